@@ -1,0 +1,1 @@
+"""What the services share. Private: only the `greenroom` package is public."""

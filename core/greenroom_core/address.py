@@ -1,0 +1,63 @@
+"""Network addresses, and who may listen on them."""
+
+import ipaddress
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from greenroom_core.errors import UsageError
+
+_FORM = re.compile(r"(?:\[(?P<v6>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]*)):(?P<port>\d{1,5})")
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Reads host:port. Without a host it is loopback."""
+        found = _FORM.fullmatch(text.strip())
+        if not found or int(found["port"]) > 65535:
+            raise UsageError(f"{text!r} is not an address. Write host:port, such as 127.0.0.1:7000.")
+        return cls(found["v6"] or found["host"] or "127.0.0.1", int(found["port"]))
+
+    @property
+    def loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    def from_here(self) -> "Address":
+        """Where a process on this machine reaches a server that listens on this address."""
+        return Address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host), self.port)
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def read_token() -> str:
+    """The shared secret, or "" if there is none."""
+    if token := os.environ.get("GREENROOM_TOKEN", "").strip():
+        return token
+    if not (path := os.environ.get("GREENROOM_TOKEN_FILE")):
+        return ""
+    try:
+        token = Path(path).read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"Cannot read GREENROOM_TOKEN_FILE: {error}") from None
+    if not token:
+        raise UsageError(f"GREENROOM_TOKEN_FILE names {path}, which is empty.")
+    return token
+
+
+def check_exposure(address: Address, token: str, *, insecure: bool) -> None:
+    if not (address.loopback or token or insecure):
+        raise UsageError(
+            f"Listening on {address} would let anyone on the network in. Set GREENROOM_TOKEN to the same "
+            "secret on every machine, or pass --insecure if you trust the network."
+        )

@@ -1,0 +1,39 @@
+"""The array type, and named arrays with a JSON header as safetensors bytes."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+DTYPES = frozenset(
+    {"bool", "float16", "float32", "float64"}
+    | {f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
+)
+
+_HEADER_KEY = "greenroom"
+
+
+def pack(tensors: Mapping[str, Array], header: Mapping[str, Any]) -> bytes:
+    # safetensors writes an array's memory as it lies, whatever its strides say.
+    contiguous = {name: np.require(array, requirements="C") for name, array in tensors.items()}
+    return safetensors.numpy.save(contiguous, {_HEADER_KEY: json.dumps(header, allow_nan=False)})
+
+
+def unpack(data: bytes) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The reverse of `pack`. Raises ValueError for anything that `pack` did not write."""
+    try:
+        tensors = safetensors.numpy.load(data)
+        # The library reads metadata only from files. It has just validated these bytes.
+        size = int.from_bytes(data[:8], "little")
+        header = dict(json.loads(json.loads(data[8 : 8 + size])["__metadata__"][_HEADER_KEY]))
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"it is cut short, or not a safetensors file: {error}") from None
+    except (KeyError, TypeError):
+        raise ValueError("it is a safetensors file that Greenroom did not write") from None
+    return tensors, header

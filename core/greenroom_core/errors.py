@@ -1,0 +1,21 @@
+"""Errors whose message is all that the user needs: they are shown without a traceback."""
+
+
+class GreenroomError(Exception):
+    """Something failed. The message says what, where, and what to do next."""
+
+    exit_status = 1
+
+
+class UsageError(GreenroomError, ValueError):
+    """A setting, an argument or a file that the user gave cannot be used."""
+
+    exit_status = 2
+
+
+class ProtocolError(GreenroomError):
+    """A peer sent something that the protocol does not allow."""
+
+
+class Refused(UsageError):
+    """The other end will not work with this one, and trying again would not change that."""

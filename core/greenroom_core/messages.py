@@ -1,0 +1,154 @@
+"""What the learner and its workers say to each other.
+
+Each class mirrors, field for field, the message of the same name in `proto/`, which documents it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from greenroom_core.arrays import Array
+from greenroom_core.spaces import Spaces
+from greenroom_core.timers import Timer
+
+VERSIONS_PER_UPDATE = 1000
+ACTOR = "actor"
+EVALUATOR = "evaluator"
+
+
+@dataclass(frozen=True)
+class Join:
+    role: str
+    name: str
+    own_env: bool = False
+    first_index: int | None = None
+    previous_stream: int = 0
+    previous_steps: int = 0
+
+
+@dataclass(frozen=True)
+class EnvRecipe:
+    name: str
+    args: str = ""
+    max_episode_steps: int | None = None
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    start: float
+    reset: float
+    step: float
+
+
+@dataclass(frozen=True)
+class RedisKey:
+    url: str
+    key: str
+
+
+@dataclass(frozen=True)
+class Assignment:
+    stream: int
+    env: EnvRecipe
+    timeouts: Timeouts
+    envs: int
+    exact: bool
+    first_index: int
+    seed: int
+    redis: RedisKey
+
+
+@dataclass(frozen=True)
+class Ready:
+    spaces: Spaces
+    envs: int
+    redis: bool = False
+
+
+@dataclass(frozen=True)
+class Channel:
+    redis: bool
+
+
+@dataclass(frozen=True)
+class Weights:
+    version: int
+    digest: bytes
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Grant:
+    limit: int
+    min_version: int
+
+
+@dataclass(frozen=True, eq=False)
+class Fragment:
+    run_env: Array
+    run_start: Array
+    run_length: Array
+    observations: Array
+    actions: Array
+    log_probs: Array
+    versions: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array
+    final_observations: Array
+    episode_returns: Array
+    episode_lengths: Array
+    seconds: float
+
+    @property
+    def steps(self) -> int:
+        return len(self.rewards)
+
+    def final_rows(self) -> Array:
+        """The row that each of `final_observations` follows."""
+        ends = self.truncated.copy()
+        ends[np.cumsum(self.run_length) - 1] = True
+        return np.flatnonzero(ends & ~self.terminated)
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    version: int
+    episodes: int
+    seed: int
+    deterministic: bool
+    max_steps: int
+    reset_options: str
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    version: int
+    returns: Array
+    lengths: Array
+    capped: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Report:
+    timers: tuple[Timer, ...]
+
+
+@dataclass(frozen=True)
+class Failure:
+    role: str
+    name: str
+    own_env: bool
+    text: str
+    lasting: bool
+    usage: bool
+
+
+@dataclass(frozen=True)
+class Stop:
+    status: str
+
+
+ToLearner = Join | Ready | Fragment | Score | Channel | Report | Failure
+FromLearner = Assignment | Weights | Grant | Evaluate | Stop

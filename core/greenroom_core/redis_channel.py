@@ -1,0 +1,138 @@
+"""Weights through Redis: the bytes in a key, the version by pub/sub, and a poll in case that is missed.
+
+Each end works on a thread of its own, so a Redis that is slow or gone holds up neither training nor acting.
+"""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from greenroom_core.errors import UsageError
+from greenroom_core.messages import Weights
+
+_TIMEOUT = 3.0
+_POLL_SECONDS = 0.5
+_REFRESH_SECONDS = 5.0
+_EXPIRY_SECONDS = 600
+_TROUBLE = (redis.RedisError, OSError)
+
+
+def connect(url: str) -> redis.Redis:
+    """Checks the URL. The connection itself is made on first use."""
+    try:
+        return redis.Redis.from_url(
+            url, socket_timeout=_TIMEOUT, socket_connect_timeout=_TIMEOUT, retry=Retry(NoBackoff(), 0)
+        )
+    except ValueError:
+        raise UsageError("That is not a Redis URL. Write redis://[:password@]host:port.") from None
+
+
+def without_secrets(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+class RedisWriter:
+    """Keeps the newest weights under each key. `on_health` is told of an error, and of None on recovery."""
+
+    def __init__(self, url: str, on_health: Callable[[str | None], None]) -> None:
+        self._client = connect(url)
+        self._on_health = on_health
+        self._changed = threading.Condition()
+        self._newest: dict[str, Weights] = {}
+        self._unwritten: set[str] = set()
+        self._closed = False
+        self._thread = threading.Thread(target=self._run, name="redis", daemon=True)
+        self._thread.start()
+
+    def put(self, key: str, weights: Weights) -> None:
+        with self._changed:
+            self._newest[key] = weights
+            self._unwritten.add(key)
+            self._changed.notify()
+
+    def forget(self, key: str) -> None:
+        with self._changed:
+            self._newest.pop(key, None)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        self._thread.join(0.5)
+
+    def _run(self) -> None:
+        healthy = True
+        while due := self._due(_REFRESH_SECONDS if healthy else _POLL_SECONDS):
+            try:
+                pipeline = self._client.pipeline(transaction=False)
+                for key, weights in due.items():
+                    pipeline.set(key, weights.data, ex=_EXPIRY_SECONDS).publish(key, weights.version)
+                pipeline.execute()
+            except _TROUBLE as error:
+                if healthy:
+                    # A pipeline's error quotes the command, weights and all, before it gives the cause.
+                    self._on_health(str(error).rpartition("caused error: ")[2])
+                healthy = False
+            else:
+                if not healthy:
+                    self._on_health(None)
+                healthy = True
+        if healthy and self._newest:
+            with contextlib.suppress(*_TROUBLE):  # They expire anyway.
+                self._client.delete(*self._newest)
+        self._client.close()
+
+    def _due(self, refresh: float) -> dict[str, Weights]:
+        """What to write next; nothing once closed. All is rewritten at times, for a Redis that restarted."""
+        with self._changed:
+            while not self._closed:
+                fresh = self._changed.wait_for(lambda: self._unwritten or self._closed, refresh)
+                due = {key: new for key, new in self._newest.items() if key in self._unwritten or not fresh}
+                self._unwritten.clear()
+                if due:
+                    return due
+            return {}
+
+
+class RedisReader:
+    """Hands over the bytes of a key when they change, or the error if Redis fails."""
+
+    def __init__(self, url: str, key: str, deliver: Callable[[bytes | Exception], None]) -> None:
+        self._client = connect(url)
+        self._key, self._deliver = key, deliver
+        self._closed = threading.Event()
+        self._missing = False
+        threading.Thread(target=self._run, name="redis", daemon=True).start()
+
+    def set_missing(self, missing: bool) -> None:
+        """While weights are known to be missing, the key is polled as well."""
+        self._missing = missing
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _run(self) -> None:
+        while not self._closed.is_set():
+            try:
+                self._follow()
+            except _TROUBLE as error:
+                self._deliver(error)
+                self._closed.wait(1.0)
+        self._client.close()
+
+    def _follow(self) -> None:
+        with self._client.pubsub() as news:  # type: ignore[no-untyped-call]
+            news.subscribe(self._key)
+            while not self._closed.is_set():
+                # The subscription's own confirmation is a message too, and so causes the first read.
+                announced = news.get_message(timeout=_POLL_SECONDS)
+                while news.get_message():
+                    pass
+                if (announced or self._missing) and isinstance(data := self._client.get(self._key), bytes):
+                    self._deliver(data)

@@ -1,0 +1,157 @@
+"""The layout of a run folder, and how to find things in one."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from greenroom_core import checkpoint
+from greenroom_core.checkpoint import Checkpoint, DamagedCheckpoint
+from greenroom_core.errors import UsageError
+
+RUNS = Path("runs")
+
+log = logging.getLogger("greenroom")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    path: Path
+    checkpoint: Checkpoint
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = path / "run.json"
+        self.config = path / "config.toml"
+        self.metrics = path / "metrics.jsonl"
+        self.summary = path / "summary.json"
+        self.timers = path / "timers.json"
+        self.log = path / "log.txt"
+        self.tensorboard = path / "tensorboard"
+        self.checkpoints = path / "checkpoints"
+        self.best = self.checkpoints / "best.safetensors"
+
+    def step_file(self, env_steps: int) -> Path:
+        return self.checkpoints / f"step-{env_steps:012d}.safetensors"
+
+    def saved_steps(self) -> list[int]:
+        """Oldest first."""
+        names = (path.name for path in self.checkpoints.glob("step-*"))
+        found = (re.fullmatch(r"step-(\d{12,})\.safetensors", name) for name in names)
+        return sorted(int(match[1]) for match in found if match)
+
+    def holds_results(self) -> bool:
+        """False for a run that stopped before it had trained at all, which may be started over."""
+        return any(self.checkpoints.glob("[!.]*")) or (
+            self.metrics.is_file() and self.metrics.stat().st_size > 0
+        )
+
+    def read_manifest(self) -> dict[str, Any]:
+        """Empty if it is missing or damaged: checkpoints open without it."""
+        manifest = _read_json(self.manifest)
+        checkpoint.check_format(manifest.get("format"), self.manifest)
+        return manifest
+
+    def read_summary(self) -> dict[str, Any]:
+        """Empty unless the run has ended."""
+        return _read_json(self.summary)
+
+    def env_folders(self) -> list[str]:
+        """Where the run found its env's source."""
+        return list(self.read_manifest().get("env_folders", []))
+
+    def load(self, which: str | int | Path | None = None) -> Loaded:
+        """`which` is "best", "last", a number of steps or a file. The default is "best", failing that "last"."""
+        name = "best" if which is None else str(which)
+        if name == "best":
+            return self._best()
+        if name == "last":
+            return self.newest()
+        if name.replace("_", "").isdecimal():
+            return self._at(int(name.replace("_", "")))
+        for path in (Path(name), self.path / name, self.checkpoints / name):
+            if path.is_file():
+                return _load(path)
+        raise UsageError(f"There is no checkpoint {name!r}. {self._choices()}")
+
+    def newest(self) -> Loaded:
+        """The whole checkpoint with the most steps."""
+        newest_first = (self.step_file(steps) for steps in reversed(self.saved_steps()))
+        whole = [found for found in (_first_whole(newest_first), self.whole_best()) if found]
+        if not whole:
+            raise UsageError(f"{self.path} has no whole checkpoint.")
+        return max(whole, key=lambda found: found.checkpoint.counters.env_steps)
+
+    def whole_best(self) -> Loaded | None:
+        return _first_whole([self.best] if self.best.exists() else [])
+
+    def _best(self) -> Loaded:
+        if best := self.whole_best():
+            return best
+        last = self.newest()
+        log.warning("%s has no scored checkpoint, so this is its last one and not its best.", self.path)
+        return last
+
+    def _at(self, steps: int) -> Loaded:
+        if self.step_file(steps).exists():
+            return _load(self.step_file(steps))
+        if (best := self.whole_best()) and best.checkpoint.counters.env_steps == steps:
+            return best
+        raise UsageError(f"{self.path} has no checkpoint at step {steps}. {self._choices()}")
+
+    def _choices(self) -> str:
+        return f"Choose from {', '.join(['best', 'last', *map(str, self.saved_steps())])}, or name a file."
+
+
+def all_runs() -> list[RunFolder]:
+    """The runs in ./runs, the one that was started or resumed last coming first."""
+    manifests = sorted(RUNS.glob("*/run.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    return [RunFolder(path.parent) for path in manifests]
+
+
+def open_run(name: str | Path) -> RunFolder:
+    """`name` is a run folder, or "latest"."""
+    folder = RunFolder(Path(name).expanduser())
+    if folder.manifest.exists() or folder.checkpoints.is_dir():
+        return folder
+    runs = all_runs()
+    if str(name) != "latest":
+        hint = f" The latest run is {runs[0].path}." if runs else ""
+        raise UsageError(f"{name} is not a run folder.{hint}")
+    if not runs:
+        raise UsageError(f"There is no run in {RUNS.absolute()}. Name the run's folder instead of 'latest'.")
+    return runs[0]
+
+
+def open_checkpoint(run: str | Path, which: str | int | Path | None) -> tuple[RunFolder, Loaded]:
+    """`run` may also be a checkpoint file itself."""
+    path = Path(run).expanduser()
+    if path.is_file():
+        return RunFolder(path.absolute().parent.parent), _load(path)
+    folder = open_run(run)
+    return folder, folder.load(which)
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _load(path: Path) -> Loaded:
+    return Loaded(path, checkpoint.read(path))
+
+
+def _first_whole(paths: Iterable[Path]) -> Loaded | None:
+    for path in paths:
+        try:
+            return _load(path)
+        except DamagedCheckpoint as error:
+            log.warning("%s Looking for another.", error)
+    return None

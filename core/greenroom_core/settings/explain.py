@@ -1,0 +1,79 @@
+"""The settings in words: for `greenroom settings`, and for a key that is not one."""
+
+import difflib
+import json
+from dataclasses import dataclass
+
+from pydantic.fields import FieldInfo
+
+from greenroom_core.errors import UsageError
+from greenroom_core.settings.foreign import FOREIGN, Foreign
+from greenroom_core.settings.schema import Section, Settings
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    default: str  # As TOML, or "" where the description gives it.
+    description: str
+    foreign: tuple[Foreign, ...]
+
+
+def entries(section: type[Section] = Settings, prefix: str = "") -> list[Entry]:
+    found = []
+    for name, field in section.model_fields.items():
+        key, kind = prefix + name, field.annotation
+        if isinstance(kind, type) and issubclass(kind, Section):
+            found += entries(kind, f"{key}.")
+        else:
+            foreign = tuple(other for other in FOREIGN if other.ours == key)
+            found.append(Entry(key, _default(field), field.description or "", foreign))
+    return found
+
+
+def _default(field: FieldInfo) -> str:
+    return "" if field.is_required() or field.default is None else json.dumps(field.default)
+
+
+def search(word: str) -> list[Entry]:
+    """The settings that `word` names, here or in another library; failing that, those that mention it."""
+    wanted, known = _plain(word), entries()
+
+    def names(entry: Entry) -> list[str]:
+        return [entry.key, *(other.name for other in entry.foreign)]
+
+    exact = [entry for entry in known if wanted in names(entry)]
+    partial = [entry for entry in known if any(wanted in name for name in names(entry))]
+    mentions = [
+        e for e in known if wanted in " ".join([e.description, *(f.library for f in e.foreign)]).lower()
+    ]
+    if found := exact or partial or mentions:
+        return found
+    raise UsageError(f"No setting matches {word!r}. {_suggestion(wanted)}")
+
+
+def unknown_key(key: str, value: object) -> str:
+    leaf = _plain(key).rpartition(".")[2]
+    if others := [other for other in FOREIGN if other.name == leaf]:
+        lines = (f"  {other.describe()} Write {other.rewrite(value)}." for other in others)
+        return "\n".join([f"{key} is another library's name for a setting.", *lines])
+    return f"{key} is not a setting. {_suggestion(_plain(key))}"
+
+
+def _suggestion(key: str) -> str:
+    ours = [entry.key for entry in entries()]
+    leaf = key.rpartition(".")[2]
+    choices = [name for name in ours if name.rpartition(".")[2] == leaf]
+    if not choices:
+        spellings = {other.name: other.ours for other in FOREIGN}
+        spellings |= {name.rpartition(".")[2]: name for name in reversed(ours)}
+        spellings |= {name: name for full in ours for name in (full, full.partition(".")[0])}
+        close = difflib.get_close_matches(key, spellings, 1, 0.8) or difflib.get_close_matches(
+            leaf, spellings, 1
+        )
+        choices = [spellings[name] for name in close]
+    return f"Did you mean {' or '.join(choices)}?" if choices else "`greenroom settings` lists them all."
+
+
+def _plain(word: str) -> str:
+    return word.strip().lower().lstrip("-").replace("-", "_")

@@ -1,0 +1,131 @@
+"""Reads settings from files and command lines, and says what is wrong with them."""
+
+import codecs
+import datetime
+import os
+import re
+import secrets
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from greenroom_core.errors import UsageError
+from greenroom_core.machine import usable_cores
+from greenroom_core.settings.explain import unknown_key
+from greenroom_core.settings.schema import Settings
+
+Layer = dict[str, Any]
+
+
+def read_file(path: Path) -> Layer:
+    try:
+        data = path.read_bytes()
+        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise UsageError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    except UnicodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text ({error}). Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1].strip() if number else ""
+        hint = "\nPut a path with backslashes in 'single quotes'." if "\\" in line else ""
+        raise UsageError(f"{path} is not valid TOML: {error}\n  {line}{hint}".rstrip()) from None
+
+
+def parse_assignments(assignments: Iterable[str], option: str) -> Layer:
+    """Reads KEY=VALUE pairs. A key may be dotted, and a value is TOML or else a bare string."""
+    layer: Layer = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not all(key.split(".")):
+            raise UsageError(f"{option} takes KEY=VALUE, but got {assignment!r}.")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            # Python's spelling of a boolean: as a string, "False" would reach an env as true.
+            value = {"True": True, "False": False}.get(text, text)
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        layer = merge(layer, value)
+    return layer
+
+
+def merge(*layers: Mapping[str, Any]) -> Layer:
+    """Later layers win, key by key."""
+    merged: Layer = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+            merged[key] = merge(merged[key], value) if both_tables else value
+    return merged
+
+
+def to_toml(layer: Mapping[str, Any]) -> str:
+    """For settings given in Python, where None stands for the default."""
+
+    def plain(value: Any, key: str) -> Any:
+        if isinstance(value, Mapping):
+            free_form = key.endswith(("env_args", "reset_options")) or ".env_args." in key
+            kept = {name: item for name, item in value.items() if item is not None or free_form}
+            return {name: plain(item, f"{key}.{name}") for name, item in kept.items()}
+        if isinstance(value, list | tuple):
+            return [plain(item, key) for item in value]
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        value = value.tolist() if isinstance(value, np.generic) else value
+        if not isinstance(value, bool | int | float | str | datetime.date | datetime.time):
+            raise UsageError(
+                f"{key[1:]} = {repr(value)[:60]} cannot be sent to other processes. Use numbers, strings, "
+                "booleans, lists and dicts, and build anything else inside the env's factory."
+            )
+        return value
+
+    try:
+        return tomli_w.dumps(plain(layer, ""))
+    except TypeError:
+        raise UsageError("The keys of a dict in the settings must be strings.") from None
+
+
+def validate(layer: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings.model_validate(layer)
+    except ValidationError as error:
+        raise UsageError("\n".join(_describe(problem) for problem in error.errors())) from None
+
+
+def resolve(settings: Settings, *, local_actors: bool) -> Settings:
+    """Fills in the defaults that depend on chance or on the machine."""
+    chosen: Layer = {}
+    if settings.seed is None:
+        chosen["seed"] = secrets.randbelow(10**6)
+    if settings.actors is None and local_actors:
+        chosen["actors"] = min(4, max(1, usable_cores() - 1))
+    return settings.model_copy(update=chosen)
+
+
+def _describe(problem: ErrorDetails) -> str:
+    key, value = ".".join(map(str, problem["loc"])), problem["input"]
+    match problem["type"]:
+        case "extra_forbidden":
+            return unknown_key(key, value)
+        case "missing":
+            return f'The settings name no {key}. Add a line such as env = "CartPole-v1", above any [section].'
+        case "model_type":
+            return f"{key} is a section, not a value. `greenroom settings {key}` lists what is in it."
+        case "tuple_type":
+            reason = "it should be a list, such as [64, 64]"
+        case "string_pattern_mismatch":
+            reason = "it should be auto, cpu, cuda, cuda:N or mps"
+        case _:
+            reason = re.sub("^Input", "it", problem["msg"].removeprefix("Value error, "))
+    if isinstance(value, Mapping):
+        return f"{key}: {reason}." if key else f"{reason}."
+    return f"{key} = {value!r} cannot be used: {reason}."

@@ -1,0 +1,206 @@
+"""Every setting, with its type, its default and what it means."""
+
+import math
+import zlib
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from greenroom_core.messages import EnvRecipe, Evaluate
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    return value
+
+
+def _unset(value: Any) -> Any:
+    return None if isinstance(value, str) and value.lower() in ("auto", "none") else value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+_Number = BeforeValidator(_number)
+_Unset = BeforeValidator(_unset)
+_Lower = BeforeValidator(_lower)
+Count = Annotated[int, Field(ge=1, lt=2**63), _Number]
+Small = Annotated[int, Field(ge=0, le=100_000), _Number]
+SmallCount = Annotated[int, Field(ge=1, le=100_000), _Number]
+Seed = Annotated[int, Field(ge=0, lt=2**63), _Number]
+Finite = Annotated[float, Field(allow_inf_nan=False), _Number]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _Number]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), _Number]
+Fraction = Annotated[float, Field(ge=0, le=1), _Number]
+Seconds = Annotated[float, Field(gt=0), _Number]
+Table = dict[str, Any]
+Name = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class PpoSettings(Section):
+    batch_steps: Count = Field(
+        2048,
+        description="Steps per update, from all envs of all actors together. A batch runs across episode "
+        "ends, so it need not fit an episode. It is a minimum: a batch can hold up to one more step per "
+        "env. Larger is steadier; smaller updates more often.",
+    )
+    minibatch_steps: Count = Field(
+        256,
+        description="Steps per gradient step. Larger is faster per step, above all on a GPU; smaller takes "
+        "more gradient steps from the same data. A smaller batch_steps lowers the default.",
+    )
+    epochs: Count = Field(10, description="Passes over each batch. The learner's work grows in proportion.")
+    learning_rate: Positive = Field(1e-3, description="Adam's step size at the start of the run.")
+    schedule: Annotated[Literal["linear", "constant"], _Lower] = Field(
+        "linear", description='"linear" lowers the learning rate to 0 at `steps`; "constant" holds it.'
+    )
+    gamma: Fraction = Field(
+        0.99, description="The discount. Rewards count for about 1 / (1 - gamma) steps ahead."
+    )
+    gae_lambda: Fraction = Field(
+        0.95, description="How far advantages trust real rewards (1) over the critic's estimate (0)."
+    )
+    clip: Positive = Field(
+        0.2, description="How far an action's probability may move, as a ratio, before PPO stops pushing it."
+    )
+    entropy: Weight = Field(0.0, description="The weight of a bonus for staying random. Try 0.01 to explore.")
+    max_grad_norm: Positive = Field(
+        0.5, description="The policy's gradient, and apart from it the critic's, is scaled down to this norm."
+    )
+    max_lag: Small = Field(
+        1,
+        description="Updates that collection may run ahead of training. With 1, actors work during an update "
+        "and get its weights as it goes. 0 is synchronous PPO, where actors and learner take turns.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fit_default_minibatch(cls, given: Any) -> Any:
+        batch = given.get("batch_steps") if isinstance(given, dict) else None
+        if isinstance(batch, int | float) and 1 <= batch < cls.model_fields["minibatch_steps"].default:
+            return {"minibatch_steps": math.ceil(batch), **given}
+        return given
+
+    @model_validator(mode="after")
+    def _minibatch_fits(self) -> Self:
+        if self.minibatch_steps > self.batch_steps:
+            raise ValueError(
+                f"minibatch_steps ({self.minibatch_steps}) is larger than batch_steps ({self.batch_steps}), "
+                f"and a minibatch is a part of a batch. Lower ppo.minibatch_steps to {self.batch_steps} or "
+                f"less, or raise ppo.batch_steps to {self.minibatch_steps} or more"
+            )
+        return self
+
+
+class ModelSettings(Section):
+    hidden: tuple[SmallCount, ...] = Field(
+        (64, 64), description="The widths of the hidden layers. Policy and critic each have such a network."
+    )
+    activation: Annotated[Literal["tanh", "relu"], _Lower] = Field("tanh", description='"tanh" or "relu".')
+
+
+class CheckpointSettings(Section):
+    every_seconds: Annotated[float, Field(ge=0), _Number] = Field(
+        60, description="Time between checkpoints; 0 saves after every update. The end is always saved."
+    )
+    keep: Count = Field(3, description="How many of the newest checkpoints to keep, besides the best.")
+
+
+class EvalSettings(Section):
+    actors: Small = Field(1, description="Evaluator processes that `train` starts. 0 turns evaluation off.")
+    episodes: SmallCount = Field(20, description="Episodes per score. Every score plays the same ones.")
+    every_steps: Annotated[Count | None, _Unset] = Field(
+        None, description="Steps between scores. Default: as often as `share` allows."
+    )
+    share: Annotated[Fraction, Field(gt=0)] = Field(
+        0.1, description="The share of its time that an evaluator works, unless `every_steps` is set."
+    )
+    deterministic: bool = Field(True, description="Take the likeliest action. If false, sample.")
+    env: Name | None = Field(None, description="Another env to score on. Default: the training env.")
+    env_args: Table = Field(
+        {}, description="Keyword arguments for scoring. On the training env they are laid over `env_args`."
+    )
+    reset_options: Table = Field({}, description="Passed as `options` to each reset while scoring.")
+    max_steps: Count = Field(100_000, description="An episode this long is cut, and scored as it stands.")
+
+
+class TimeoutSettings(Section):
+    start: Seconds = Field(600, description="Seconds that building one env may take. inf is no limit.")
+    reset: Seconds = Field(300, description="Seconds that one reset may take.")
+    step: Seconds = Field(
+        60, description="Seconds that one step may take before its process is replaced and its stack shown."
+    )
+
+
+class Settings(Section):
+    env: Name = Field(description="A Gymnasium id, module:Id-v0, module:factory or path/to/file.py:factory.")
+    max_episode_steps: Annotated[Count | None, _Unset] = Field(
+        None, description="A time limit on episodes. Default: the env's own."
+    )
+    steps: Count = Field(
+        1_000_000, description="Steps to train on, over all actors. It is rounded up to whole batches."
+    )
+    target_return: Annotated[Finite | None, _Unset] = Field(
+        None, description="Stop once an evaluation's mean return reaches this. Default: no target."
+    )
+    seed: Annotated[Seed | None, _Unset] = Field(
+        None, description="The root of every random stream. Default: drawn at the start, and recorded."
+    )
+    actors: Annotated[Small | None, _Unset] = Field(
+        None,
+        description="Actor processes that `train` starts. More help when the env is the bottleneck, and do "
+        "not change the batch. Default: one per spare core, up to 4.",
+    )
+    envs_per_actor: Annotated[SmallCount | None, _Unset] = Field(
+        None,
+        description="Envs in each actor. Default: 16 shared among the actors, and fewer if the first one "
+        "proves slow or large. A factory that returns a vector env decides for itself.",
+    )
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$"), _Lower] = Field(
+        "auto", description="Where the learner trains: auto, cpu, cuda, cuda:N or mps."
+    )
+    env_args: Table = Field({}, description="Keyword arguments for the env.")
+    ppo: PpoSettings = Field(default_factory=PpoSettings)
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    checkpoint: CheckpointSettings = Field(default_factory=CheckpointSettings)
+    eval: EvalSettings = Field(default_factory=EvalSettings)
+    timeouts: TimeoutSettings = Field(default_factory=TimeoutSettings)
+
+    @model_validator(mode="after")
+    def _target_can_be_seen(self) -> Self:
+        if self.target_return is not None and self.eval.actors == 0:
+            raise ValueError("target_return is judged by evaluation, which eval.actors = 0 turns off")
+        return self
+
+    @property
+    def most_envs_per_actor(self) -> int:
+        return self.envs_per_actor or max(4, 16 // (self.actors or 1))
+
+    @property
+    def most_envs_per_evaluator(self) -> int:
+        return min(self.eval.episodes, self.envs_per_actor or 32)
+
+    def training_recipe(self) -> EnvRecipe:
+        return EnvRecipe(self.env, tomli_w.dumps(self.env_args), self.max_episode_steps)
+
+    def eval_recipe(self) -> EnvRecipe:
+        name = self.eval.env or self.env
+        args = (self.env_args if name == self.env else {}) | self.eval.env_args
+        return EnvRecipe(name, tomli_w.dumps(args), self.max_episode_steps)
+
+    def evaluation(self, version: int) -> Evaluate:
+        scoring = self.eval
+        # Hashed, so that runs with neighbouring seeds do not share episodes. Some envs need it to fit int32.
+        seed = zlib.crc32(f"evaluation {self.seed}".encode()) >> 2
+        options = tomli_w.dumps(scoring.reset_options)
+        return Evaluate(version, scoring.episodes, seed, scoring.deterministic, scoring.max_steps, options)
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(exclude_none=True))

@@ -1,0 +1,1 @@
+"""Users' code runs in child processes, watched and restarted from outside."""

@@ -1,0 +1,38 @@
+"""A child together with every process that it started, so that they can be ended together."""
+
+import contextlib
+import os
+import signal
+
+import psutil
+
+
+class Family:
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._members: set[psutil.Process] = set()
+        with contextlib.suppress(psutil.Error):
+            self._members.add(psutil.Process(pid))
+
+    def survey(self) -> None:
+        """Notes the descendants while they can be traced: those in a session of their own outlive the group."""
+        self._members = {member for member in self._members if member.is_running()}
+        for member in list(self._members):
+            with contextlib.suppress(psutil.Error):
+                self._members.update(member.children(recursive=True))
+
+    def head_alive(self) -> bool:
+        with contextlib.suppress(psutil.Error):
+            for member in self._members:
+                if member.pid == self._pid:
+                    return member.is_running() and member.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    def kill(self) -> None:
+        self.survey()
+        if hasattr(os, "killpg"):
+            with contextlib.suppress(OSError):
+                os.killpg(self._pid, signal.SIGKILL)
+        for member in self._members:
+            with contextlib.suppress(psutil.Error):
+                member.kill()

@@ -1,0 +1,42 @@
+"""A command that is nothing but a small parent to its children."""
+
+import contextlib
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from greenroom_core.supervision.signals import on_interrupt
+from greenroom_core.supervision.supervisor import Death, Supervisor
+
+
+def run_children(
+    module: str,
+    jobs: Mapping[str, Mapping[str, Any]],
+    *,
+    stay: bool = False,
+    on_death: Callable[[Death], None] = lambda _: None,
+) -> int:
+    """Runs a child for each named job, and returns the exit status. One's lasting failure ends them all."""
+    fatal: list[Death] = []
+    interruptions: list[int] = []
+
+    def died(death: Death) -> None:
+        if death.lasting:
+            fatal.append(death)
+            supervisor.ask_to_stop()
+        on_death(death)
+
+    def interrupted(status: int) -> None:
+        interruptions.append(status)
+        if len(interruptions) > 1:
+            supervisor.hurry()
+
+    supervisor = Supervisor(died, stay=stay)
+    with on_interrupt(interrupted), contextlib.closing(supervisor):
+        for name, job in jobs.items():
+            supervisor.start(name, module, job)
+        while supervisor.running and not interruptions:
+            time.sleep(0.02)
+    if fatal:
+        raise fatal[0].error()
+    return interruptions[0] if interruptions else 0

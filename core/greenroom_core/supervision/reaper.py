@@ -1,0 +1,33 @@
+"""Outlives a parent that was killed, just long enough to end its children.
+
+A child notices its parent's death and leaves by itself, unless its env is stuck. The parent writes "+pid"
+and "-pid" lines to this process as children come and go; the end of that input is the parent's end.
+"""
+
+import sys
+import time
+
+from greenroom_core.supervision.family import Family
+
+_GRACE_SECONDS = 2.0
+
+
+def main() -> None:
+    families: dict[int, Family] = {}
+    for line in sys.stdin:
+        pid = int(line[1:])
+        if line[0] == "+":
+            families[pid] = Family(pid)
+        else:
+            families.pop(pid, None)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while time.monotonic() < deadline and any(family.head_alive() for family in families.values()):
+        for family in families.values():
+            family.survey()
+        time.sleep(0.05)
+    for family in families.values():
+        family.kill()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""gRPC and protobuf. Everything outside this package sees the dataclasses in `messages`."""

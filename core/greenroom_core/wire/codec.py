@@ -1,0 +1,123 @@
+"""Turns dataclasses into protobuf bytes and back, matching classes and fields by name."""
+
+import dataclasses
+import functools
+import math
+import types
+import typing
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError, Message
+
+from greenroom_core.arrays import DTYPES, Array
+from greenroom_core.errors import ProtocolError
+
+
+class Codec:
+    """For one direction of a stream: `envelope` is its protobuf type, and `kinds` the dataclasses."""
+
+    def __init__(self, envelope: type[Message], kinds: Any) -> None:
+        self._envelope = envelope
+        self._kinds = typing.get_args(kinds)
+
+    def encode(self, message: object) -> bytes:
+        envelope = self._envelope()
+        _write_choice(message, envelope)
+        return envelope.SerializeToString()
+
+    def decode(self, data: bytes) -> Any:
+        """Returns None for a kind of message that only a later release knows."""
+        try:
+            return _read_choice(self._kinds, self._envelope.FromString(data))
+        except (DecodeError, ValueError) as error:
+            raise ProtocolError(f"a malformed message: {error}") from None
+
+
+def _write_choice(value: object, target: Any) -> None:
+    name = type(value).__name__
+    case = next(field.name for field in target.DESCRIPTOR.fields if field.message_type.name == name)
+    _write(value, getattr(target, case))
+
+
+def _read_choice(kinds: tuple[type, ...], source: Any) -> Any:
+    case = source.WhichOneof("kind")
+    if case is None:
+        return None
+    chosen = getattr(source, case)
+    return _read(next(kind for kind in kinds if kind.__name__ == chosen.DESCRIPTOR.name), chosen)
+
+
+def _write(value: Any, target: Any) -> None:
+    target.SetInParent()
+    if isinstance(value, np.ndarray):
+        target.dtype = value.dtype.name
+        target.shape.extend(value.shape)
+        target.data = value.astype(value.dtype.newbyteorder("<"), copy=False).tobytes()
+    elif type(value).__name__ != target.DESCRIPTOR.name:
+        _write_choice(value, target)
+    else:
+        for name, part in vars(value).items():
+            if isinstance(part, bool | int | float | str | bytes):
+                setattr(target, name, part)
+            elif isinstance(part, tuple):
+                _write_repeated(part, getattr(target, name))
+            elif part is not None:
+                _write(part, getattr(target, name))
+
+
+def _write_repeated(items: tuple[Any, ...], target: Any) -> None:
+    for item in items:
+        if dataclasses.is_dataclass(item):
+            _write(item, target.add())
+        else:
+            target.append(item)
+
+
+def _read(kind: type, source: Any) -> Any:
+    fields = {}
+    for name, optional, read in _readers(kind):
+        try:
+            fields[name] = None if optional and not source.HasField(name) else read(getattr(source, name))
+        except ValueError as error:
+            raise ValueError(f"{kind.__name__}.{name}: {error}") from None
+    return kind(**fields)
+
+
+@functools.cache
+def _readers(kind: type) -> list[tuple[str, bool, Callable[[Any], Any]]]:
+    hints = typing.get_type_hints(kind)
+    return [(name, types.NoneType in typing.get_args(hint), _reader(hint)) for name, hint in hints.items()]
+
+
+def _reader(hint: Any) -> Callable[[Any], Any]:
+    origin = typing.get_origin(hint)
+    parts = tuple(part for part in typing.get_args(hint) if part is not types.NoneType)
+    if hint == Array:
+        return _read_tensor
+    if origin is tuple:
+        read = _reader(parts[0])
+        return lambda items: tuple(read(item) for item in items)
+    if origin in (types.UnionType, typing.Union):
+        return _reader(parts[0]) if len(parts) == 1 else functools.partial(_read_known_choice, parts)
+    if dataclasses.is_dataclass(hint):
+        return functools.partial(_read, hint)
+    return lambda value: value
+
+
+def _read_known_choice(kinds: tuple[type, ...], source: Any) -> Any:
+    if (value := _read_choice(kinds, source)) is None:
+        raise ValueError("it is missing, or of a kind that needs a later Greenroom")
+    return value
+
+
+def _read_tensor(source: Any) -> Array:
+    if source.dtype not in DTYPES:
+        raise ValueError(f"{source.dtype[:40]!r} is not a dtype that the protocol allows")
+    dtype, shape, data = np.dtype(source.dtype).newbyteorder("<"), tuple(source.shape), source.data
+    if len(shape) > 32 or math.prod(shape) * dtype.itemsize != len(data):
+        raise ValueError(f"{len(data)} bytes are not an array of {source.dtype} with shape {shape[:32]}")
+    if dtype.kind == "b":  # NumPy's logic assumes that a bool's byte is 0 or 1.
+        return np.frombuffer(data, np.uint8).reshape(shape).astype(bool)
+    return np.frombuffer(data, dtype).reshape(shape)

@@ -1,0 +1,235 @@
+from greenroom_core.wire import common_pb2 as _common_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class ToLearner(_message.Message):
+    __slots__ = ("hello", "proof", "join", "ready", "fragment", "score", "channel", "report", "failure")
+    HELLO_FIELD_NUMBER: _ClassVar[int]
+    PROOF_FIELD_NUMBER: _ClassVar[int]
+    JOIN_FIELD_NUMBER: _ClassVar[int]
+    READY_FIELD_NUMBER: _ClassVar[int]
+    FRAGMENT_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    hello: _common_pb2.Hello
+    proof: _common_pb2.Proof
+    join: Join
+    ready: Ready
+    fragment: Fragment
+    score: Score
+    channel: Channel
+    report: Report
+    failure: Failure
+    def __init__(self, hello: _Optional[_Union[_common_pb2.Hello, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., join: _Optional[_Union[Join, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., fragment: _Optional[_Union[Fragment, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., channel: _Optional[_Union[Channel, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+
+class FromLearner(_message.Message):
+    __slots__ = ("challenge", "proof", "assignment", "weights", "grant", "evaluate", "stop")
+    CHALLENGE_FIELD_NUMBER: _ClassVar[int]
+    PROOF_FIELD_NUMBER: _ClassVar[int]
+    ASSIGNMENT_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    GRANT_FIELD_NUMBER: _ClassVar[int]
+    EVALUATE_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    challenge: _common_pb2.Challenge
+    proof: _common_pb2.Proof
+    assignment: Assignment
+    weights: Weights
+    grant: Grant
+    evaluate: Evaluate
+    stop: Stop
+    def __init__(self, challenge: _Optional[_Union[_common_pb2.Challenge, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., grant: _Optional[_Union[Grant, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ...) -> None: ...
+
+class Join(_message.Message):
+    __slots__ = ("role", "name", "own_env", "first_index", "previous_stream", "previous_steps")
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OWN_ENV_FIELD_NUMBER: _ClassVar[int]
+    FIRST_INDEX_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_STREAM_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_STEPS_FIELD_NUMBER: _ClassVar[int]
+    role: str
+    name: str
+    own_env: bool
+    first_index: int
+    previous_stream: int
+    previous_steps: int
+    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., own_env: bool = ..., first_index: _Optional[int] = ..., previous_stream: _Optional[int] = ..., previous_steps: _Optional[int] = ...) -> None: ...
+
+class EnvRecipe(_message.Message):
+    __slots__ = ("name", "args", "max_episode_steps")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ARGS_FIELD_NUMBER: _ClassVar[int]
+    MAX_EPISODE_STEPS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    args: str
+    max_episode_steps: int
+    def __init__(self, name: _Optional[str] = ..., args: _Optional[str] = ..., max_episode_steps: _Optional[int] = ...) -> None: ...
+
+class Timeouts(_message.Message):
+    __slots__ = ("start", "reset", "step")
+    START_FIELD_NUMBER: _ClassVar[int]
+    RESET_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    start: float
+    reset: float
+    step: float
+    def __init__(self, start: _Optional[float] = ..., reset: _Optional[float] = ..., step: _Optional[float] = ...) -> None: ...
+
+class RedisKey(_message.Message):
+    __slots__ = ("url", "key")
+    URL_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    url: str
+    key: str
+    def __init__(self, url: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
+
+class Assignment(_message.Message):
+    __slots__ = ("stream", "env", "timeouts", "envs", "exact", "first_index", "seed", "redis")
+    STREAM_FIELD_NUMBER: _ClassVar[int]
+    ENV_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUTS_FIELD_NUMBER: _ClassVar[int]
+    ENVS_FIELD_NUMBER: _ClassVar[int]
+    EXACT_FIELD_NUMBER: _ClassVar[int]
+    FIRST_INDEX_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    REDIS_FIELD_NUMBER: _ClassVar[int]
+    stream: int
+    env: EnvRecipe
+    timeouts: Timeouts
+    envs: int
+    exact: bool
+    first_index: int
+    seed: int
+    redis: RedisKey
+    def __init__(self, stream: _Optional[int] = ..., env: _Optional[_Union[EnvRecipe, _Mapping]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., envs: _Optional[int] = ..., exact: bool = ..., first_index: _Optional[int] = ..., seed: _Optional[int] = ..., redis: _Optional[_Union[RedisKey, _Mapping]] = ...) -> None: ...
+
+class Ready(_message.Message):
+    __slots__ = ("spaces", "envs", "redis")
+    SPACES_FIELD_NUMBER: _ClassVar[int]
+    ENVS_FIELD_NUMBER: _ClassVar[int]
+    REDIS_FIELD_NUMBER: _ClassVar[int]
+    spaces: _common_pb2.Spaces
+    envs: int
+    redis: bool
+    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., envs: _Optional[int] = ..., redis: bool = ...) -> None: ...
+
+class Channel(_message.Message):
+    __slots__ = ("redis",)
+    REDIS_FIELD_NUMBER: _ClassVar[int]
+    redis: bool
+    def __init__(self, redis: bool = ...) -> None: ...
+
+class Weights(_message.Message):
+    __slots__ = ("version", "digest", "data")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    digest: bytes
+    data: bytes
+    def __init__(self, version: _Optional[int] = ..., digest: _Optional[bytes] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class Grant(_message.Message):
+    __slots__ = ("limit", "min_version")
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    MIN_VERSION_FIELD_NUMBER: _ClassVar[int]
+    limit: int
+    min_version: int
+    def __init__(self, limit: _Optional[int] = ..., min_version: _Optional[int] = ...) -> None: ...
+
+class Fragment(_message.Message):
+    __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds")
+    RUN_ENV_FIELD_NUMBER: _ClassVar[int]
+    RUN_START_FIELD_NUMBER: _ClassVar[int]
+    RUN_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    LOG_PROBS_FIELD_NUMBER: _ClassVar[int]
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    REWARDS_FIELD_NUMBER: _ClassVar[int]
+    TERMINATED_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATED_FIELD_NUMBER: _ClassVar[int]
+    FINAL_OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_RETURNS_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_LENGTHS_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    run_env: _common_pb2.Tensor
+    run_start: _common_pb2.Tensor
+    run_length: _common_pb2.Tensor
+    observations: _common_pb2.Tensor
+    actions: _common_pb2.Tensor
+    log_probs: _common_pb2.Tensor
+    versions: _common_pb2.Tensor
+    rewards: _common_pb2.Tensor
+    terminated: _common_pb2.Tensor
+    truncated: _common_pb2.Tensor
+    final_observations: _common_pb2.Tensor
+    episode_returns: _common_pb2.Tensor
+    episode_lengths: _common_pb2.Tensor
+    seconds: float
+    def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ...) -> None: ...
+
+class Evaluate(_message.Message):
+    __slots__ = ("version", "episodes", "seed", "deterministic", "max_steps", "reset_options")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    DETERMINISTIC_FIELD_NUMBER: _ClassVar[int]
+    MAX_STEPS_FIELD_NUMBER: _ClassVar[int]
+    RESET_OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    episodes: int
+    seed: int
+    deterministic: bool
+    max_steps: int
+    reset_options: str
+    def __init__(self, version: _Optional[int] = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., deterministic: bool = ..., max_steps: _Optional[int] = ..., reset_options: _Optional[str] = ...) -> None: ...
+
+class Score(_message.Message):
+    __slots__ = ("version", "returns", "lengths", "capped", "seconds")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    RETURNS_FIELD_NUMBER: _ClassVar[int]
+    LENGTHS_FIELD_NUMBER: _ClassVar[int]
+    CAPPED_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    returns: _common_pb2.Tensor
+    lengths: _common_pb2.Tensor
+    capped: int
+    seconds: float
+    def __init__(self, version: _Optional[int] = ..., returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., capped: _Optional[int] = ..., seconds: _Optional[float] = ...) -> None: ...
+
+class Report(_message.Message):
+    __slots__ = ("timers",)
+    TIMERS_FIELD_NUMBER: _ClassVar[int]
+    timers: _containers.RepeatedCompositeFieldContainer[_common_pb2.Timer]
+    def __init__(self, timers: _Optional[_Iterable[_Union[_common_pb2.Timer, _Mapping]]] = ...) -> None: ...
+
+class Failure(_message.Message):
+    __slots__ = ("role", "name", "own_env", "text", "lasting", "usage")
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OWN_ENV_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    LASTING_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
+    role: str
+    name: str
+    own_env: bool
+    text: str
+    lasting: bool
+    usage: bool
+    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., own_env: bool = ..., text: _Optional[str] = ..., lasting: bool = ..., usage: bool = ...) -> None: ...
+
+class Stop(_message.Message):
+    __slots__ = ("status",)
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    status: str
+    def __init__(self, status: _Optional[str] = ...) -> None: ...

@@ -1,0 +1,177 @@
+"""The server's end of a stream. One thread serves every peer, so streams cost no thread each."""
+
+import asyncio
+import itertools
+import logging
+import secrets
+import socket
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+import grpc
+
+from greenroom_core.address import Address
+from greenroom_core.errors import ProtocolError, Refused, UsageError
+from greenroom_core.wire import greeting
+from greenroom_core.wire.services import SERVER_OPTIONS, Service
+
+log = logging.getLogger("greenroom")
+
+
+class Peer:
+    """A connected client. Its methods never block, and any thread may call them."""
+
+    def __init__(self, service: Service, address: str) -> None:
+        self.address = address
+        self._service = service
+        self._loop = asyncio.get_running_loop()
+        self._outbox: dict[Hashable, object] = {}
+        self._numbers = itertools.count()
+        self._filled = asyncio.Event()
+        self._refusal: asyncio.Future[None] = self._loop.create_future()
+
+    def send(self, message: object, *, newest_only: bool = False) -> None:
+        """With `newest_only`, replaces an unsent message of its type: a slow peer builds no backlog."""
+        self._soon(self._put, type(message) if newest_only else next(self._numbers), message)
+
+    def refuse(self, reason: str) -> None:
+        self._soon(lambda: self._refusal.done() or self._refusal.set_exception(Refused(reason)))
+
+    def _soon(self, action: Callable[..., object], *args: object) -> None:
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(action, *args)
+
+    def _put(self, key: Hashable, message: object) -> None:
+        self._outbox[key] = message
+        self._filled.set()
+
+    async def _write(self, context: Any) -> None:
+        while True:
+            await self._filled.wait()
+            self._filled.clear()
+            while self._outbox:
+                message = self._outbox.pop(next(iter(self._outbox)))
+                await context.write(self._service.to_client.encode(message))
+
+
+class Handler(Protocol):
+    """Called on the server's thread, so it must be quick."""
+
+    def received(self, peer: Peer, message: Any) -> None:
+        """Raises Refused or ProtocolError to end the stream."""
+
+    def left(self, peer: Peer) -> None: ...
+
+
+class Server:
+    def __init__(self, service: Service, address: Address, token: str, handler: Handler) -> None:
+        self._service, self._token, self._handler = service, token, handler
+        self._streams: set[asyncio.Task[Any]] = set()
+        _check_free(address)
+        started: Future[int] = Future()
+        self._thread = threading.Thread(
+            target=lambda: asyncio.run(self._serve(address, started)), name="server", daemon=True
+        )
+        self._thread.start()
+        self.address = Address(address.host, started.result())
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join()
+
+    async def _serve(self, address: Address, started: Future[int]) -> None:
+        self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
+        server = grpc.aio.server(options=SERVER_OPTIONS)
+        methods: Any = {self._service.method: grpc.stream_stream_rpc_method_handler(self._stream)}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(self._service.name, methods)])
+        try:
+            port = server.add_insecure_port(str(address))
+        except RuntimeError:
+            started.set_exception(UsageError(f"Cannot listen on {address}."))
+            return
+        await server.start()
+        started.set_result(port)
+        await self._closing.wait()
+        # Streams end by themselves first, because gRPC prints a traceback for each that it has to cancel.
+        if self._streams:
+            await asyncio.wait(self._streams, timeout=1)
+        await server.stop(0)
+
+    async def _stream(self, _: Any, context: Any) -> None:
+        peer = Peer(self._service, context.peer())
+        task = asyncio.current_task()
+        assert task is not None
+        self._streams.add(task)
+        task.add_done_callback(self._streams.discard)
+        work: list[asyncio.Future[Any]] = [
+            asyncio.ensure_future(self._read(peer, context)),
+            asyncio.ensure_future(peer._write(context)),
+            asyncio.ensure_future(self._closing.wait()),
+            peer._refusal,
+        ]
+        try:
+            await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            pass  # The client has gone.
+        finally:
+            errors = [job.exception() for job in work if job.done() and not job.cancelled()]
+            for job in work:
+                job.cancel()
+            self._handler.left(peer)
+        for error in errors:
+            if type(error) in _STATUS:
+                log.warning("Refused a client at %s: %s", peer.address.partition(":")[2], error)
+                context.set_code(_STATUS[type(error)])
+                context.set_details(str(error)[:2000])
+                return
+            if error and not isinstance(error, grpc.aio.BaseError | TimeoutError | EOFError):
+                log.error("Dropped a client after an unexpected error", exc_info=error)
+
+    async def _read(self, peer: Peer, context: Any) -> None:
+        async def receive() -> Any:
+            while (data := await context.read()) is not grpc.aio.EOF:
+                if (message := self._service.to_server.decode(data)) is not None:
+                    return message
+            raise EOFError
+
+        async with asyncio.timeout(greeting.SECONDS):
+            hello = await receive()
+            if not isinstance(hello, greeting.Hello):
+                raise ProtocolError("a stream must begin with Hello")
+            if hello.protocol != greeting.PROTOCOL:
+                raise Refused(
+                    f"the client speaks protocol version {hello.protocol} and the {self._service.title} "
+                    f"version {greeting.PROTOCOL}. Install the same Greenroom on both."
+                )
+            challenge = greeting.Challenge(secrets.token_bytes(greeting.NONCE_BYTES))
+            peer.send(challenge)
+            if not greeting.prove("client", self._token, hello, challenge).matches(await receive()):
+                cause = "wrong token" if self._token else f"the {self._service.title} has no token"
+                raise _WrongToken(f"{cause}. Give both ends the same GREENROOM_TOKEN.")
+            peer.send(greeting.prove("server", self._token, hello, challenge))
+        while True:
+            self._handler.received(peer, await receive())
+
+
+class _WrongToken(Refused):
+    pass
+
+
+_STATUS: dict[type, grpc.StatusCode] = {
+    _WrongToken: grpc.StatusCode.UNAUTHENTICATED,
+    Refused: grpc.StatusCode.FAILED_PRECONDITION,
+    ProtocolError: grpc.StatusCode.INVALID_ARGUMENT,
+}
+
+
+def _check_free(address: Address) -> None:
+    """gRPC does not say why it cannot bind, and for a name it is content with one of its addresses."""
+    try:
+        found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
+        family, *_, first = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        socket.create_server(first, family=family).close()
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise UsageError(f"Cannot listen on {address}: {cause}. Choose another address.") from None

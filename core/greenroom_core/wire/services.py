@@ -1,0 +1,54 @@
+"""The gRPC services, and the channel options that both of their ends must agree on."""
+
+from dataclasses import dataclass
+
+from greenroom_core import messages
+from greenroom_core.wire import learner_pb2
+from greenroom_core.wire.codec import Codec
+from greenroom_core.wire.greeting import Challenge, Hello, Proof
+
+MAX_MESSAGE_BYTES = 256 * 2**20
+
+_SHARED_OPTIONS = [
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", 2000),
+    ("grpc.keepalive_timeout_ms", 5000),
+    # Without this one, gRPC takes a minute to notice a frozen peer, whatever keepalive_timeout_ms says.
+    ("grpc.http2.ping_timeout_ms", 5000),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+SERVER_OPTIONS = [
+    *_SHARED_OPTIONS,
+    ("grpc.http2.min_ping_interval_without_data_ms", 500),
+    # By default a second server binds the same port in silence, and takes half of the connections.
+    ("grpc.so_reuseport", 0),
+]
+CLIENT_OPTIONS = [
+    *_SHARED_OPTIONS,
+    # gRPC would send even loopback traffic to $http_proxy.
+    ("grpc.enable_http_proxy", 0),
+    # A new channel must not inherit an old one's back-off or resolved address.
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.enable_retries", 0),
+]
+
+
+@dataclass(frozen=True)
+class Service:
+    """One bidirectional stream."""
+
+    title: str
+    name: str
+    method: str
+    to_server: Codec
+    to_client: Codec
+
+
+LEARNER = Service(
+    "learner",
+    "greenroom.v1.Learner",
+    "Work",
+    Codec(learner_pb2.ToLearner, Hello | Proof | messages.ToLearner),
+    Codec(learner_pb2.FromLearner, Challenge | Proof | messages.FromLearner),
+)
