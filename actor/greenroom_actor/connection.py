@@ -1,0 +1,124 @@
+"""A worker's stream to the learner. It keeps the policy current, and raises when the work must end."""
+
+import logging
+import queue
+import time
+from collections import deque
+from typing import Any
+
+from greenroom_actor.weight_feed import WeightFeed
+from greenroom_core.messages import Assignment, Channel, Join, Ready, RedisKey, Report, Stop, Weights
+from greenroom_core.policy import ActingPolicy
+from greenroom_core.spaces import Spaces
+from greenroom_core.supervision import child
+from greenroom_core.timers import Timers
+from greenroom_core.wire.client import Link
+
+_WAKE_SECONDS = 0.05
+_REPORT_SECONDS = 1.0
+
+log = logging.getLogger("greenroom")
+
+
+class RunOver(BaseException):
+    pass
+
+
+class Leaving(BaseException):
+    """This worker was told to stop. The run goes on."""
+
+
+class _RedisFailed(Exception):
+    pass
+
+
+class Connection:
+    def __init__(self, link: Link, timers: Timers) -> None:
+        self.policy: ActingPolicy | None = None
+        self.orders: deque[Any] = deque()  # What `poll` received and did not deal with itself.
+        self.send = link.send
+        self._link, self._timers = link, timers
+        self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._feed = WeightFeed(redis=False)
+        self._on_redis = False
+        self._redis: Any = None
+        self._reported = 0.0
+        timers.clear()
+        link.listen(self._inbox.put)
+
+    def join(self, join: Join) -> Assignment:
+        self.send(join)
+        while not self.orders:
+            self.poll(wait=True)
+        assignment: Assignment = self.orders.popleft()
+        return assignment
+
+    def announce(self, spaces: Spaces, envs: int, redis: RedisKey) -> None:
+        if redis.url:
+            # Imported here because it takes as long as all that an actor needs besides.
+            from greenroom_core.redis_channel import RedisReader
+
+            self._feed.redis = self._on_redis = True
+            self._redis = RedisReader(redis.url, redis.key, self._from_redis)
+        self.send(Ready(spaces, envs, self._on_redis))
+        self._reported = time.monotonic()
+
+    def _from_redis(self, news: bytes | Exception) -> None:
+        self._inbox.put(news if isinstance(news, bytes) else _RedisFailed(news))
+
+    def poll(self, *, wait: bool = False) -> None:
+        """Takes in what has arrived. With `wait`, it first waits a moment for something to."""
+        if child.leaving():
+            raise Leaving
+        try:
+            while wait or not self._inbox.empty():
+                self._receive(self._inbox.get(timeout=_WAKE_SECONDS))
+                wait = False
+        except queue.Empty:
+            pass
+        now, feed = time.monotonic(), self._feed
+        if self._redis:
+            feed.tick(now)
+            self._redis.set_missing(feed.behind)
+            self._follow_channel("it does not hold this run's weights")
+        if feed.weights and (self.policy is None or self.policy.version != feed.weights.version):
+            with self._timers("weights"):
+                self.policy = ActingPolicy.from_weights(feed.weights)
+        if self._reported and now - self._reported > _REPORT_SECONDS:
+            self._report()
+
+    def _receive(self, message: object) -> None:
+        match message:
+            case Weights():
+                self._feed.vouched(message, time.monotonic())
+            case bytes():
+                self._feed.fetched(message, time.monotonic())
+            case _RedisFailed():
+                self._feed.redis_failed()
+                self._follow_channel(str(message).rstrip("."))
+            case Stop():
+                raise RunOver(message.status)
+            case Exception():
+                raise message
+            case _:
+                self.orders.append(message)
+
+    def _follow_channel(self, cause: str) -> None:
+        if self._feed.redis != self._on_redis:
+            self._on_redis = self._feed.redis
+            self.send(Channel(self._on_redis))
+            if self._on_redis:
+                log.info("Weights come through Redis again.")
+            else:
+                log.warning("Redis failed (%s), so weights come over gRPC until it is back.", cause)
+
+    def _report(self) -> None:
+        self._reported = time.monotonic()
+        self.send(Report(self._timers.read()))
+
+    def close(self) -> None:
+        if self._reported:
+            self._report()
+        if self._redis:
+            self._redis.close()
+        self._link.close()

@@ -1,0 +1,49 @@
+"""The process behind `greenroom eval`: it scores one checkpoint, without a learner."""
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Any
+
+from greenroom_actor.evaluator import score
+from greenroom_actor.sizing import build_pool
+from greenroom_core import checkpoint
+from greenroom_core.envs import EnvMaker
+from greenroom_core.errors import UsageError
+from greenroom_core.messages import EnvRecipe, Evaluate
+from greenroom_core.policy import ActingPolicy
+from greenroom_core.supervision import child
+from greenroom_core.supervision.pulse import Call, Pulse
+
+
+def work(job: dict[str, Any], pulse: Pulse) -> int:
+    def on_steps(_: int) -> None:
+        if child.leaving():
+            raise KeyboardInterrupt
+
+    state = checkpoint.read(Path(job["checkpoint"]))
+    pulse.set_limits(**job["timeouts"])
+    pulse.enter(Call.START)
+    maker = EnvMaker(EnvRecipe(**job["recipe"]), job["env_folders"])
+    with contextlib.closing(
+        build_pool(maker, job["envs"], exact=job["exact"], first_index=0, pulse=pulse)
+    ) as pool:
+        if difference := pool.spaces.difference(state.architecture.spaces):
+            raise UsageError(f"{maker.name} does not fit this policy: {difference}.")
+        found = score(
+            pool, ActingPolicy(state.architecture, state.tensors), Evaluate(**job["task"]), on_steps
+        )
+    result = {
+        "mean_return": found.returns.mean(),
+        "std_return": found.returns.std(),
+        "episodes": len(found.returns),
+        "mean_length": found.lengths.mean(),
+        "capped": found.capped,
+        "env_steps": state.counters.env_steps,
+    }
+    Path(job["result"]).write_text(json.dumps(result))
+    return child.DONE
+
+
+if __name__ == "__main__":
+    child.run(work)
