@@ -1,0 +1,1 @@
+"""Intake, credit, batches, PPO, checkpoints and metrics. Private. It never builds or imports an env."""

@@ -1,0 +1,27 @@
+"""What the rest of the learner needs of a learning algorithm."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from greenroom_core.arrays import Array
+from greenroom_learner.batch import Batch
+
+Tensors = Mapping[str, Array]
+
+
+class OnProgress(Protocol):
+    def __call__(self, fraction: float, *, epoch_end: bool) -> None:
+        """Called after each gradient step but the last. It may raise, which abandons the update."""
+
+
+class Algorithm(Protocol):
+    def update(self, batch: Batch, run_fraction: float, on_progress: OnProgress) -> dict[str, float]:
+        """Trains on the batch, and returns figures for the metrics."""
+
+    def policy_later(self) -> Callable[[], Tensors]:
+        """Sets the policy aside without waiting for the device. Another thread calls for the result."""
+
+    def state(self) -> Tensors:
+        """A copy of all that training needs to go on."""
+
+    def restore(self, state: Tensors) -> None: ...

@@ -1,0 +1,26 @@
+"""Names the part of the system that sets its pace."""
+
+from typing import Any
+
+
+def name(learner: dict[str, Any], actors: dict[str, Any]) -> str | None:
+    """From the timer trees of the learner and of all actors together."""
+    busy, starved = _seconds(learner, "update"), _seconds(learner, "wait", "data")
+    if not (busy and actors["total"]):
+        return None
+    if busy > starved:
+        return "learner"
+    # Actors wait out the updates by design. What they wait beyond that, with the learner idle too, is transit.
+    waiting = _seconds(actors, "wait") - actors["total"] * busy / (busy + starved)
+    causes = {
+        "env": _seconds(actors, "env"),
+        "inference": _seconds(actors, "inference") + _seconds(actors, "weights"),
+        "network": _seconds(actors, "encode") + min(waiting, _seconds(actors, "wait", "weights")),
+    }
+    return max(causes, key=lambda cause: causes[cause])
+
+
+def _seconds(tree: dict[str, Any], *path: str) -> float:
+    for part in path:
+        tree = tree["children"].get(part, {"total": 0.0, "children": {}})
+    return float(tree["total"])

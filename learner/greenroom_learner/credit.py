@@ -1,0 +1,184 @@
+"""Who may collect how much, and when. A state machine: it is told the time, and does no I/O.
+
+Actors collect only against credit, so the steps in training, queued and granted stay near
+(max_lag + 1) x batch_steps, and nothing has to be dropped. Three rules shape the grants:
+
+- Pace. If the actors can fill a batch in less time than an update takes, credit is held back until just
+  that long before the update's end, so that they collect with nearly final weights. If they cannot, they
+  never pause.
+- Turns. Every grant takes about the same time to spend, and the actor that has waited longest is served first.
+- Nobody is waited for. Credit that is overdue stops counting, and so does all credit of a trickle: an actor
+  whose single step takes longer than another's whole grant. Their steps are welcome whenever they come.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+from greenroom_core.messages import Grant
+
+_USEFUL_RUN = 32  # Steps per env in a grant: with fewer, messages cost more than the steps.
+_GRANTS_PER_BATCH = 8
+_LONGEST_GRANT = 0.25
+_TRICKLE_GRANT = 0.1
+_OVERDUE_FACTOR, _OVERDUE_SECONDS = 3.0, 0.5
+_RATE_MEMORY = 0.8
+_PACE_MARGIN = 1.1
+
+
+@dataclass
+class _Account:
+    envs: int
+    limit: int = 0
+    received: int = 0
+    turn: int = 0
+    due: float = math.inf
+    recent_steps: float = 0.0
+    recent_seconds: float = 0.0
+
+    @property
+    def outstanding(self) -> int:
+        return max(0, self.limit - self.received)
+
+    @property
+    def rate(self) -> float:
+        """Steps a second while it has credit, or 0 until it has sent some."""
+        return self.recent_steps / max(self.recent_seconds, 1e-9)
+
+    def expect(self, now: float) -> None:
+        needs = max(self.outstanding, self.envs) / self.rate if self.rate else 0.0
+        self.due = now + _OVERDUE_FACTOR * needs + _OVERDUE_SECONDS
+
+
+class Credit:
+    def __init__(self, batch_steps: int, max_lag: int, budget: int) -> None:
+        self._batch, self._max_lag = batch_steps, max_lag
+        self._budget = budget  # Steps that no update has taken yet.
+        self._accounts: dict[int, _Account] = {}
+        self._turns = itertools.count(1)
+        self._updating = False
+        self._paced = False  # Credit is being held back.
+        self._started = self._ended = self._progress = 0.0
+        self._update_seconds: float | None = None
+        self._lead = 0.0  # How long before an update's end the actors must start.
+        self._slack = 0.0  # What `_lead` has proved to lack: the trips of grants and fragments.
+
+    def join(self, actor: int, envs: int) -> None:
+        self._accounts[actor] = _Account(envs)
+
+    def leave(self, actor: int) -> None:
+        del self._accounts[actor]
+
+    def covers(self, actor: int, steps: int) -> bool:
+        """Any positive credit allows one whole vector step."""
+        account = self._accounts[actor]
+        return account.outstanding > 0 and steps < account.outstanding + account.envs
+
+    def spent(self, actor: int, steps: int, seconds: float, now: float) -> None:
+        account = self._accounts[actor]
+        account.received += steps
+        account.recent_steps = _RATE_MEMORY * account.recent_steps + steps
+        account.recent_seconds = _RATE_MEMORY * account.recent_seconds + seconds
+        account.expect(now)
+
+    @property
+    def in_use(self) -> bool:
+        """Somebody may be acting, and so would use new weights."""
+        return any(account.outstanding for account in self._accounts.values())
+
+    def batch_size(self, queued: int, now: float) -> int:
+        """How many of the queued steps to train on now; 0 to wait for more."""
+        if queued < self._batch:
+            return 0
+        if self._max_lag == 0:
+            return 0 if self._counted(list(self._accounts.values()), now) else queued
+        # An overdraft is fresher now than it would be in the next batch. Anything more is that batch.
+        overdraft = min(sum(account.envs for account in self._accounts.values()), self._batch // 4)
+        return queued if queued - self._batch <= overdraft else self._batch
+
+    def begin_update(self, steps: int, now: float) -> None:
+        if self._update_seconds is not None:
+            waited = min(now - self._ended, self._lead)
+            self._slack = min(0.9 * self._slack + 0.5 * waited, self._update_seconds)
+        self._budget -= steps
+        self._updating, self._started, self._progress = True, now, 0.0
+        self._paced = True
+        self.progressed(0.0, now)
+
+    def progressed(self, fraction: float, now: float) -> bool:
+        """True at the moment when credit that was held back falls due."""
+        self._progress = fraction
+        if self._paced and self._max_lag and self._seconds_left(now) <= self._lead + self._slack:
+            self._paced = False
+            return True
+        return False
+
+    def end_update(self, now: float) -> None:
+        self._updating = self._paced = False
+        self._update_seconds, self._ended = now - self._started, now
+
+    def grants(self, queued: int, version: int, now: float) -> list[tuple[int, Grant]]:
+        """The grants to send now. `version` is the newest that has been published."""
+        timed = [account for account in self._accounts.values() if account.rate]
+        grant_seconds = min((self._useful(account) / account.rate for account in timed), default=0.0)
+        if timed:
+            self._lead = _PACE_MARGIN * max(self._batch / sum(a.rate for a in timed), grant_seconds)
+        trickles = [
+            actor for actor, account in self._accounts.items() if self._trickles(account, grant_seconds)
+        ]
+        others = sorted(self._accounts.keys() - set(trickles))
+
+        batches = self._max_lag + (not self._updating)
+        needed = math.ceil(max(0, self._budget) / self._batch) * self._batch
+        ceiling = min(batches * self._batch, needed) - queued
+        if self._paced:
+            room = 0
+        elif self._update_seconds is not None and self._lead > self._update_seconds:
+            room = ceiling  # The actors are the bottleneck, so they must not pause between batches.
+        else:
+            room = min(ceiling, self._batch - queued)
+        trickle_room = min(ceiling + self._batch // _GRANTS_PER_BATCH, needed - queued)
+        return [
+            *self._serve(trickles, trickle_room, _TRICKLE_GRANT, version, now),
+            *self._serve(others, room, min(grant_seconds, _LONGEST_GRANT), version, now),
+        ]
+
+    def _serve(
+        self, actors: list[int], room: int, seconds: float, version: int, now: float
+    ) -> list[tuple[int, Grant]]:
+        room -= self._counted([self._accounts[actor] for actor in actors], now)
+        granted = []
+        for held in (0, 1):  # A second grant hides the round trip, but all get a first before any gets that.
+            for actor in sorted(actors, key=lambda actor: self._accounts[actor].turn):
+                account = self._accounts[actor]
+                size = max(1, round(account.rate * seconds / account.envs)) * account.envs
+                overdue = account.outstanding and now > account.due
+                if room <= 0 or overdue or account.outstanding > held * size:
+                    continue
+                size = min(size, room)
+                room -= size
+                account.limit = max(account.limit, account.received) + size
+                account.turn = next(self._turns)
+                account.expect(now)
+                granted.append((actor, Grant(account.limit, version)))
+        return granted
+
+    def _useful(self, account: _Account) -> int:
+        return min(self._batch, max(_USEFUL_RUN * account.envs, self._batch // _GRANTS_PER_BATCH))
+
+    def _trickles(self, account: _Account, grant_seconds: float) -> bool:
+        if not (self._max_lag and account.rate):
+            return False
+        return min(account.envs, self._batch) / account.rate > 2 * grant_seconds
+
+    def _counted(self, accounts: list[_Account], now: float) -> int:
+        return sum(account.outstanding for account in accounts if now <= account.due)
+
+    def _seconds_left(self, now: float) -> float:
+        if self._progress:
+            whole = (now - self._started) / self._progress
+            # The first minibatches of an update say little, and the last update says little about its end.
+            whole += (1 - self._progress) * ((self._update_seconds or whole) - whole)
+        else:
+            whole = math.inf if self._update_seconds is None else self._update_seconds
+        return (1 - self._progress) * whole

@@ -1,0 +1,208 @@
+"""Where the server's thread and the training thread meet. One lock guards all that they share."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+
+from greenroom_core import messages as m
+from greenroom_core.checkpoint import Checkpoint
+from greenroom_core.errors import GreenroomError, ProtocolError, UsageError
+from greenroom_core.settings.plan import count
+from greenroom_core.settings.schema import Settings
+from greenroom_core.spaces import Spaces
+from greenroom_core.wire.server import Peer
+from greenroom_learner.collection import Collection, LastingBadData
+from greenroom_learner.ending import Ending
+from greenroom_learner.evaluations import Evaluations
+from greenroom_learner.publisher import Publisher
+from greenroom_learner.roster import Member, Roster
+
+_TICK_SECONDS = 0.05
+_MOST_ENVS = 2**20
+
+log = logging.getLogger("greenroom")
+T = TypeVar("T")
+
+
+class Hub:
+    def __init__(
+        self,
+        settings: Settings,
+        resumed: Checkpoint | None,
+        roster: Roster,
+        publisher: Publisher,
+        ending: Ending,
+        on_score: Callable[[Checkpoint, m.Score], None],
+    ) -> None:
+        done = resumed.counters.env_steps if resumed else 0
+        self.roster = roster
+        self.collection = Collection(settings.ppo, settings.steps - done)
+        self.evaluations = Evaluations(settings.eval, done)
+        self.spaces: Spaces | None = resumed.architecture.spaces if resumed else None
+        self.had_actor = self.had_evaluator = False
+        self._settings, self._publisher, self._ending, self._on_score = settings, publisher, ending, on_score
+        self._changed = threading.Condition()
+        self._stop: m.Stop | None = None
+
+    # For the training thread.
+
+    @contextmanager
+    def changing(self) -> Iterator[float]:
+        """Gives the time. Afterwards, sends whatever the change has made due."""
+        with self._changed:
+            yield time.monotonic()
+            self._dispatch()
+
+    def read(self, look: Callable[[], T]) -> T:
+        with self._changed:
+            return look()
+
+    def wait_for(self, get: Callable[[float], T | None]) -> T:
+        """Until `get(now)` gives something true. Raises Ended if the run ends first."""
+        with self._changed:
+            while True:
+                self._ending.check()
+                if found := get(time.monotonic()):
+                    self._dispatch()
+                    return found
+                if not self._changed.wait(_TICK_SECONDS):
+                    self._dispatch()
+
+    def stop(self, status: str) -> None:
+        with self._changed:
+            self._stop = m.Stop(status)
+            for peer in self.roster.members:
+                peer.send(self._stop)
+
+    def wait_until_empty(self, seconds: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self.roster.members, seconds)
+
+    # For the server's thread.
+
+    def received(self, peer: Peer, message: Any) -> None:
+        with self.changing() as now:
+            self._handle(peer, self.roster.members.get(peer), message, now)
+            self._changed.notify_all()
+
+    def left(self, peer: Peer) -> None:
+        with self.changing():
+            member = self.roster.remove(peer)
+            if member and member.accepted:
+                self._publisher.unsubscribe(member.assignment.redis.key, peer, forget=not member.is_actor)
+                if member.is_actor:
+                    self.collection.leave(member)
+                else:
+                    self.evaluations.leave(member.number)
+                if not self._ending.verdict:
+                    log.info("%s left.", member.name)
+            self._changed.notify_all()
+
+    def _handle(self, peer: Peer, member: Member | None, message: Any, now: float) -> None:
+        match message:
+            case m.Fragment() if member and member.accepted and member.is_actor and self.spaces:
+                try:
+                    self.collection.receive(member, message, self.spaces, now)
+                except LastingBadData as error:
+                    self._ending.fail(error)
+            case m.Score() if member and member.accepted and not member.is_actor:
+                self._scored(member, message, now)
+            case m.Join() if not member:
+                self._join(peer, message)
+            case m.Ready() if member and not member.ready and 0 < message.envs <= _MOST_ENVS:
+                member.ready, member.sent = message, np.zeros(message.envs, np.int64)
+                self._accept_waiting(member, now)
+            case m.Channel() if member and member.ready:
+                member.ready = m.Ready(member.ready.spaces, member.ready.envs, message.redis)
+                if member.accepted:
+                    self._publisher.subscribe(member.assignment.redis.key, peer, redis=message.redis)
+            case m.Report() if member:
+                member.timers = tuple(
+                    t for t in message.timers[:100] if len(t.name) < 100 and 0 <= t.seconds < 1e12
+                )
+            case m.Failure():
+                self._failure(message)
+            case _:
+                raise ProtocolError(f"{type(message).__name__} was not expected now, or is out of range")
+
+    def _join(self, peer: Peer, join: m.Join) -> None:
+        member = self.roster.admit(peer, join)
+        peer.send(self._stop or member.assignment)
+        if member.is_actor:
+            # The worker may have noticed a broken link before we have.
+            for old in list(self.collection.actors.values()):
+                if old.assignment.stream == join.previous_stream:
+                    old.peer.refuse("it has connected again.")
+                    self.left(old.peer)
+            self.collection.intake.settle_stream(join.previous_stream, join.previous_steps)
+        else:
+            self.had_evaluator = True
+
+    def _accept_waiting(self, newest: Member, now: float) -> None:
+        if self.spaces is None and newest.ready and newest.is_actor and not newest.join.own_env:
+            self.spaces = newest.ready.spaces
+        for member in list(self.roster.members.values()):
+            if self.spaces is None or member.ready is None or member.accepted:
+                continue
+            if difference := member.ready.spaces.difference(self.spaces):
+                member.peer.refuse(f"{member.name} runs an env that does not fit this run: {difference}.")
+                continue
+            member.accepted = True
+            self._publisher.subscribe(member.assignment.redis.key, member.peer, redis=member.ready.redis)
+            channel = "through Redis" if member.ready.redis and member.assignment.redis.url else "over gRPC"
+            log.info(
+                "%s joined with %s, and gets weights %s.",
+                member.name,
+                count(member.ready.envs, "env"),
+                channel,
+            )
+            if member.is_actor:
+                self.had_actor = True
+                self.collection.join(member)
+            else:
+                self.evaluations.join(member.number, now)
+
+    def _scored(self, member: Member, score: m.Score, now: float) -> None:
+        task, shape = self.evaluations.task(member.number), (self._settings.eval.episodes,)
+        if not (
+            task and score.version == _version(task) and score.returns.shape == score.lengths.shape == shape
+        ):
+            raise ProtocolError("a Score does not answer the last Evaluate")
+        self.evaluations.scored(member.number, score.seconds if 0 <= score.seconds < 1e9 else 0.0, now)
+        if not self._ending.verdict:
+            self._on_score(task, score)
+
+    def _failure(self, failure: m.Failure) -> None:
+        """One machine's trouble ends the run only if the env fails there and works nowhere else."""
+        text = failure.text[-20_000:]
+        others = [actor for actor in self.collection.actors.values() if actor.join.name != failure.name]
+        the_envs_fault = not failure.own_env and not (failure.usage and self.had_actor)
+        if failure.lasting and failure.role == m.ACTOR and the_envs_fault and not others:
+            self._ending.fail(UsageError(text) if failure.usage else GreenroomError(text))
+        elif failure.lasting:
+            log.warning("%s has given up. %s", failure.name[:80], text)
+        else:
+            log.warning("%s failed and is restarting:\n%s", failure.name[:80], text)
+
+    def _dispatch(self) -> None:
+        if self._ending.verdict:
+            return
+        now = time.monotonic()
+        self.collection.grant(now)
+        if assigned := self.evaluations.assign(now):
+            self._send_task(self.roster.accepted(m.EVALUATOR)[assigned[0]], assigned[1])
+
+    def _send_task(self, evaluator: Member, task: Checkpoint) -> None:
+        self._publisher.publish(
+            evaluator.assignment.redis.key, _version(task), task.architecture, lambda: task.tensors
+        )
+        evaluator.peer.send(self._settings.evaluation(_version(task)))
+
+
+def _version(checkpoint: Checkpoint) -> int:
+    return checkpoint.counters.updates * m.VERSIONS_PER_UPDATE

@@ -1,0 +1,1 @@
+"""PPO. This package and `device` are the only code that imports torch."""

@@ -1,0 +1,102 @@
+"""Who is connected, and what each of them was told to build."""
+
+import itertools
+import secrets
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from greenroom_core.arrays import Array
+from greenroom_core.errors import ProtocolError, Refused
+from greenroom_core.messages import ACTOR, EVALUATOR, Assignment, Join, Ready, RedisKey, Timeouts
+from greenroom_core.settings.schema import Settings
+from greenroom_core.timers import Timer, Timers
+from greenroom_core.wire.server import Peer
+
+
+@dataclass(eq=False)
+class Member:
+    peer: Peer
+    join: Join
+    assignment: Assignment
+    number: int  # In order of joining.
+    ready: Ready | None = None
+    accepted: bool = False  # Its spaces are the run's.
+    sent: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # Steps so far, by env.
+    timers: tuple[Timer, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.join.name[:80]
+
+    @property
+    def is_actor(self) -> bool:
+        return self.join.role == ACTOR
+
+
+class Roster:
+    """`start` tells this start of the learner from the run's others, so that no seed is used twice."""
+
+    def __init__(self, settings: Settings, start: int, redis: RedisKey) -> None:
+        self.members: dict[Peer, Member] = {}
+        self._settings, self._start, self._redis = settings, start, redis
+        self._numbers = itertools.count()
+        self._joined: Counter[str] = Counter()
+        self._time_of_departed = {ACTOR: Timers(), EVALUATOR: Timers()}
+
+    def admit(self, peer: Peer, join: Join) -> Member:
+        if join.role not in (ACTOR, EVALUATOR):
+            raise ProtocolError(f"there is no role {join.role[:40]!r}")
+        settings, actor = self._settings, join.role == ACTOR
+        if not actor and settings.eval.actors == 0:
+            raise Refused("this run has evaluation turned off (eval.actors = 0).")
+        number = next(self._numbers)
+        self._joined[join.role] += 1
+        entropy = [settings.seed or 0, self._start, actor, self._joined[join.role]]
+        envs = settings.most_envs_per_actor if actor else settings.most_envs_per_evaluator
+        first_index = self._first_index(join, envs)
+        assignment = Assignment(
+            stream=1 + secrets.randbits(52),
+            env=settings.training_recipe() if actor else settings.eval_recipe(),
+            timeouts=Timeouts(**settings.timeouts.model_dump()),
+            envs=envs,
+            exact=settings.envs_per_actor is not None,
+            first_index=first_index,
+            seed=int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0]),
+            redis=RedisKey(self._redis.url, self.key(None if actor else number)),
+        )
+        self.members[peer] = Member(peer, join, assignment, number)
+        return self.members[peer]
+
+    def key(self, evaluator: int | None = None) -> str:
+        """Where weights are published: one place for all actors, and one for each evaluator."""
+        return f"{self._redis.key}:{'actors' if evaluator is None else f'evaluator-{evaluator}'}"
+
+    def _first_index(self, join: Join, envs: int) -> int:
+        """The lowest range of indices that no connected worker holds."""
+        held = [
+            (m.assignment.first_index, m.assignment.first_index + m.assignment.envs)
+            for m in self.members.values()
+        ]
+        # Evaluators leave the lowest to the actors that are expected, whoever connects first.
+        floor = 0 if join.role == ACTOR else (self._settings.actors or 1) * self._settings.most_envs_per_actor
+        candidates = sorted({floor, *(end for _, end in held if end > floor)})
+        if join.first_index is not None and join.first_index < 2**30:
+            candidates.insert(0, join.first_index)
+        return next(
+            first for first in candidates if all(end <= first or first + envs <= start for start, end in held)
+        )
+
+    def remove(self, peer: Peer) -> Member | None:
+        if member := self.members.pop(peer, None):
+            for timer in member.timers:
+                self._time_of_departed[member.join.role].add(timer.name, timer.seconds, timer.count)
+        return member
+
+    def accepted(self, role: str) -> dict[int, Member]:
+        return {m.number: m for m in self.members.values() if m.accepted and m.join.role == role}
+
+    def timers(self, role: str) -> list[Timer]:
+        present = (timer for member in self.accepted(role).values() for timer in member.timers)
+        return [*self._time_of_departed[role].read(), *present]

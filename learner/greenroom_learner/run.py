@@ -1,0 +1,231 @@
+"""A run, from listening to its summary."""
+
+import contextlib
+import gc
+import logging
+import secrets
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from greenroom_core import timers
+from greenroom_core.address import Address
+from greenroom_core.checkpoint import Checkpoint, Counters
+from greenroom_core.errors import GreenroomError
+from greenroom_core.machine import keep_freed_memory
+from greenroom_core.messages import ACTOR, EVALUATOR, RedisKey, Score
+from greenroom_core.policy import Architecture
+from greenroom_core.run_folder import RunFolder
+from greenroom_core.settings.schema import Settings
+from greenroom_core.wire.server import Server
+from greenroom_core.wire.services import LEARNER
+from greenroom_learner import bottleneck
+from greenroom_learner.ending import FAILED, FINISHED, INTERRUPTED, TARGET_REACHED, Ended, Ending, Verdict
+from greenroom_learner.hub import Hub
+from greenroom_learner.publisher import Publisher
+from greenroom_learner.records import Records
+from greenroom_learner.roster import Roster
+from greenroom_learner.scoreboard import Progress, Scoreboard
+from greenroom_learner.trainer import Trainer
+
+_EVALUATOR_RETURN_SECONDS = 15.0
+_TIMERS_SECONDS = 2.0
+
+log = logging.getLogger("greenroom")
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a run happens. None of it is a setting, and none of it is recorded."""
+
+    listen: Address
+    token: str
+    redis: str
+    threads: int
+    local_evaluator: bool  # One is on its way, and the last score will wait for it.
+
+
+class Run:
+    """Listens from the moment that it is made, so that workers can build their envs while torch loads."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        folder: RunFolder,
+        resumed: Checkpoint | None,
+        env_folders: Sequence[str],
+        placement: Placement,
+        ending: Ending,
+        started: float,
+    ) -> None:
+        self._settings, self._folder, self._resumed = settings, folder, resumed
+        self._placement, self._ending = placement, ending
+        self._timers = timers.Timers()
+        self._board = Scoreboard(resumed.counters if resumed else Counters(), started)
+        self._trainer: Trainer | None = None
+        self._waiting_for: str | None = "torch to load"
+        self._unusable = False  # The settings were at fault, and nothing was trained.
+        self._over = threading.Event()
+        self._timekeeper = threading.Thread(target=self._keep_timers_current, name="timers", daemon=True)
+        with contextlib.ExitStack() as undo:
+            self._records = Records(folder, settings, env_folders)
+            undo.callback(self._records.close, discard=True)
+            self._publisher = Publisher(placement.redis, self._crashed)
+            undo.callback(self._publisher.close)
+            # With a fresh part in the key, nothing that an earlier start left in Redis is ever read.
+            redis = RedisKey(placement.redis, f"greenroom:{self._records.id}:{secrets.token_hex(4)}")
+            roster = Roster(settings, self._records.start if resumed else 0, redis)
+            self._hub = Hub(settings, resumed, roster, self._publisher, ending, self._scored)
+            self._server = Server(LEARNER, placement.listen, placement.token, self._hub)
+            undo.pop_all()
+        self.address = self._server.address
+
+    def train(self) -> Verdict:
+        """Returns when the run has ended, for whatever reason, and is saved."""
+        try:
+            self._trainer = self._prepare()
+            self._waiting_for = None
+            self._trainer.train()
+            self._score_final_weights(self._trainer.state)
+            self._ending.end(FINISHED)
+        except Ended:
+            pass
+        except GreenroomError as error:
+            self._ending.fail(error)
+        except Exception as error:
+            self._crashed(error)
+        return self._conclude()
+
+    def _prepare(self) -> Trainer:
+        keep_freed_memory()
+        gc.disable()  # Searching torch's objects for garbage, again and again, is a fifth of its import.
+        from greenroom_learner import device
+        from greenroom_learner.ppo.update import Ppo
+
+        gc.freeze()
+        gc.enable()
+        self._ending.check()
+        settings, hub = self._settings, self._hub
+        chosen = device.choose(settings.device, self._placement.threads)
+        self._waiting_for = "an actor"
+        spaces = hub.wait_for(lambda _: hub.spaces if hub.had_actor else None)
+        log.info("Observations are %s, and actions %s.", spaces.observation, spaces.action)
+        log.info("Training on %s.", chosen.description)
+        architecture = Architecture(spaces, settings.model.hidden, settings.model.activation)
+        algorithm = Ppo(settings.ppo, architecture, settings.seed or 0, chosen.device, self._timers)
+        if self._resumed:
+            algorithm.restore(self._resumed.tensors)
+        if evaluations := self._records.begin(self._board.counters):
+            self._board.eval_return = evaluations[-1]["eval_return"]
+        if best := self._folder.whole_best():
+            self._board.best_eval_return = best.checkpoint.eval_return
+        self._board.begin()
+        self._timekeeper.start()
+        return Trainer(
+            settings,
+            architecture,
+            algorithm,
+            hub,
+            self._publisher,
+            self._board,
+            self._records,
+            self._timers,
+            self._ending,
+        )
+
+    def _scored(self, state: Checkpoint, score: Score) -> None:
+        line, best = self._board.scored(state.counters, score)
+        self._records.add_line(line)
+        if best:
+            self._records.save_best(state, line["eval_return"])
+        target = self._settings.target_return
+        if target is not None and target <= line["eval_return"] < float("inf"):
+            self._board.seconds_to_target = line["seconds"]
+            self._ending.end(TARGET_REACHED)
+
+    def _score_final_weights(self, state: Checkpoint) -> None:
+        hub, local = self._hub, self._placement.local_evaluator
+        if not (local or hub.had_evaluator):
+            return
+        self._waiting_for = "the last score"
+        self._records.save(state)  # Scoring can take long, and be killed.
+        with hub.changing() as last_seen:
+            hub.evaluations.offer_final(state)
+
+        def done(now: float) -> bool:
+            nonlocal last_seen
+            if local or any(not member.is_actor for member in hub.roster.members.values()):
+                last_seen = now
+            return hub.evaluations.settled or now - last_seen > _EVALUATOR_RETURN_SECONDS
+
+        with self._timers("wait/score"):
+            hub.wait_for(done)
+        if not hub.read(lambda: hub.evaluations.settled):
+            log.warning("The evaluator has not come back, so the final weights have no score.")
+
+    def _crashed(self, error: Exception) -> None:
+        log.error("The learner failed", exc_info=error)
+        self._ending.fail(GreenroomError(f"The learner failed: {type(error).__name__}: {error}"))
+
+    def _conclude(self) -> Verdict:
+        verdict = self._ending.verdict
+        assert verdict
+        if verdict.status != INTERRUPTED:  # That run may be resumed, and its actors wait for it.
+            self._hub.stop(verdict.status)
+        self._waiting_for = None
+        try:
+            if self._trainer:
+                self._records.save_now(self._trainer.state)
+        except GreenroomError as error:
+            verdict = Verdict(FAILED, 1, str(error))
+        lost = self._hub.read(self._hub.collection.intake.lost.total)
+        self.summary = self._board.summary(verdict, lost)
+        self._unusable = not self._trainer and verdict.exit_status == 2
+        if self._trainer or (self._records.fresh and not self._unusable):
+            self._records.write_summary(self.summary)
+        return verdict
+
+    def close(self) -> None:
+        verdict = self._ending.verdict
+        if verdict and verdict.status != INTERRUPTED:
+            self._hub.wait_until_empty(1.0)
+        self._server.close()
+        self._over.set()
+        if self._timekeeper.is_alive():
+            self._timekeeper.join()
+        self._publisher.close()
+        self._records.close(discard=self._unusable)
+
+    def _keep_timers_current(self) -> None:
+        over = False
+        while not over:
+            over = self._over.wait(_TIMERS_SECONDS)
+            self._records.write_timers(self.timer_trees())
+
+    def timer_trees(self) -> dict[str, Any]:
+        roster = self._hub.roster
+        trees = self._hub.read(
+            lambda: {role: timers.tree(roster.timers(role)) for role in (ACTOR, EVALUATOR)}
+        )
+        learner = timers.tree(self._timers.read())
+        return {"bottleneck": bottleneck.name(learner, trees[ACTOR]), "learner": learner, **trees}
+
+    def progress(self) -> Progress:
+        board, collection = self._board, self._hub.collection
+        return self._hub.read(
+            lambda: Progress(
+                waiting_for=self._waiting_for
+                or (None if collection.actors or self._ending.verdict else "an actor"),
+                env_steps=board.counters.env_steps,
+                budget=self._settings.steps,
+                updates=board.counters.updates,
+                queued=collection.intake.queued,
+                actors=len(collection.actors),
+                steps_per_second=board.recent_rate,
+                train_return=board.counters.train_return,
+                eval_return=board.eval_return,
+                best_eval_return=board.best_eval_return,
+                policy_lag=board.policy_lag,
+            )
+        )

@@ -1,0 +1,143 @@
+"""The run's figures: the lines of metrics.jsonl, summary.json, and the progress display's numbers."""
+
+import logging
+import math
+import time
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from greenroom_core.checkpoint import Counters
+from greenroom_core.messages import VERSIONS_PER_UPDATE, Score
+from greenroom_learner.batch import Batch
+from greenroom_learner.ending import Verdict
+
+_RECENT_EPISODES = 100
+_RATE_UPDATES = 20
+
+log = logging.getLogger("greenroom")
+
+
+@dataclass(frozen=True)
+class Progress:
+    waiting_for: str | None
+    env_steps: int
+    budget: int
+    updates: int
+    queued: int
+    actors: int
+    steps_per_second: float | None
+    train_return: float | None
+    eval_return: float | None
+    best_eval_return: float | None
+    policy_lag: float | None
+
+    @property
+    def seconds_left(self) -> float | None:
+        return max(0, self.budget - self.env_steps) / self.steps_per_second if self.steps_per_second else None
+
+
+class Scoreboard:
+    """`started` is when the process did, by `time.monotonic`. A resumed run's clocks go on from `counters`."""
+
+    def __init__(self, counters: Counters, started: float) -> None:
+        self.counters = self._earlier = counters
+        self.eval_return: float | None = None
+        self.best_eval_return: float | None = None
+        self.policy_lag: float | None = None
+        self.seconds_to_target: float | None = None
+        self._started = started
+        self._began: float | None = None
+        self._marks: deque[tuple[float, int]] = deque(maxlen=_RATE_UPDATES)
+        self._newest_scored = 0
+        self._warned_of_cap = False
+
+    @property
+    def seconds(self) -> float:
+        return self._earlier.seconds + time.monotonic() - self._started
+
+    @property
+    def recent_rate(self) -> float | None:
+        if len(self._marks) < 2:
+            return None
+        (first_time, first_steps), (last_time, last_steps) = self._marks[0], self._marks[-1]
+        return (last_steps - first_steps) / (last_time - first_time)
+
+    def begin(self) -> None:
+        self._began = time.monotonic()
+        self._marks.append((self._began, self.counters.env_steps))
+
+    def updated(self, batch: Batch, figures: dict[str, float], steps_lost: int) -> dict[str, Any]:
+        """Counts an update, and returns its line."""
+        assert self._began is not None
+        before, now = self.counters, time.monotonic()
+        self.policy_lag = before.updates - float(batch.versions.mean()) / VERSIONS_PER_UPDATE
+        self.counters = after = Counters(
+            env_steps=before.env_steps + batch.steps,
+            updates=before.updates + 1,
+            episodes=before.episodes + len(batch.episode_returns),
+            steps_lost=self._earlier.steps_lost + steps_lost,
+            lag_total=before.lag_total + self.policy_lag * batch.steps,
+            recent_returns=(*before.recent_returns, *batch.episode_returns.tolist())[-_RECENT_EPISODES:],
+            seconds=self.seconds,
+            training_seconds=self._earlier.training_seconds + now - self._began,
+        )
+        self._marks.append((now, after.env_steps))
+        return self._line("update", after) | {
+            "train_return": after.train_return,
+            "reward_per_step": float(batch.rewards.mean(dtype=np.float64)),
+            "batch_steps": batch.steps,
+            "batch_episodes": len(batch.episode_returns),
+            "policy_lag": self.policy_lag,
+            "steps_per_second": self.recent_rate,
+            **figures,
+        }
+
+    def scored(self, counters: Counters, score: Score) -> tuple[dict[str, Any], bool]:
+        """Counts an evaluation. Returns its line, and whether it is the best; of equals, the later is."""
+        with np.errstate(all="ignore"):
+            mean, spread = float(score.returns.mean()), float(score.returns.std())
+        line = self._line("eval", counters) | {
+            "eval_return": mean,
+            "eval_std": spread,
+            "eval_length": float(score.lengths.mean()),
+            "episodes": len(score.returns),
+            "capped": score.capped,
+        }
+        if score.capped and not self._warned_of_cap:
+            self._warned_of_cap = True
+            log.warning("Evaluation episodes reach eval.max_steps, and are scored as they stand there.")
+        if not math.isfinite(mean):
+            log.warning("An evaluation's return is %s, so it does not count.", mean)
+            return line, False
+        if counters.updates >= self._newest_scored:  # Several evaluators can finish out of order.
+            self._newest_scored, self.eval_return = counters.updates, mean
+        best = self.best_eval_return is None or mean >= self.best_eval_return
+        if best:
+            self.best_eval_return = mean
+        return line, best
+
+    def _line(self, kind: str, at: Counters) -> dict[str, Any]:
+        return {"kind": kind, "seconds": self.seconds, "env_steps": at.env_steps, "update": at.updates}
+
+    def summary(self, verdict: Verdict, steps_lost: int) -> dict[str, Any]:
+        tally = self.counters
+        return {
+            "status": verdict.status,
+            "error": verdict.error,
+            "env_steps": tally.env_steps,
+            "updates": tally.updates,
+            "episodes": tally.episodes,
+            "wall_seconds": self.seconds,
+            "startup_seconds": self._began - self._started if self._began else None,
+            "seconds_to_target": self.seconds_to_target,
+            "steps_per_second": tally.env_steps / tally.training_seconds if tally.updates else None,
+            "steps_lost": self._earlier.steps_lost + steps_lost,
+            "mean_policy_lag": tally.lag_total / tally.env_steps if tally.updates else None,
+            "train_return": tally.train_return,
+            "eval_return": self.eval_return,
+            "best_eval_return": self.best_eval_return,
+            "sources": {"default": {"env_steps": tally.env_steps, "train_return": tally.train_return}},
+        }

@@ -1,0 +1,111 @@
+"""The training thread's loop: take a batch, update, publish."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from greenroom_core.checkpoint import Checkpoint
+from greenroom_core.errors import GreenroomError
+from greenroom_core.messages import VERSIONS_PER_UPDATE
+from greenroom_core.policy import Architecture
+from greenroom_core.settings.schema import Settings
+from greenroom_core.timers import Timers
+from greenroom_learner.algorithm import Algorithm, Tensors
+from greenroom_learner.batch import assemble
+from greenroom_learner.ending import Ending
+from greenroom_learner.hub import Hub
+from greenroom_learner.publisher import Publisher, finite
+from greenroom_learner.records import Records
+from greenroom_learner.scoreboard import Scoreboard
+
+_PUBLISH_SECONDS = 0.02
+_PUBLISH_SHARE = 0.1
+_MOST_DIVERGED = 3
+
+log = logging.getLogger("greenroom")
+
+
+class Trainer:
+    def __init__(
+        self,
+        settings: Settings,
+        architecture: Architecture,
+        algorithm: Algorithm,
+        hub: Hub,
+        publisher: Publisher,
+        scoreboard: Scoreboard,
+        records: Records,
+        timers: Timers,
+        ending: Ending,
+    ) -> None:
+        self._settings, self._architecture, self._algorithm = settings, architecture, algorithm
+        self._hub, self._publisher, self._board, self._records = hub, publisher, scoreboard, records
+        self._timers, self._ending = timers, ending
+        self._credit = hub.collection.credit
+        self._settings_text = settings.to_toml()
+        self._published = 0.0
+        self._diverged = 0
+        # The end of the last update: what a checkpoint holds, whenever one is asked for.
+        self.state = Checkpoint(architecture, algorithm.state(), scoreboard.counters, self._settings_text)
+
+    def train(self) -> None:
+        """Returns at the budget. Raises Ended if the run ends sooner."""
+        with self._hub.changing():
+            self._publish_state()
+        saved = -float("inf")  # So the first update is saved too, and any run that has trained can resume.
+        while self.state.counters.env_steps < self._settings.steps:
+            self._update()
+            if time.monotonic() - saved >= self._settings.checkpoint.every_seconds:
+                saved = time.monotonic()
+                self._records.save(self.state)
+
+    def _update(self) -> None:
+        with self._timers("wait/data"):
+            arrivals = self._hub.wait_for(self._hub.collection.take_batch)
+        with self._timers("update"):
+            with self._timers("update/assemble"):
+                batch = assemble(arrivals)
+            run_fraction = self.state.counters.env_steps / self._settings.steps
+            figures = self._algorithm.update(batch, run_fraction, self._progressed)
+            tensors = self._sound_state()
+            with self._hub.changing() as now:
+                self._ending.check()
+                line = self._board.updated(batch, figures, self._hub.collection.intake.lost.total())
+                self.state = Checkpoint(
+                    self._architecture, tensors, self._board.counters, self._settings_text
+                )
+                self._records.add_line(line)
+                self._publish_state()
+                self._credit.end_update(now)
+                self._hub.evaluations.offer(self.state)
+
+    def _sound_state(self) -> Tensors:
+        if finite(tensors := self._algorithm.state()):
+            self._diverged = 0
+            return tensors
+        self._diverged += 1
+        if self._diverged == _MOST_DIVERGED:
+            raise GreenroomError("Updates keep making the weights infinite or NaN. Lower ppo.learning_rate.")
+        log.warning("An update made the weights infinite or NaN, and was undone.")
+        self._algorithm.restore(self.state.tensors)
+        return self.state.tensors
+
+    def _progressed(self, fraction: float, *, epoch_end: bool) -> None:
+        self._ending.check()
+        now = time.monotonic()
+        age = now - self._published
+        stale = (epoch_end or age > _PUBLISH_SECONDS) and self._publisher.cost <= _PUBLISH_SHARE * age
+        # Credit that was held back goes out with the weights of this very moment.
+        if self._hub.read(lambda: self._credit.progressed(fraction, now) or (stale and self._credit.in_use)):
+            with self._timers("update/publish"), self._hub.changing():
+                version = int((self.state.counters.updates + fraction) * VERSIONS_PER_UPDATE)
+                if version > (self._hub.collection.version or 0):
+                    self._publish(version, self._algorithm.policy_later())
+
+    def _publish_state(self) -> None:
+        tensors = self.state.tensors
+        self._publish(self.state.counters.updates * VERSIONS_PER_UPDATE, lambda: tensors)
+
+    def _publish(self, version: int, tensors: Callable[[], Tensors]) -> None:
+        self._publisher.publish(self._hub.roster.key(), version, self._architecture, tensors)
+        self._hub.collection.version, self._published = version, time.monotonic()
