@@ -1,0 +1,3 @@
+from greenroom._cli import main
+
+main()

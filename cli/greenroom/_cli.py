@@ -1,0 +1,235 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import json
+import logging
+import os
+import socket
+import textwrap
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import greenroom
+from greenroom import _process
+from greenroom_core.errors import GreenroomError, UsageError
+
+app = typer.Typer(
+    help="Distributed actor-learner PPO for Gymnasium envs. Try: greenroom train CartPole-v1 --target-return 475",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+log = logging.getLogger("greenroom")
+
+# Numbers are taken as text, so that 1e6 and 100_000 work here as they do in a settings file.
+Target = Annotated[
+    str | None,
+    Argument(
+        metavar="TARGET",
+        help="A Gymnasium id, module:Id-v0, module:factory, path/to/file.py:factory or a .toml settings file.",
+    ),
+]
+Out = Annotated[str | None, Option(metavar="DIR", help="The run folder. Default: runs/<env>-<time>.")]
+Steps = Annotated[str | None, Option(metavar="N", help="Steps to train on, over all actors.")]
+TargetReturn = Annotated[str | None, Option(metavar="R", help="Stop once an evaluation reaches this return.")]
+Seed = Annotated[str | None, Option(metavar="S", help="The root of every random stream.")]
+EnvsPerActor = Annotated[str | None, Option(metavar="N", help="Envs in each actor.")]
+Device = Annotated[str | None, Option(metavar="auto|cpu|cuda|mps", help="Where the learner trains.")]
+Redis = Annotated[
+    str | None, Option(metavar="URL", help="Publish weights through this Redis, not over gRPC.")
+]
+Resume = Annotated[bool, Option("--resume", help="Continue the run in --out, or the latest run of TARGET.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Print the plan and stop.")]
+Insecure = Annotated[bool, Option("--insecure", help="Listen beyond loopback without GREENROOM_TOKEN.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting; see `greenroom settings`.")
+]
+Learner = Annotated[str, Option(metavar="ADDR", help="The learner's host:port.")]
+OwnEnv = Annotated[str | None, Option("--env", metavar="ENV", help="Run this env, not the learner's.")]
+OwnRedis = Annotated[
+    str | None, Option(metavar="URL|none", help="Where to get weights. Default: the learner's Redis.")
+]
+Processes = Annotated[str, Option(metavar="N|auto", help="How many to run; auto is one per core.")]
+Stay = Annotated[bool, Option("--stay", help="When the run is over, wait for the next.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"greenroom {greenroom.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    _process.set_up_logging()
+
+
+@app.command()
+def train(
+    target: Target = None,
+    out: Out = None,
+    steps: Steps = None,
+    target_return: TargetReturn = None,
+    seed: Seed = None,
+    actors: Annotated[str | None, Option(metavar="N", help="Actor processes to start.")] = None,
+    envs_per_actor: EnvsPerActor = None,
+    device: Device = None,
+    redis: Redis = None,
+    listen: Annotated[str | None, Option(metavar="ADDR", help="Let other actors join at host:port.")] = None,
+    insecure: Insecure = False,
+    resume: Resume = False,
+    dry_run: DryRun = False,
+    assignments: Set = None,
+) -> None:
+    """Run a learner, actors and an evaluator on this machine."""
+    _run(locals(), local_workers=True)
+
+
+@app.command()
+def learner(
+    listen: Annotated[str, Option(metavar="ADDR", help="The host:port where actors and evaluators join.")],
+    target: Target = None,
+    out: Out = None,
+    steps: Steps = None,
+    target_return: TargetReturn = None,
+    seed: Seed = None,
+    envs_per_actor: EnvsPerActor = None,
+    device: Device = None,
+    redis: Redis = None,
+    insecure: Insecure = False,
+    resume: Resume = False,
+    dry_run: DryRun = False,
+    assignments: Set = None,
+) -> None:
+    """Run the learner alone. It never imports the env."""
+    _run(locals(), local_workers=False)
+
+
+def _run(options: dict[str, Any], *, local_workers: bool) -> None:
+    _process.limit_numpy_threads()
+    from greenroom._launch import launch
+    from greenroom._request import Request
+    from greenroom_learner.ending import Ending
+
+    shorthands = ("steps", "target_return", "seed", "actors", "envs_per_actor", "device")
+    overrides = _overrides(options.pop("assignments"), {key: options.pop(key, None) for key in shorthands})
+    outcome = launch(Request(overrides=overrides, local_workers=local_workers, **options), Ending())
+    if outcome.error:
+        log.error("Error: %s", outcome.error)
+    _process.leave(outcome.exit_status)
+
+
+def _overrides(assignments: list[str] | None, flags: dict[str, str | None]) -> dict[str, Any]:
+    from greenroom_core.settings.load import parse_assignments
+
+    given = [f"{key}={value}" for key, value in flags.items() if value is not None]
+    return parse_assignments([*(assignments or []), *given], "--set")
+
+
+@app.command()
+def actor(
+    learner: Learner,
+    env: OwnEnv = None,
+    processes: Processes = "1",
+    redis: OwnRedis = None,
+    stay: Stay = False,
+) -> None:
+    """Collect steps for a learner, which supplies the env's name and the settings."""
+    _work("actor", **locals())
+
+
+@app.command()
+def evaluator(
+    learner: Learner,
+    env: OwnEnv = None,
+    processes: Processes = "1",
+    redis: OwnRedis = None,
+    stay: Stay = False,
+) -> None:
+    """Score a learner's weights."""
+    _work("evaluator", **locals())
+
+
+def _work(role: str, learner: str, env: str | None, processes: str, redis: str | None, stay: bool) -> None:
+    from greenroom_actor.job import Job
+    from greenroom_actor.service import serve
+    from greenroom_core.address import Address, read_token
+    from greenroom_core.machine import usable_cores
+
+    if processes != "auto" and not (processes.isdecimal() and int(processes) > 0):
+        raise UsageError(f"--processes takes a positive number or auto, not {processes!r}.")
+    name = f"{role}@{socket.gethostname()}/{os.getpid()}"
+    address = str(Address.parse(learner).from_here())
+    job = Job(role, name, address, read_token(), [str(Path.cwd())], env, _process.redis_url(redis), stay)
+    raise typer.Exit(serve(job, usable_cores() if processes == "auto" else int(processes)))
+
+
+@app.command("eval")
+def evaluate(
+    run: Annotated[str, Argument(metavar="RUN", help="A run folder, or latest.")],
+    checkpoint: Annotated[str | None, Option(metavar="best|last|STEP|PATH", help="Default: best.")] = None,
+    episodes: Annotated[str | None, Option(metavar="N", help="Default: the run's eval.episodes.")] = None,
+    env: Annotated[
+        str | None, Option("--env", metavar="ENV", help="Default: the env that the run scored on.")
+    ] = None,
+    env_arg: Annotated[
+        list[str] | None, Option(metavar="K=V", help="A keyword argument for the env.")
+    ] = None,
+    seed: Annotated[
+        str | None, Option(metavar="S", help="Play other episodes than the run's evaluator did.")
+    ] = None,
+    assignments: Set = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Score a checkpoint."""
+    from greenroom._score import score
+    from greenroom_core.settings.load import merge, parse_assignments
+
+    _process.set_up_logging(stdout=False)
+    scoring = {"env_args": parse_assignments(env_arg or [], "--env-arg")} | ({"env": env} if env else {})
+    result = score(
+        run,
+        checkpoint,
+        merge(_overrides(assignments, {"eval.episodes": episodes, "seed": seed}), {"eval": scoring}),
+    )
+    if isinstance(result, int):
+        raise typer.Exit(result)
+    if as_json:
+        print(json.dumps(result))
+    else:
+        mean, spread = (
+            "not finite" if result[k] is None else f"{result[k]:.6g}" for k in ("mean_return", "std_return")
+        )
+        print(f"Mean return {mean} (standard deviation {spread}) over {result['episodes']} episodes.")
+        print(f"Checkpoint: {result['checkpoint']}, at step {result['env_steps']:,}.")
+
+
+@app.command()
+def settings(
+    word: Annotated[
+        str | None, Argument(metavar="WORD", help="A setting's name, here or in another library.")
+    ] = None,
+) -> None:
+    """Explain every setting, also under the names that other libraries use."""
+    from greenroom_core.settings import explain
+
+    for entry in explain.search(word) if word else explain.entries():
+        print(f"{entry.key} = {entry.default}" if entry.default else entry.key)
+        print(textwrap.fill(entry.description, 100, initial_indent="    ", subsequent_indent="    "))
+        for other in entry.foreign:
+            print(textwrap.fill(other.describe(), 100, initial_indent="    - ", subsequent_indent="      "))
+        print()
+
+
+def main() -> None:
+    try:
+        app(prog_name="greenroom")
+    except GreenroomError as error:
+        log.error("Error: %s", error)
+        _process.leave(error.exit_status)

@@ -1,0 +1,145 @@
+"""What a run shows: its plan, its progress (live in a terminal, plain lines in a log) and its result."""
+
+import contextlib
+import logging
+import shutil
+import sys
+import textwrap
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from greenroom_learner.scoreboard import Progress
+
+_LINE_SECONDS = 5.0
+_POLL_SECONDS = 0.25
+_LOG_LINE_SECONDS = 60.0
+
+log = logging.getLogger("greenroom")
+
+
+def show_plan(sections: list[tuple[str, str]]) -> None:
+    # A log keeps each paragraph on one line, so that it can be searched.
+    width = min(shutil.get_terminal_size().columns, 110) if sys.stdout.isatty() else sys.maxsize
+    for heading, text in sections:
+        lines = textwrap.wrap(text, max(30, width - 10), break_long_words=False, break_on_hyphens=False)
+        log.info("%-9s%s", heading, f"\n{'':9}".join(lines))
+
+
+@contextlib.contextmanager
+def log_to(path: Path) -> Iterator[None]:
+    handler = logging.FileHandler(path, encoding="utf-8", errors="replace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.raiseExceptions = False  # A full disk is reported once, and not for every line.
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        with contextlib.suppress(OSError):
+            handler.close()
+
+
+@contextlib.contextmanager
+def progress(read: Callable[[], Progress]) -> Iterator[None]:
+    if sys.stdout.isatty() and log.handlers[0].level <= logging.INFO:
+        with _live(read):
+            yield
+        return
+    over = threading.Event()
+    thread = threading.Thread(target=_print_lines, args=(read, over), name="progress", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+def _print_lines(read: Callable[[], Progress], over: threading.Event) -> None:
+    """The first update is shown at once, and a line that says nothing new only now and then."""
+    printed, last, first = time.monotonic(), "", read().updates
+    while not over.wait(_POLL_SECONDS):
+        now = read()
+        line = "  ".join(f"{label} {value}" for label, value in _figures(now))
+        pause = _LOG_LINE_SECONDS if line == last else _LINE_SECONDS
+        if time.monotonic() - printed >= pause or now.updates > first:
+            printed, last = time.monotonic(), line
+            first = sys.maxsize if now.updates > first else first
+            log.info("%s", line)
+
+
+@contextlib.contextmanager
+def _live(read: Callable[[], Progress]) -> Iterator[None]:
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.text import Text
+
+    def render() -> Group:
+        now = read()
+        pairs = [
+            Text.assemble((f"{label} ".replace(" ", "\xa0"), "dim"), (value.replace(" ", "\xa0"), "bold"))
+            for label, value in _figures(now)
+        ]
+        return Group(ProgressBar(now.budget, now.env_steps, width=72), Text(""), Text("   ").join(pairs))
+
+    live = Live(get_renderable=render, console=Console(soft_wrap=False), refresh_per_second=4, transient=True)
+    live.start()
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # The terminal may have been closed.
+            live.stop()
+
+
+def _figures(now: Progress) -> list[tuple[str, str]]:
+    figures = [("steps", f"{now.env_steps:,}/{now.budget:,}")]
+    if now.steps_per_second is None:
+        figures += [] if now.waiting_for else [("collected", f"{now.queued:,}")]
+    else:
+        figures += [
+            ("steps/s", number(now.steps_per_second)),
+            ("return", number(now.train_return)),
+            ("eval", number(now.eval_return)),
+            ("best", number(now.best_eval_return)),
+            ("lag", f"{now.policy_lag:.2f}"),
+            ("actors", str(now.actors)),
+            ("left", duration(now.seconds_left or 0)),
+        ]
+    return figures + ([("waiting for", now.waiting_for)] if now.waiting_for else [])
+
+
+def show_summary(summary: dict[str, Any], bottleneck: str | None, path: str) -> None:
+    status = summary["status"]
+    pace = f", at {number(summary['steps_per_second'])} steps/s" if summary["updates"] else ""
+    steps = f"{summary['env_steps']:,} steps in {duration(summary['wall_seconds'])}{pace}"
+    log.info(
+        "%s: %s.%s",
+        status.replace("_", " ").capitalize(),
+        steps,
+        f" The {bottleneck} set the pace." * bool(bottleneck),
+    )
+    returns = (number(summary[key]) for key in ("train_return", "eval_return", "best_eval_return"))
+    log.info("Return: %s in training, %s in the last evaluation, %s in the best.", *returns)
+    if summary["steps_lost"]:
+        log.warning("%s steps were lost to faults or bad data.", f"{summary['steps_lost']:,}")
+    if status in ("interrupted", "failed"):
+        log.info("To continue: greenroom train --resume --out %s", path)
+    else:
+        log.info("To score it: greenroom eval %s", path)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} h"

@@ -1,0 +1,46 @@
+"""`greenroom eval`: scores a checkpoint. The env runs in a watched child, like every other."""
+
+import dataclasses
+import json
+import logging
+import math
+import tempfile
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from greenroom_core.run_folder import open_checkpoint
+from greenroom_core.settings import load
+from greenroom_core.supervision.foreground import run_children
+
+log = logging.getLogger("greenroom")
+
+
+def score(run: str, which: str | None, overrides: load.Layer) -> dict[str, Any] | int:
+    """The result, or the exit status if it was interrupted."""
+    folder, loaded = open_checkpoint(run, which)
+    recorded = tomllib.loads(loaded.checkpoint.settings)
+    scoring = recorded["eval"]
+    if overrides["eval"].get("env") not in (None, scoring.get("env", recorded["env"])):
+        scoring["env_args"] = scoring["reset_options"] = {}  # They were meant for another env.
+    settings = load.validate(load.merge(recorded, overrides))
+    here, theirs = [str(Path.cwd())], folder.env_folders()
+    with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:
+        result = Path(scratch, "score.json")
+        job = {
+            "checkpoint": str(loaded.path.absolute()),
+            "result": str(result),
+            "recipe": dataclasses.asdict(settings.eval_recipe()),
+            "task": dataclasses.asdict(settings.evaluation(0)),
+            "timeouts": settings.timeouts.model_dump(),
+            "envs": settings.most_envs_per_evaluator,
+            "exact": settings.envs_per_actor is not None,
+            "env_folders": here + theirs if "env" in overrides["eval"] else theirs + here,
+        }
+        if status := run_children("greenroom_actor.one_score", {"evaluator": job}):
+            return status
+        found: dict[str, Any] = json.loads(result.read_text())
+    if found["capped"]:
+        log.warning("%d episodes reached eval.max_steps, and were scored as they stood.", found["capped"])
+    strict = {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in found.items()}
+    return strict | {"checkpoint": str(loaded.path)}
