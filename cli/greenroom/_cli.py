@@ -16,7 +16,7 @@ from greenroom import _process
 from greenroom_core.errors import GreenroomError, UsageError
 
 app = typer.Typer(
-    help="Distributed actor-learner PPO for Gymnasium envs. Try: greenroom train CartPole-v1 --target-return 475",
+    help="Distributed PPO for Gymnasium envs. Try: greenroom train CartPole-v1 --target-return 475",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -30,7 +30,7 @@ Target = Annotated[
     str | None,
     Argument(
         metavar="TARGET",
-        help="A Gymnasium id, module:Id-v0, module:factory, path/to/file.py:factory or a .toml settings file.",
+        help="A Gymnasium id, module:Id-v0, module:factory, file.py:factory or a .toml settings file.",
     ),
 ]
 Out = Annotated[str | None, Option(metavar="DIR", help="The run folder. Default: runs/<env>-<time>.")]

@@ -1,4 +1,4 @@
-"""`greenroom.train`. The run happens in a child process, so the caller's threads, signals and torch are untouched."""
+"""`greenroom.train`. The run is a child process, which leaves the caller's threads and signals alone."""
 
 import json
 import os
@@ -72,7 +72,7 @@ def train(
 
 def _run_child(job: dict[str, Any]) -> int:
     # A notebook shows only what goes through sys.stdout. A terminal is handed over, for the live display.
-    terminal = sys.stdout is not None and sys.stdout is sys.__stdout__ and sys.stdout.isatty()
+    terminal = sys.stdout is sys.__stdout__ and os.isatty(1)
     child = process.spawn("greenroom._train_child", capture=not terminal)
     relay = None if terminal else process.relay(child, lambda line: print(line, flush=True))
     try:

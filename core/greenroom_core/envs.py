@@ -60,7 +60,7 @@ class EnvMaker:
         spec = self._target
         if not isinstance(spec, gym.envs.registration.EnvSpec) or not spec.vector_entry_point:
             return None
-        limit = {"max_episode_steps": self._time_limit} if self._time_limit else {}
+        limit: dict[str, Any] = {"max_episode_steps": self._time_limit} if self._time_limit else {}
         try:
             vector = gym.make_vec(spec.id, envs, "vector_entry_point", **self._args, **limit)
         except (TypeError, gym.error.Error):

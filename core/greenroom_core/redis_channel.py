@@ -72,7 +72,8 @@ class RedisWriter:
             try:
                 pipeline = self._client.pipeline(transaction=False)
                 for key, weights in due.items():
-                    pipeline.set(key, weights.data, ex=_EXPIRY_SECONDS).publish(key, weights.version)
+                    pipeline.set(key, weights.data, ex=_EXPIRY_SECONDS)
+                    pipeline.publish(key, weights.version)
                 pipeline.execute()
             except _TROUBLE as error:
                 if healthy:
@@ -127,7 +128,7 @@ class RedisReader:
         self._client.close()
 
     def _follow(self) -> None:
-        with self._client.pubsub() as news:  # type: ignore[no-untyped-call]
+        with self._client.pubsub() as news:
             news.subscribe(self._key)
             while not self._closed.is_set():
                 # The subscription's own confirmation is a message too, and so causes the first read.

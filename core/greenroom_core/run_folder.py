@@ -66,7 +66,7 @@ class RunFolder:
         return list(self.read_manifest().get("env_folders", []))
 
     def load(self, which: str | int | Path | None = None) -> Loaded:
-        """`which` is "best", "last", a number of steps or a file. The default is "best", failing that "last"."""
+        """`which` is "best", "last", a number of steps or a file. None is "best"."""
         name = "best" if which is None else str(which)
         if name == "best":
             return self._best()

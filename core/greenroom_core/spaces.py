@@ -33,7 +33,10 @@ class Box:
         return math.prod(self.shape)
 
     def __str__(self) -> str:
-        low, high = (np.array2string(b, threshold=8, separator=", ") for b in (self.low, self.high))
+        low, high = (
+            np.array2string(bound, threshold=8, separator=", ", formatter={"float_kind": "{:g}".format})
+            for bound in (self.low, self.high)
+        )
         return f"Box({low}, {high}, {self.shape}, {self.dtype})".replace("\n", "")
 
 

@@ -51,7 +51,8 @@ def tree(timers: Iterable[Timer]) -> dict[str, Any]:
         branch["self"] = branch["total"] - inner
         return float(branch["total"])
 
-    root = node() | {"count": 1}
+    root = node()
+    root["count"] = 1
     for timer in timers:
         branch = root
         for part in timer.name.split("/"):

@@ -10,12 +10,10 @@ def name(learner: dict[str, Any], actors: dict[str, Any]) -> str | None:
         return None
     if busy > starved:
         return "learner"
-    # Actors wait out the updates by design. What they wait beyond that, with the learner idle too, is transit.
-    waiting = _seconds(actors, "wait") - actors["total"] * busy / (busy + starved)
     causes = {
         "env": _seconds(actors, "env"),
         "inference": _seconds(actors, "inference") + _seconds(actors, "weights"),
-        "network": _seconds(actors, "encode") + min(waiting, _seconds(actors, "wait", "weights")),
+        "network": _seconds(actors, "encode") + _seconds(actors, "wait", "weights"),
     }
     return max(causes, key=lambda cause: causes[cause])
 

@@ -6,7 +6,7 @@ Actors collect only against credit, so the steps in training, queued and granted
 - Pace. If the actors can fill a batch in less time than an update takes, credit is held back until just
   that long before the update's end, so that they collect with nearly final weights. If they cannot, they
   never pause.
-- Turns. Every grant takes about the same time to spend, and the actor that has waited longest is served first.
+- Turns. Every grant takes about the same time to spend, and whoever has waited longest is served first.
 - Nobody is waited for. Credit that is overdue stops counting, and so does all credit of a trickle: an actor
   whose single step takes longer than another's whole grant. Their steps are welcome whenever they come.
 """
@@ -121,8 +121,9 @@ class Credit:
         """The grants to send now. `version` is the newest that has been published."""
         timed = [account for account in self._accounts.values() if account.rate]
         grant_seconds = min((self._useful(account) / account.rate for account in timed), default=0.0)
+        seconds = min(grant_seconds, _LONGEST_GRANT)
         if timed:
-            self._lead = _PACE_MARGIN * max(self._batch / sum(a.rate for a in timed), grant_seconds)
+            self._lead = _PACE_MARGIN * max(self._batch / sum(a.rate for a in timed), seconds)
         trickles = [
             actor for actor, account in self._accounts.items() if self._trickles(account, grant_seconds)
         ]
@@ -134,13 +135,14 @@ class Credit:
         if self._paced:
             room = 0
         elif self._update_seconds is not None and self._lead > self._update_seconds:
-            room = ceiling  # The actors are the bottleneck, so they must not pause between batches.
+            # The actors are the bottleneck, so none may pause: not between batches, nor for another's turn.
+            room, seconds = ceiling, min(seconds, self._lead / 4)
         else:
             room = min(ceiling, self._batch - queued)
         trickle_room = min(ceiling + self._batch // _GRANTS_PER_BATCH, needed - queued)
         return [
             *self._serve(trickles, trickle_room, _TRICKLE_GRANT, version, now),
-            *self._serve(others, room, min(grant_seconds, _LONGEST_GRANT), version, now),
+            *self._serve(others, room, seconds, version, now),
         ]
 
     def _serve(

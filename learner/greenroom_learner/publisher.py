@@ -1,4 +1,4 @@
-"""Gets weights to workers, off the training thread: through Redis where both ends can, else on their streams."""
+"""Gets weights to workers, off the training thread: through Redis if possible, else on their streams."""
 
 import logging
 import threading

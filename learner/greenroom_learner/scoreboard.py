@@ -40,7 +40,7 @@ class Progress:
 
 
 class Scoreboard:
-    """`started` is when the process did, by `time.monotonic`. A resumed run's clocks go on from `counters`."""
+    """`started` is when the process did, by `time.monotonic`. Clocks go on from `counters`."""
 
     def __init__(self, counters: Counters, started: float) -> None:
         self.counters = self._earlier = counters

@@ -9,7 +9,7 @@ _NOT_PLOTTED = ("kind", "env_steps", "update", "seconds")
 
 class TensorBoard:
     def __init__(self, folder: Path, env_steps: int) -> None:
-        # tensorboardX imports torch. Its SummaryWriter is passed over: that pickles each event through a queue.
+        # tensorboardX imports torch. Its SummaryWriter is passed over, because it pickles each event.
         from tensorboardX.event_file_writer import EventsWriter
         from tensorboardX.proto import event_pb2
 

@@ -6,7 +6,7 @@ from greenroom_core.settings.schema import Settings
 
 
 def count(number: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith("ch") else "s")
+    plural = noun + ("es" if noun.endswith("tch") else "s")
     return f"{number:,} {noun if number == 1 else plural}"
 
 

@@ -46,36 +46,43 @@ class Section(BaseModel):
 
 class PpoSettings(Section):
     batch_steps: Count = Field(
-        2048,
+        default=2048,
         description="Steps per update, from all envs of all actors together. A batch runs across episode "
         "ends, so it need not fit an episode. It is a minimum: a batch can hold up to one more step per "
         "env. Larger is steadier; smaller updates more often.",
     )
     minibatch_steps: Count = Field(
-        256,
+        default=256,
         description="Steps per gradient step. Larger is faster per step, above all on a GPU; smaller takes "
         "more gradient steps from the same data. A smaller batch_steps lowers the default.",
     )
-    epochs: Count = Field(10, description="Passes over each batch. The learner's work grows in proportion.")
-    learning_rate: Positive = Field(1e-3, description="Adam's step size at the start of the run.")
+    epochs: Count = Field(
+        default=10, description="Passes over each batch. The learner's work grows in proportion."
+    )
+    learning_rate: Positive = Field(default=1e-3, description="Adam's step size at the start of the run.")
     schedule: Annotated[Literal["linear", "constant"], _Lower] = Field(
-        "linear", description='"linear" lowers the learning rate to 0 at `steps`; "constant" holds it.'
+        default="linear",
+        description='"linear" lowers the learning rate to 0 at `steps`; "constant" holds it.',
     )
     gamma: Fraction = Field(
-        0.99, description="The discount. Rewards count for about 1 / (1 - gamma) steps ahead."
+        default=0.99, description="The discount. Rewards count for about 1 / (1 - gamma) steps ahead."
     )
     gae_lambda: Fraction = Field(
-        0.95, description="How far advantages trust real rewards (1) over the critic's estimate (0)."
+        default=0.95, description="How far advantages trust real rewards (1) over the critic's estimate (0)."
     )
     clip: Positive = Field(
-        0.2, description="How far an action's probability may move, as a ratio, before PPO stops pushing it."
+        default=0.2,
+        description="How far an action's probability may move, as a ratio, before PPO stops pushing it.",
     )
-    entropy: Weight = Field(0.0, description="The weight of a bonus for staying random. Try 0.01 to explore.")
+    entropy: Weight = Field(
+        default=0.0, description="The weight of a bonus for staying random. Try 0.01 to explore."
+    )
     max_grad_norm: Positive = Field(
-        0.5, description="The policy's gradient, and apart from it the critic's, is scaled down to this norm."
+        default=0.5,
+        description="The policy's gradient, and apart from it the critic's, is scaled down to this norm.",
     )
     max_lag: Small = Field(
-        1,
+        default=1,
         description="Updates that collection may run ahead of training. With 1, actors work during an update "
         "and get its weights as it goes. 0 is synchronous PPO, where actors and learner take turns.",
     )
@@ -101,72 +108,90 @@ class PpoSettings(Section):
 
 class ModelSettings(Section):
     hidden: tuple[SmallCount, ...] = Field(
-        (64, 64), description="The widths of the hidden layers. Policy and critic each have such a network."
+        default=(64, 64),
+        description="The widths of the hidden layers. Policy and critic each have such a network.",
     )
-    activation: Annotated[Literal["tanh", "relu"], _Lower] = Field("tanh", description='"tanh" or "relu".')
+    activation: Annotated[Literal["tanh", "relu"], _Lower] = Field(
+        default="tanh", description='"tanh" or "relu".'
+    )
 
 
 class CheckpointSettings(Section):
     every_seconds: Annotated[float, Field(ge=0), _Number] = Field(
-        60, description="Time between checkpoints; 0 saves after every update. The end is always saved."
+        default=60,
+        description="Time between checkpoints; 0 saves after every update. The end is always saved.",
     )
-    keep: Count = Field(3, description="How many of the newest checkpoints to keep, besides the best.")
+    keep: Count = Field(
+        default=3, description="How many of the newest checkpoints to keep, besides the best."
+    )
 
 
 class EvalSettings(Section):
-    actors: Small = Field(1, description="Evaluator processes that `train` starts. 0 turns evaluation off.")
-    episodes: SmallCount = Field(20, description="Episodes per score. Every score plays the same ones.")
+    actors: Small = Field(
+        default=1, description="Evaluator processes that `train` starts. 0 turns evaluation off."
+    )
+    episodes: SmallCount = Field(
+        default=20, description="Episodes per score. Every score plays the same ones."
+    )
     every_steps: Annotated[Count | None, _Unset] = Field(
-        None, description="Steps between scores. Default: as often as `share` allows."
+        default=None, description="Steps between scores. Default: as often as `share` allows."
     )
     share: Annotated[Fraction, Field(gt=0)] = Field(
-        0.1, description="The share of its time that an evaluator works, unless `every_steps` is set."
+        default=0.1, description="The share of its time that an evaluator works, unless `every_steps` is set."
     )
-    deterministic: bool = Field(True, description="Take the likeliest action. If false, sample.")
-    env: Name | None = Field(None, description="Another env to score on. Default: the training env.")
+    deterministic: bool = Field(default=True, description="Take the likeliest action. If false, sample.")
+    env: Name | None = Field(default=None, description="Another env to score on. Default: the training env.")
     env_args: Table = Field(
-        {}, description="Keyword arguments for scoring. On the training env they are laid over `env_args`."
+        default={},
+        description="Keyword arguments for scoring. On the training env they are laid over `env_args`.",
     )
-    reset_options: Table = Field({}, description="Passed as `options` to each reset while scoring.")
-    max_steps: Count = Field(100_000, description="An episode this long is cut, and scored as it stands.")
+    reset_options: Table = Field(default={}, description="Passed as `options` to each reset while scoring.")
+    max_steps: Count = Field(
+        default=100_000, description="An episode this long is cut, and scored as it stands."
+    )
 
 
 class TimeoutSettings(Section):
-    start: Seconds = Field(600, description="Seconds that building one env may take. inf is no limit.")
-    reset: Seconds = Field(300, description="Seconds that one reset may take.")
+    start: Seconds = Field(
+        default=600, description="Seconds that building one env may take. inf is no limit."
+    )
+    reset: Seconds = Field(default=300, description="Seconds that one reset may take.")
     step: Seconds = Field(
-        60, description="Seconds that one step may take before its process is replaced and its stack shown."
+        default=60,
+        description="Seconds that one step may take before its process is replaced and its stack shown.",
     )
 
 
 class Settings(Section):
     env: Name = Field(description="A Gymnasium id, module:Id-v0, module:factory or path/to/file.py:factory.")
     max_episode_steps: Annotated[Count | None, _Unset] = Field(
-        None, description="A time limit on episodes. Default: the env's own."
+        default=None, description="A time limit on episodes. Default: the env's own."
     )
     steps: Count = Field(
-        1_000_000, description="Steps to train on, over all actors. It is rounded up to whole batches."
+        default=1_000_000,
+        description="Steps to train on, over all actors. It is rounded up to whole batches.",
     )
     target_return: Annotated[Finite | None, _Unset] = Field(
-        None, description="Stop once an evaluation's mean return reaches this. Default: no target."
+        default=None, description="Stop once an evaluation's mean return reaches this. Default: no target."
     )
     seed: Annotated[Seed | None, _Unset] = Field(
-        None, description="The root of every random stream. Default: drawn at the start, and recorded."
+        default=None,
+        description="The root of every random stream. Default: drawn at the start, and recorded.",
     )
     actors: Annotated[Small | None, _Unset] = Field(
-        None,
+        default=None,
         description="Actor processes that `train` starts. More help when the env is the bottleneck, and do "
         "not change the batch. Default: one per spare core, up to 4.",
     )
     envs_per_actor: Annotated[SmallCount | None, _Unset] = Field(
-        None,
+        default=None,
         description="Envs in each actor. Default: 16 shared among the actors, and fewer if the first one "
         "proves slow or large. A factory that returns a vector env decides for itself.",
     )
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$"), _Lower] = Field(
-        "auto", description="Where the learner trains: auto, cpu, cuda, cuda:N or mps."
+        default="auto", description="Where the learner trains: auto, cpu, cuda, cuda:N or mps."
     )
-    env_args: Table = Field({}, description="Keyword arguments for the env.")
+    env_args: Table = Field(default={}, description="Keyword arguments for the env.")
     ppo: PpoSettings = Field(default_factory=PpoSettings)
     model: ModelSettings = Field(default_factory=ModelSettings)
     checkpoint: CheckpointSettings = Field(default_factory=CheckpointSettings)

@@ -82,7 +82,7 @@ def run(work: Callable[[dict[str, Any], Pulse], int]) -> NoReturn:
 def users_traceback(error: BaseException) -> str:
     """The traceback from where the user's code begins, or all of it if the fault is ours."""
     first = error.__traceback__
-    ours = ("greenroom", "gymnasium", "importlib", "_frozen_importlib", "concurrent")
-    while first and first.tb_frame.f_globals.get("__name__", "").startswith(ours):
+    ours = ("greenroom", "gymnasium", "importlib", "concurrent")
+    while first and (first.tb_frame.f_globals.get("__package__") or "").startswith(ours):
         first = first.tb_next
     return "".join(traceback.format_exception(type(error), error, first or error.__traceback__)).rstrip()

@@ -15,7 +15,7 @@ class Family:
             self._members.add(psutil.Process(pid))
 
     def survey(self) -> None:
-        """Notes the descendants while they can be traced: those in a session of their own outlive the group."""
+        """Notes the descendants while they can be traced, since some leave the process group."""
         self._members = {member for member in self._members if member.is_running()}
         for member in list(self._members):
             with contextlib.suppress(psutil.Error):

@@ -101,7 +101,7 @@ def _reader(hint: Any) -> Callable[[Any], Any]:
         return lambda items: tuple(read(item) for item in items)
     if origin in (types.UnionType, typing.Union):
         return _reader(parts[0]) if len(parts) == 1 else functools.partial(_read_known_choice, parts)
-    if dataclasses.is_dataclass(hint):
+    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return functools.partial(_read, hint)
     return lambda value: value
 

@@ -37,7 +37,11 @@ class Peer:
         self._soon(self._put, type(message) if newest_only else next(self._numbers), message)
 
     def refuse(self, reason: str) -> None:
-        self._soon(lambda: self._refusal.done() or self._refusal.set_exception(Refused(reason)))
+        self._soon(self._end, Refused(reason))
+
+    def _end(self, refusal: Refused) -> None:
+        if not self._refusal.done():
+            self._refusal.set_exception(refusal)
 
     def _soon(self, action: Callable[..., object], *args: object) -> None:
         if not self._loop.is_closed():

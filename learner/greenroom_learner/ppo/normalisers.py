@@ -42,7 +42,7 @@ class ObservationNormaliser:
         scale = (self._variance + VARIANCE_FLOOR) ** -0.5
         mean, factor = torch.from_numpy(np.array([self._mean, scale], np.float32)).to(raw.device)
         rows = raw.reshape(len(raw), self._space.size).float()
-        return (rows - mean).mul_(factor).clamp_(-OBSERVATION_CLIP, OBSERVATION_CLIP)
+        return rows.sub(mean).mul_(factor).clamp_(-OBSERVATION_CLIP, OBSERVATION_CLIP)
 
     def state(self) -> dict[str, Array]:
         count = np.array(self._count)
@@ -58,7 +58,7 @@ class ObservationNormaliser:
 
 
 class PopArt:
-    """Normalises value targets, and rescales the critic's head so that its estimates do not move with them."""
+    """Normalises value targets, and rescales the critic's head so that its estimates stay put."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self._weight, self._bias = weight, bias
@@ -75,6 +75,13 @@ class PopArt:
         self.std = max(math.sqrt(blended), 1e-3 * abs(self.mean), 1e-6)
         self._weight.mul_(old_std / self.std)
         self._bias.mul_(old_std / self.std).add_((old_mean - self.mean) / self.std)
+
+    def shift(self, error: float) -> None:
+        """Raises every estimate by the critic's mean error, which is the best fit for its last bias.
+
+        Adam moves that bias by a small part of `std` a step. Where returns hardly vary, that is nothing.
+        """
+        self._bias.add_(error / self.std)
 
     def state(self) -> dict[str, Array]:
         return {

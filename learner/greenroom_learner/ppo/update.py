@@ -63,7 +63,9 @@ class Ppo:
             return moved(array if usable else array.astype(np.float32))
 
         def value(features: Tensor) -> Tensor:
-            outputs = [self._networks.critic.forward(rows)[0][0] for rows in features.split(_VALUE_ROWS)]
+            outputs = [
+                self._networks.critic.forward(rows)[0][0] for rows in torch.split(features, _VALUE_ROWS)
+            ]
             return torch.cat(outputs) * self._values.std + self._values.mean
 
         raw = observed(batch.observations)
@@ -83,6 +85,7 @@ class Ppo:
         both = torch.stack([returns, advantages]).cpu().numpy().astype(np.float64)
         (mean, advantage_mean), (variance, advantage_variance) = both.mean(1).tolist(), both.var(1).tolist()
         self._values.update(mean, variance)
+        self._values.shift(advantage_mean)
         data = Minibatch(
             features,
             moved(batch.actions),

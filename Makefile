@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
+
+.PHONY: demo test lint bench proto redis
+
+demo: .venv/base
+	$(BIN)/greenroom train CartPole-v1 --target-return 475
+
+test: .venv/dev redis
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; PYTHON=$(PYTHON) proto/generate.sh "$$fresh" && \
+	for file in "$$fresh"/*; do \
+	    cmp "$$file" "core/greenroom_core/wire/$${file##*/}" || { echo "Run make proto."; exit 1; }; \
+	done
+
+bench: .venv/bench
+	$(BIN)/python benchmarks/compare.py $(ARGS)
+
+proto:
+	PYTHON=$(PYTHON) proto/generate.sh
+
+redis:
+	@if command -v redis-server >/dev/null; then :; \
+	elif command -v apt-get >/dev/null; then \
+	    $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server; \
+	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y /usr/bin/redis-server; \
+	elif command -v pacman >/dev/null; then $(SUDO) pacman -S --noconfirm redis; \
+	elif command -v apk >/dev/null; then $(SUDO) apk add redis; \
+	elif command -v brew >/dev/null; then brew install redis; \
+	else echo "The tests need redis-server. Install it, and run make test again."; exit 1; fi
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Greenroom needs Python 3.11 or later. Try: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv. The first time, torch is a download of several GB."
+	$(INSTALL) .
+	@touch $@
+
+.venv/dev .venv/bench: .venv/%: .venv/base
+	$(INSTALL) '.[$*]'
+	@touch $@

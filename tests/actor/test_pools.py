@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+import zoo
+from greenroom_actor.contract import BrokenContract
+from greenroom_actor.evaluator import score
+from greenroom_actor.fragments import FragmentBuilder
+from greenroom_actor.pools import ListPool, VectorPool
+from greenroom_actor.sizing import build_pool
+from greenroom_core.envs import EnvMaker
+from greenroom_core.messages import EnvRecipe, Evaluate
+from greenroom_core.supervision.pulse import Pulse
+
+KINDS = ["plain", "NEXT_STEP", "SAME_STEP", "DISABLED"]
+
+
+def make_pool(kind, lengths, ending="terminated"):
+    if kind == "plain":
+        return ListPool([zoo.Counter(length, ending) for length in lengths], Pulse())
+    return VectorPool(zoo.vector(kind, lengths, ending), Pulse())
+
+
+def collect(pool, vector_steps):
+    builder = FragmentBuilder(pool)
+    pool.begin(0)
+    for _ in range(vector_steps):
+        envs = pool.ready()
+        zeros = np.zeros(len(envs), np.int64)
+        builder.add(pool.observations[envs], zeros, zeros, zeros, pool.step(envs, zeros))
+    return builder.take()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("ending", ["terminated", "truncated", "both"])
+@pytest.mark.parametrize("lengths", [(3, 3), (3, 5, 1)])
+def test_no_reset_is_a_step_and_final_observations_are_true(kind, ending, lengths):
+    fragment = collect(make_pool(kind, lengths, ending), 22)
+    length = np.repeat(lengths, fragment.run_length)
+    age = np.concatenate([np.arange(rows) for rows in fragment.run_length]) % length
+    over = age == length - 1
+    assert fragment.observations[:, 0].tolist() == age.tolist()
+    assert (fragment.rewards == 1).all()
+    assert fragment.truncated.tolist() == (over & (ending == "truncated")).tolist()
+    assert fragment.terminated.tolist() == (over & (ending != "truncated")).tolist()
+    assert fragment.final_observations[:, 0].tolist() == (age[fragment.final_rows()] + 1).tolist()
+    assert sorted(fragment.episode_lengths) == sorted(fragment.episode_returns) == sorted(length[over])
+
+
+class Idle:
+    def act(self, observations, rng):
+        return np.zeros(len(observations), np.int64)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_scoring_does_not_favour_short_episodes_and_caps_long_ones(kind):
+    task = Evaluate(version=0, episodes=7, seed=0, deterministic=True, max_steps=9, reset_options="pay = 2.0")
+    found = score(make_pool(kind, (1, 4, 50)), Idle(), task, lambda _: None)
+    assert found.lengths.tolist() == [1, 4, 9, 1, 4, 9, 1]
+    assert found.returns.tolist() == (2 * found.lengths).tolist()
+    assert found.capped == 2
+
+
+@pytest.mark.parametrize(
+    ("result", "complaint"),
+    [
+        ((np.zeros(1), 0, False, {}), "not 4 values.*shimmy"),
+        ((np.zeros(2), 0, False, False, {}), r"observation has shape \(2,\), but should have \(1,\)"),
+        ((0.0, 0, False, False, {}), r"observation has shape \(\)"),
+        ((None, 0, False, False, {}), "observation must be numeric"),
+        (([0], None, False, False, {}), "reward must be numeric"),
+        (([0], [1, 2], False, False, {}), "reward has shape"),
+    ],
+)
+def test_a_broken_contract_is_named(result, complaint):
+    env = zoo.Counter()
+    env.step = lambda _: result
+    with pytest.raises(BrokenContract, match=complaint):
+        collect(ListPool([env], Pulse()), 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "exact", "kind", "size"),
+    [
+        ("CartPole-v1", "", False, VectorPool, 6),
+        ("zoo:Counter", "", False, ListPool, 6),
+        ("zoo:Counter", "delay = 0.03", False, ListPool, 1),
+        ("zoo:Counter", "delay = 0.03", True, ListPool, 6),
+        ("zoo:vector", "mode = 'SAME_STEP'", True, VectorPool, 4),
+    ],
+)
+def test_how_many_envs_are_built(name, args, exact, kind, size):
+    pool = build_pool(EnvMaker(EnvRecipe(name, args), []), 6, exact=exact, first_index=0, pulse=Pulse())
+    assert (type(pool), pool.size) == (kind, size)

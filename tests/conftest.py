@@ -1,0 +1,61 @@
+import shutil
+
+import pytest
+import redis
+from hypothesis import HealthCheck, settings
+
+from support import Shell, free_port, wait_until
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("no CUDA device")
+
+
+@pytest.fixture
+def shell(tmp_path):
+    shell = Shell(tmp_path)
+    yield shell
+    for command in shell.commands:
+        command.kill()
+
+
+class RedisServer:
+    password = "hunter2-secret"
+
+    def __init__(self, shell):
+        self._shell, self._port = shell, free_port()
+        self.url = f"redis://:{self.password}@127.0.0.1:{self._port}"
+        self.client = redis.Redis.from_url(self.url)
+
+    def start(self):
+        assert shutil.which("redis-server"), "redis-server is missing; `make test` installs it"
+        self.command = self._shell.program(
+            "redis-server",
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            self._port,
+            "--save",
+            "",
+            "--requirepass",
+            self.password,
+        )
+        self.command.wait_for("Ready to accept connections")
+        wait_until(self.client.ping)
+
+
+@pytest.fixture
+def redis_server(shell):
+    server = RedisServer(shell)
+    server.start()
+    yield server
+    server.client.close()

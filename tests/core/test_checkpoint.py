@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from greenroom_core import arrays, checkpoint
+from greenroom_core.checkpoint import Checkpoint, Counters, DamagedCheckpoint
+from greenroom_core.errors import UsageError
+from greenroom_core.policy import Architecture
+from greenroom_core.run_folder import RunFolder
+from makers import SPACES
+
+
+def state(steps):
+    tensors = {"w": np.arange(6.0).reshape(2, 3).T, "count": np.array(steps)}
+    return Checkpoint(
+        Architecture(SPACES, (2,), "tanh"), tensors, Counters(steps, recent_returns=(0.1,)), "a = 1"
+    )
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = RunFolder(tmp_path)
+    folder.checkpoints.mkdir()
+    for steps in (100, 300):
+        checkpoint.write(folder.step_file(steps), state(steps))
+    return folder
+
+
+def test_it_reads_back_the_same(folder):
+    read = folder.load(100).checkpoint
+    assert (read.counters, read.settings, read.architecture.hidden) == (state(100).counters, "a = 1", (2,))
+    assert read.tensors["w"].tolist() == state(100).tensors["w"].tolist()
+    assert read.tensors["count"].shape == ()
+
+
+@given(data=st.data())
+def test_any_cut_or_flipped_bit_is_noticed_or_harmless(folder, data):
+    damaged = bytearray(folder.step_file(100).read_bytes())
+    place = data.draw(st.integers(0, len(damaged) - 1))
+    damaged[place] ^= 1 << data.draw(st.integers(0, 7))
+    (folder.path / "copy").write_bytes(damaged[:place] if data.draw(st.booleans()) else damaged)
+    try:
+        read = checkpoint.read(folder.path / "copy")
+    except UsageError:
+        return
+    assert read.counters == state(100).counters
+    assert read.tensors["w"].tolist() == state(100).tensors["w"].tolist()
+
+
+def test_a_damaged_newest_falls_back_with_a_warning(folder, caplog):
+    folder.step_file(300).write_bytes(folder.step_file(300).read_bytes()[:-5])
+    assert folder.load("last").path == folder.step_file(100)
+    assert "is damaged" in caplog.text
+    with pytest.raises(DamagedCheckpoint):
+        folder.load(300)
+    folder.step_file(100).write_bytes(b"")
+    with pytest.raises(UsageError, match="no whole checkpoint"):
+        folder.load("last")
+
+
+def test_choosing_a_checkpoint(folder, caplog):
+    assert folder.load().path == folder.step_file(300)
+    assert "no scored checkpoint" in caplog.text
+    checkpoint.write(folder.best, state(200))
+    assert [folder.load(which).path for which in (None, "200", "last")] == [
+        folder.best,
+        folder.best,
+        folder.step_file(300),
+    ]
+    with pytest.raises(UsageError, match="best, last, 100, 300"):
+        folder.load(7)
+
+
+def test_a_later_format_asks_for_an_upgrade(folder):
+    folder.step_file(400).write_bytes(arrays.pack({}, {"format": 2}))
+    with pytest.raises(UsageError, match=r"format 2.*Upgrade"):
+        folder.load("last")
+
+
+def test_a_failed_write_leaves_the_old_file(folder):
+    with pytest.raises(TypeError):
+        checkpoint.write_atomically(folder.step_file(100), "not bytes")
+    assert folder.load(100).checkpoint.counters.env_steps == 100
+    assert len(list(folder.checkpoints.iterdir())) == 2

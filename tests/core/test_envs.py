@@ -1,0 +1,69 @@
+import sys
+
+import gymnasium as gym
+import pytest
+
+from greenroom_core.envs import EnvMaker, spaces_of
+from greenroom_core.errors import UsageError
+from greenroom_core.messages import EnvRecipe
+
+SOURCE = """
+import gymnasium as gym
+from neighbour import LENGTH
+def make(index, scale=1):
+    env = gym.make("CartPole-v1", max_episode_steps=LENGTH)
+    env.told = index * scale
+    return env
+def wrong():
+    return "env"
+gym.register("Mine-v0", lambda: gym.make("Acrobot-v1").unwrapped)
+"""
+
+
+@pytest.fixture
+def maker(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "mine.py").write_text(SOURCE)
+    (tmp_path / "neighbour.py").write_text("LENGTH = 7")
+    yield lambda name, *recipe: EnvMaker(EnvRecipe(name, *recipe), ["/nonexistent", str(tmp_path)])
+    gym.registry.pop("Mine-v0", None)
+    for name in ("mine", "neighbour", "user_env"):
+        sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize("name", ["mine:make", "mine.py:make"])
+def test_a_factory_gets_its_index_and_arguments(maker, name):
+    assert maker(name, "scale = 10").make(3).told == 30
+
+
+@pytest.mark.parametrize(
+    ("name", "actions"), [("CartPole-v1", 2), ("CartPole", 2), ("mine:Mine-v0", 3), ("mine.py:Mine-v0", 3)]
+)
+def test_ids(maker, name, actions):
+    assert spaces_of(maker(name).make(0)).action.n == actions
+
+
+@pytest.mark.parametrize("name", ["CartPole-v1", "mine:make"])
+def test_a_time_limit(maker, name):
+    env = maker(name, "", 2).make(0)
+    env.reset(seed=0)
+    assert [env.step(0)[3] for _ in range(2)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "complaint"),
+    [
+        (["CartPol-v1"], "Did you mean: `CartPole`"),
+        (["nowhere:make"], "no module 'nowhere'"),
+        (["absent.py:make"], "no file .*absent.py"),
+        (["mine.py"], "mine.py:NAME"),
+        (["mine.py:mak"], "Did you mean make?"),
+        (["mine.py:wrong"], "gave a str"),
+        (["mine.py:make", "scal = 2"], "'scal'. It takes: index, scale"),
+        (["CartPole-v1", "mass = 2"], "env_args do not fit"),
+        (["Blackjack-v1"], "observation_space is Tuple"),
+    ],
+)
+def test_a_mistake_is_named(maker, recipe, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        spaces_of(maker(*recipe).make(0))

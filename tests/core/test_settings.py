@@ -1,0 +1,119 @@
+import tomllib
+
+import pytest
+
+from greenroom_core.errors import UsageError
+from greenroom_core.machine import usable_cores
+from greenroom_core.settings import explain, load, plan
+from greenroom_core.settings.foreign import FOREIGN
+
+
+def settings(*assignments):
+    return load.validate(load.parse_assignments(["env=CartPole-v1", *assignments], "--set"))
+
+
+@pytest.mark.parametrize(
+    ("assignment", "complaint"),
+    [
+        (
+            "ppo.minibatch_steps=4096",
+            r"\(4096\) is larger than batch_steps \(2048\).*Lower ppo.minibatch_steps",
+        ),
+        ("ppo.learning_rat=1", "Did you mean ppo.learning_rate?"),
+        ("gamma=0.9", "Did you mean ppo.gamma?"),
+        ("ppo.steps=9", "Did you mean steps?"),
+        ("pop.gamma=0.9", "Did you mean ppo?"),
+        ("zzz=1", "`greenroom settings` lists them all"),
+        ("ppo.timesteps_per_actorbatch=256", r"per worker.*ppo.batch_steps = 256 x workers"),
+        ("optim_batchsize=64", r"it is the minibatch.*ppo.minibatch_steps = 64 x workers"),
+        ("train_batch_size=4000", "ppo.batch_steps = 4000"),
+        ("sgd_minibatch_size=128", "ppo.minibatch_steps = 128"),
+        ("num_sgd_iter=30", "not gradient steps.*ppo.epochs = 30"),
+        ("num_workers=4", "do not make it larger.*actors = 4"),
+        ("ppo.n_steps=32", "per env.*ppo.batch_steps = 32 x envs"),
+        ("buffer_size=10240", "no replay buffer.*ppo.batch_steps = 10240"),
+        ("batch_size=64", r"(?s)SB3.*ppo.minibatch_steps = 64.*CleanRL.*ppo.batch_steps = 64"),
+        ("steps=0", "steps = 0 cannot be used"),
+        ("steps=1.5", "steps = 1.5 cannot be used"),
+        ("steps=true", "must be a number"),
+        ("ppo.gamma=nan", "ppo.gamma"),
+        ("ppo.learning_rate=inf", "finite"),
+        ("ppo=3", "ppo is a section"),
+        ("model.hidden=64", r"a list, such as \[64, 64\]"),
+        ("device=gpu", "auto, cpu, cuda"),
+        ("steps", "takes KEY=VALUE"),
+    ],
+)
+def test_a_mistake_is_named(assignment, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        settings(assignment)
+
+
+def test_a_target_needs_an_evaluator():
+    with pytest.raises(UsageError, match="judged by evaluation"):
+        settings("target_return=1", "eval.actors=0")
+
+
+def test_values_as_people_type_them():
+    given = settings(
+        "steps=1e6",
+        "seed=1_0",
+        "ppo.schedule=Constant",
+        "env_args.a=False",
+        "env_args.b=x y=z",
+        "ppo.clip=.1",
+    )
+    assert (given.steps, given.seed, given.ppo.schedule, given.ppo.clip) == (10**6, 10, "constant", 0.1)
+    assert given.env_args == {"a": False, "b": "x y=z"}
+
+
+def test_a_small_batch_takes_the_default_minibatch_down_with_it():
+    assert settings("ppo.batch_steps=100").ppo.minibatch_steps == 100
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_as_people_save_it(tmp_path, encoding):
+    (tmp_path / "a.toml").write_bytes('env = "é.py:make"\r\n[ppo]\r\nepochs = 3\r\n'.encode(encoding))
+    assert load.read_file(tmp_path / "a.toml") == {"env": "é.py:make", "ppo": {"epochs": 3}}
+
+
+def test_bad_toml_shows_its_line(tmp_path):
+    (tmp_path / "a.toml").write_text('steps = 5\nenv = "C:\\Users\\me\\env.py:make"\n')
+    with pytest.raises(UsageError, match=r"(?s)line 2.*Users.*single quotes"):
+        load.read_file(tmp_path / "a.toml")
+
+
+def test_resolved_settings_read_back_the_same():
+    resolved = load.resolve(settings("env_args.a.b=[1, 'x\"']", "timeouts.step=inf"), local_actors=True)
+    assert resolved.seed is not None
+    assert load.validate(tomllib.loads(resolved.to_toml())).model_dump() == resolved.model_dump()
+
+
+def test_eval_args_are_laid_over_the_training_envs_only():
+    common = ("env_args.size=3", "env_args.split=train", "eval.env_args.split=test")
+    assert tomllib.loads(settings(*common).eval_recipe().args) == {"size": 3, "split": "test"}
+    assert tomllib.loads(settings(*common, "eval.env=Other-v0").eval_recipe().args) == {"split": "test"}
+
+
+def test_every_setting_is_explained_and_found_by_its_foreign_names():
+    assert all(entry.description for entry in explain.entries())
+    for other in FOREIGN:
+        assert other.ours in [entry.key for entry in explain.search(other.name)]
+
+
+def test_the_plan_does_the_arithmetic():
+    given = settings(
+        "actors=3", "envs_per_actor=8", "ppo.batch_steps=1200", "ppo.minibatch_steps=300", "ppo.epochs=5"
+    )
+    text = dict(plan.describe(given, local_actors=True))
+    assert "1,200 steps from 24 envs (3 actors x 8), about 50 steps each" in text["Batch"]
+    assert "runs across episode ends" in text["Batch"]
+    assert "4 minibatches of 300 steps, for 5 epochs: 20 gradient steps" in text["Update"]
+
+
+def test_a_cpu_quota_limits_the_cores(tmp_path):
+    unlimited = usable_cores(tmp_path)
+    (tmp_path / "cpu.max").write_text("max 100000\n")
+    assert usable_cores(tmp_path) == unlimited
+    (tmp_path / "cpu.max").write_text("150000 100000\n")
+    assert usable_cores(tmp_path) == 1

@@ -1,0 +1,70 @@
+import signal
+
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from support import ENDLESS, NO_EVAL, QUICK, sets, wait_until, zoo
+
+
+def assert_one_history(run):
+    updates = run.updates()
+    assert [line["update"] for line in updates] == list(range(1, run["updates"] + 1))
+    assert sum(line["batch_steps"] for line in updates) == run["env_steps"]
+    assert sorted(line["seconds"] for line in updates) == [line["seconds"] for line in updates]
+    board = EventAccumulator(str(run.tensorboard)).Reload()
+    assert [event.step for event in board.Scalars("train/return")] == [line["env_steps"] for line in updates]
+
+
+def test_a_finished_run_is_extended_by_more_steps_only(shell):
+    run = shell.train(*zoo("Counter"), *QUICK, "--steps", "1000", *sets(ppo__gamma=0.5))
+    before, summary = run.newest().checkpoint, run.summary.read_bytes()
+    assert "A larger --steps extends it" in shell.run("train", "--resume", "--out", "run")
+    assert "cannot change" in shell.run(
+        "train", "--resume", "--out", "run", *sets(model__hidden=[8]), status=2
+    )
+    assert "does not fit" in shell.run(
+        "train", "CartPole-v1", "--resume", "--out", "run", "--steps", "5000", status=2
+    )
+    assert run.summary.read_bytes() == summary
+
+    shell.train("--resume", "--steps", "2000")
+    after = run.newest().checkpoint
+    assert_one_history(run)
+    assert "gamma = 0.5" in after.settings
+    assert after.tensors["adam.steps"] == 2 * run["updates"]
+    assert after.tensors["observation.count"] == run["env_steps"] >= 2000
+    first_new = run.updates()[before.counters.updates]
+    assert first_new["learning_rate"] == pytest.approx(1e-3 * (1 - before.counters.env_steps / 2000))
+
+
+def test_after_a_kill_and_a_damaged_checkpoint_the_run_goes_back_to_a_whole_one(shell):
+    settings = sets(checkpoint__every_seconds=0, checkpoint__keep=2)
+    train = shell.start("train", *zoo("Counter"), *QUICK, *NO_EVAL, *ENDLESS, *settings, "--out", "run")
+    run = shell.results()
+    wait_until(lambda: len(run.updates()) > 5)
+    train.process.kill()
+    train.finish(-signal.SIGKILL)
+    *_, whole, newest = run.saved_steps()
+    assert len(run.saved_steps()) <= 3
+    run.step_file(newest).write_bytes(run.step_file(newest).read_bytes()[:1000])
+    with run.metrics.open("a") as metrics:
+        metrics.write('{"kind": "upd')
+
+    shell.train("--resume", "--steps", newest + 1000)
+    assert "is damaged" in shell.output
+    assert f"resumed at step {whole:,}" in shell.output
+    assert_one_history(run)
+
+    for steps in run.saved_steps():
+        run.step_file(steps).write_bytes(b"")
+    history = run.metrics.read_bytes()
+    assert "no whole checkpoint" in shell.run("train", "--resume", "--out", "run", *ENDLESS, status=2)
+    assert run.metrics.read_bytes() == history
+
+
+def test_a_worse_score_after_a_resume_does_not_replace_the_best(shell):
+    run = shell.train(*zoo("Counter"), *QUICK, "--steps", "500")
+    best = run.best.read_bytes()
+    shell.train("--resume", "--steps", "1000", *sets(eval__reset_options__pay=0.0))
+    assert (run["eval_return"], run["best_eval_return"]) == (0, 3)
+    assert run.best.read_bytes() == best

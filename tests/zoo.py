@@ -1,0 +1,203 @@
+"""Small envs whose right answers are known. Workers import this file by its path."""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+
+def note(path, **facts):
+    if path:
+        with Path(path).open("a") as file:
+            file.write(json.dumps({"pid": os.getpid(), **facts}) + "\n")
+
+
+class Counter(gym.Env):
+    """Shows how many steps the episode has had, and pays 1 a step. It reuses its buffer, as many envs do."""
+
+    observation_space = spaces.Box(0, 1e6, (1,))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, length=3, ending="terminated", delay=0.0, constant=False):
+        self.length, self.ending, self.delay, self.constant = length, ending, delay, constant
+        self.buffer = np.zeros(1, np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = self.buffer[0] = 0
+        self.pay = (options or {}).get("pay", 1.0)
+        return self.buffer, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        if self.delay:
+            time.sleep(self.delay)
+        self.t += 1
+        self.buffer[0] = 0 if self.constant else self.t
+        over = self.t == self.length
+        return (
+            self.buffer,
+            self.pay,
+            over and self.ending != "truncated",
+            over and self.ending != "terminated",
+            {},
+        )
+
+
+class Copying(gym.ObservationWrapper):
+    def observation(self, observation):
+        return observation.copy()
+
+
+def vector(mode, lengths=(3, 3, 3, 3), ending="terminated"):
+    makers = [lambda length=length: Copying(Counter(length, ending)) for length in lengths]
+    return gym.vector.SyncVectorEnv(makers, autoreset_mode=gym.vector.AutoresetMode[mode])
+
+
+class Slow(Counter):
+    """Pays 1000 a step, so that its steps can be told from the others in a batch."""
+
+    def __init__(self, delay=0.02, **_):
+        super().__init__(length=10, delay=delay)
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed, options={"pay": 1000.0})
+
+
+class Witness(Counter):
+    """Writes down how it was built and seeded. Instance 0 dies once, after `die_at` steps."""
+
+    def __init__(self, index, log, die_at=None):
+        super().__init__(length=10)
+        self.index, self.log, self.die_at, self.steps = index, Path(log), die_at, 0
+        note(log, event="built", index=index, torch="torch" in sys.modules)
+
+    def reset(self, *, seed=None, options=None):
+        result = super().reset(seed=seed, options=options)
+        if seed is not None:
+            note(self.log, event="seeded", index=self.index, draws=self.np_random.random(3).tolist())
+        return result
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps == self.die_at and self.index == 0 and not self.log.with_suffix(".died").exists():
+            self.log.with_suffix(".died").touch()
+            os.kill(os.getpid(), 9)
+        return super().step(action)
+
+
+class Target(gym.Env):
+    """One step an episode: the best action is a known function of a far-from-unit observation."""
+
+    observation_space = spaces.Box(900, 1100, (1,), np.float64)
+    action_space = spaces.Box(np.array([0, 10], np.float32), np.array([1, 100], np.float32))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x = self.np_random.uniform(0.2, 0.8)
+        return [900 + 200 * self.x], {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        miss = abs(action[0] - self.x) + abs((action[1] - 10) / 90 - 0.25)
+        return [1000.0], -miss, True, False, {}
+
+
+class Echo(gym.Env):
+    """Pays for repeating the observation. Neither space starts at 0."""
+
+    observation_space = action_space = spaces.Discrete(3, start=-1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.shown = int(self.np_random.integers(-1, 2))
+        return self.shown, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.shown, float(action == self.shown), True, False, {}
+
+
+class Drifting(gym.Env):
+    """Its observations move as training goes on, so each checkpoint has another normaliser."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (2,))
+    action_space = spaces.Box(-1, 1, (1,))
+
+    def __init__(self, drift=0.01):
+        self.drift, self.offset = drift, 0.0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.offset += self.drift
+        self.x = self.np_random.normal(size=2)
+        return (self.x + self.offset).astype(np.float32), {}
+
+    def step(self, action):
+        return (
+            self.x.astype(np.float32),
+            -abs(float(action[0]) - np.tanh(self.x[0] - self.x[1])),
+            True,
+            False,
+            {},
+        )
+
+
+class Faulty(Counter):
+    """Goes wrong at step `at` of its life; only in one process, if `once` names a marker file."""
+
+    def __init__(self, fault, at=20, once=None):
+        super().__init__(length=10)
+        self.fault, self.at, self.once, self.steps = fault, at, once, 0
+        if fault == "constructor":
+            raise RuntimeError("the licence server is down")
+
+    def step(self, action):
+        self.steps += 1
+        observation, *rest = super().step(action)
+        if self.steps < self.at or (self.once and Path(self.once).exists()):
+            return observation, *rest
+        if self.once:
+            Path(self.once).touch()
+        if self.fault == "raise":
+            self.overheat()
+        if self.fault == "segfault":
+            ctypes.string_at(0)
+        if self.fault == "exit":
+            os._exit(0)
+        if self.fault == "hang":
+            ctypes.PyDLL(None).sleep(3600)  # PyDLL keeps the GIL.
+        if self.fault == "huge":
+            return observation, 1e30, *rest[1:]
+        return observation * np.nan, *rest
+
+    def overheat(self):
+        raise ValueError("the [bold]reactor[/bold] is too hot")
+
+
+class Heavy(Counter):
+    """Has child processes, one of them in a session of its own, and takes a while to close."""
+
+    def __init__(self, log, close_seconds=1.0, stuck=False):
+        super().__init__(length=10, delay=0.001)
+        self.log, self.close_seconds, self.stuck = log, close_seconds, stuck
+        command = [sys.executable, "-S", "-c", "import time; time.sleep(600)"]
+        self.children = [subprocess.Popen(command, start_new_session=apart) for apart in (False, True)]
+        note(log, event="built", children=[child.pid for child in self.children])
+
+    def step(self, action):
+        if self.stuck:
+            note(self.log, event="stuck")
+            ctypes.PyDLL(None).sleep(3600)
+        return super().step(action)
+
+    def close(self):  # It forgets its children.
+        time.sleep(self.close_seconds)
+        note(self.log, event="closed")
