@@ -1,0 +1,56 @@
+"""Runs commands from a cold start, and prints figures with their spread."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent
+# With this set, a program would compile all of its modules on every start.
+ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+
+
+@dataclass(frozen=True)
+class Result:
+    seconds: float  # From the process's start to its exit.
+    summary: dict[str, Any]
+    marks: list[tuple[float, int]]  # The time and the steps at the end of each update.
+
+    @property
+    def steps_per_second(self) -> float:
+        """From the end of the first update to the end of the last."""
+        (first_time, first_steps), (last_time, last_steps) = self.marks[0], self.marks[-1]
+        return (last_steps - first_steps) / (last_time - first_time)
+
+
+def _timed(*arguments: str) -> tuple[float, str]:
+    started = time.monotonic()
+    done = subprocess.run([sys.executable, *arguments], env=ENVIRONMENT, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(arguments)} failed:\n{done.stdout}{done.stderr}")
+    return time.monotonic() - started, done.stdout
+
+
+def greenroom(*arguments: str) -> Result:
+    with tempfile.TemporaryDirectory() as out:
+        seconds, _ = _timed("-m", "greenroom", "train", *arguments, "--out", out)
+        lines = [json.loads(line) for line in Path(out, "metrics.jsonl").read_text().splitlines()]
+        marks = [(line["seconds"], line["env_steps"]) for line in lines if line["kind"] == "update"]
+        return Result(seconds, json.loads(Path(out, "summary.json").read_text()), marks)
+
+
+def sb3(*arguments: str) -> Result:
+    seconds, output = _timed(str(HERE / "sb3.py"), *arguments)
+    summary = json.loads(output)
+    return Result(seconds, summary, summary.get("marks", []))
+
+
+def spread(values: Sequence[float], form: str) -> str:
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
