@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
-.PHONY: demo test lint bench proto redis
+.PHONY: demo test lint bench proto docs redis
 
 demo: .venv/base
 	$(BIN)/greenroom train CartPole-v1 --target-return 475
@@ -26,6 +26,9 @@ bench: .venv/bench
 
 proto:
 	PYTHON=$(PYTHON) proto/generate.sh
+
+docs: .venv/base
+	$(BIN)/python docs/settings_tables.py
 
 redis:
 	@if command -v redis-server >/dev/null; then :; \

@@ -1,3 +1,4 @@
+import runpy
 import tomllib
 
 import pytest
@@ -6,6 +7,7 @@ from greenroom_core.errors import UsageError
 from greenroom_core.machine import usable_cores
 from greenroom_core.settings import explain, load, plan
 from greenroom_core.settings.foreign import FOREIGN
+from support import ROOT
 
 
 def settings(*assignments):
@@ -99,6 +101,11 @@ def test_every_setting_is_explained_and_found_by_its_foreign_names():
     assert all(entry.description for entry in explain.entries())
     for other in FOREIGN:
         assert other.ours in [entry.key for entry in explain.search(other.name)]
+
+
+def test_the_reference_page_is_current():
+    tables = runpy.run_path(str(ROOT / "docs" / "settings_tables.py"))
+    assert tables["PAGE"].read_text() == tables["page"](), "run `make docs`"
 
 
 def test_the_plan_does_the_arithmetic():

@@ -153,7 +153,7 @@ def test_a_terminal_gets_a_live_display(shell):
     with subprocess.Popen(command, cwd=shell.cwd, stdout=theirs, stderr=theirs, env=environment) as process:
         os.close(theirs)
         shown = b""
-        with open(ours, "rb", buffering=0) as screen, pytest.raises(OSError, match="Input/output"):
+        with os.fdopen(ours, "rb", buffering=0) as screen, pytest.raises(OSError, match="Input/output"):
             while True:
                 shown += screen.read(4096)
     text = re.sub(r"\x1b\[[0-9;?]*\w", "", shown.decode()).replace("\xa0", " ")
