@@ -3,12 +3,12 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
-.PHONY: demo test lint bench proto docs redis
+.PHONY: demo test lint bench bench-simulators proto docs tools
 
 demo: .venv/base
 	$(BIN)/greenroom train CartPole-v1 --target-return 475
 
-test: .venv/dev redis
+test: .venv/dev tools
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/dev
@@ -24,21 +24,25 @@ lint: .venv/dev
 bench: .venv/bench
 	$(BIN)/python benchmarks/compare.py $(ARGS)
 
+bench-simulators: .venv/base
+	$(BIN)/python benchmarks/simulators.py $(ARGS)
+
 proto:
 	PYTHON=$(PYTHON) proto/generate.sh
 
 docs: .venv/base
 	$(BIN)/python docs/settings_tables.py
 
-redis:
-	@if command -v redis-server >/dev/null; then :; \
-	elif command -v apt-get >/dev/null; then \
-	    $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server; \
-	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y /usr/bin/redis-server; \
-	elif command -v pacman >/dev/null; then $(SUDO) pacman -S --noconfirm redis; \
-	elif command -v apk >/dev/null; then $(SUDO) apk add redis; \
+# The tests run a real redis-server, and compile the C example.
+tools:
+	@if command -v redis-server >/dev/null && command -v cc >/dev/null; then :; \
+	elif command -v apt-get >/dev/null; then $(SUDO) apt-get update -qq && \
+	    $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server gcc libc6-dev; \
+	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y /usr/bin/redis-server gcc; \
+	elif command -v pacman >/dev/null; then $(SUDO) pacman -S --noconfirm --needed redis gcc; \
+	elif command -v apk >/dev/null; then $(SUDO) apk add redis gcc musl-dev; \
 	elif command -v brew >/dev/null; then brew install redis; \
-	else echo "The tests need redis-server. Install it, and run make test again."; exit 1; fi
+	else echo "The tests need redis-server and a C compiler. Install them, and run make test again."; exit 1; fi
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Greenroom needs Python 3.11 or later. Try: make PYTHON=python3.12 ...")'

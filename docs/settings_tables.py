@@ -20,7 +20,8 @@ def page() -> str:
         "",
         "## Other libraries' names",
         "",
-        "These are refused with the line to write instead, because several mean different things in different places.",
+        "These are refused with the line to write instead, because several mean different things in "
+        "different places.",
         "",
         "| Theirs | Library | Ours | Note |",
         "| --- | --- | --- | --- |",

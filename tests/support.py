@@ -115,6 +115,14 @@ class Command:
     def address(self):
         return self.wait_for(r"Listening on (\S+)\.\n")[1]
 
+    @property
+    def handle(self):
+        return self.wait_for(r"The handle is (\S+)\n")[1]
+
+    @property
+    def attach(self):
+        return self.wait_for(r"Simulators attach at (\S+)\n")[1]
+
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
@@ -155,6 +163,9 @@ class Shell:
 
     def learner(self, *arguments, listen="127.0.0.1:0", out="run", **options):
         return self.start("learner", *arguments, "--listen", listen, "--out", out, **options)
+
+    def host(self, *arguments, listen="127.0.0.1:0", **options):
+        return self.start("simulator", *arguments, "--listen", listen, **options)
 
     def score(self, *arguments, **options):
         return read_json(self.run("eval", *arguments, "--json", **options).splitlines()[-1])

@@ -1,6 +1,7 @@
 """Small envs whose right answers are known. Workers import this file by its path."""
 
 import ctypes
+import fcntl
 import json
 import os
 import subprocess
@@ -59,6 +60,16 @@ class Copying(gym.ObservationWrapper):
 def vector(mode, lengths=(3, 3, 3, 3), ending="terminated"):
     makers = [lambda length=length: Copying(Counter(length, ending)) for length in lengths]
     return gym.vector.SyncVectorEnv(makers, autoreset_mode=gym.vector.AutoresetMode[mode])
+
+
+class Busy(Counter):
+    """Slow because it computes, and not because it waits."""
+
+    def step(self, action):
+        started = time.thread_time()
+        while time.thread_time() - started < 0.03:
+            pass
+        return super().step(action)
 
 
 class Slow(Counter):
@@ -201,3 +212,84 @@ class Heavy(Counter):
     def close(self):  # It forgets its children.
         time.sleep(self.close_seconds)
         note(self.log, event="closed")
+
+
+class Plant(gym.Env):
+    """There can be only one. It shows its episode and step, pays 1000 a step on route B, and logs its calls."""
+
+    observation_space = spaces.Box(0, 1e9, (2,))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, log, delay=0.002, length=10, build_seconds=0.0):
+        self.lock = Path(log).with_suffix(".lock").open("w")
+        fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(build_seconds)
+        self.log, self.delay, self.length, self.episode = log, delay, length, 0
+        note(log, event="built", torch="torch" in sys.modules)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.episode, self.t, self.route = self.episode + 1, 0, (options or {}).get("route", "A")
+        note(self.log, event="reset", route=self.route, draw=self.np_random.random())
+        return np.float32([self.episode, 0]), {"episode": self.episode}
+
+    def step(self, action):
+        time.sleep(self.delay)
+        self.t += 1
+        note(self.log, event="step", route=self.route, episode=self.episode, t=self.t)
+        info = {"grid": np.eye(2, dtype=np.int16), "nested": {"ratio": np.float32(0.5)}, "odd": {1}}
+        return (
+            np.float32([self.episode, self.t]),
+            1000.0 if self.route == "B" else 1.0,
+            self.t == self.length,
+            False,
+            info,
+        )
+
+    def close(self):
+        note(self.log, event="closed")
+
+
+class Camera(Counter):
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 12}  # noqa: RUF012
+    observation_space = spaces.Box(0, 255, (8, 6, 3), np.uint8)
+    action_space = spaces.Box(-1, 1, (2,))
+
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def reset(self, *, seed=None, options=None):
+        gym.Env.reset(self, seed=seed)
+        self.t = 0
+        return self.look(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.t += 1
+        return self.look(), float(action[0]), self.t == 4, False, {}
+
+    def look(self):
+        self.image = self.np_random.integers(0, 256, (8, 6, 3), np.uint8)
+        return self.image
+
+    def render(self):
+        return self.image
+
+
+class Straggler(Counter):
+    """Instance 0 never comes out of its third reset."""
+
+    def __init__(self, index):
+        super().__init__()
+        self.index, self.resets = index, 0
+
+    def reset(self, **arguments):
+        self.resets += 1
+        time.sleep(0 if self.index else 0.3 if self.resets < 3 else 3600)
+        return super().reset(**arguments)
+
+
+def wrapped_handle(handle):
+    import greenroom
+
+    return gym.wrappers.TransformReward(greenroom.connect(handle), lambda reward: 2 * reward)

@@ -4,9 +4,11 @@ from time import perf_counter
 
 import numpy as np
 
+from greenroom_actor.beat import Beat
 from greenroom_actor.connection import Connection
-from greenroom_actor.fragments import FragmentBuilder
-from greenroom_actor.pools import Pool
+from greenroom_actor.fragments import Choices, FragmentBuilder
+from greenroom_actor.pool import NOBODY, Pool
+from greenroom_core.messages import Demand
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision.pulse import Pulse
 from greenroom_core.timers import Timers
@@ -15,53 +17,98 @@ from greenroom_core.timers import Timers
 # leave the learner without news of a slow env or make a message unwieldy.
 _FLUSH_SECONDS = 0.25
 _FLUSH_BYTES = 16 * 2**20
+_IDLE_SECONDS = 0.1  # With no env to act in for this long, credit goes back.
+_WAIT_SECONDS, _WAIT_FOR_BOTH_SECONDS = 0.05, 0.002
 
 
 class Actor:
-    def __init__(self, pool: Pool, seed: int, pulse: Pulse, timers: Timers) -> None:
+    def __init__(
+        self, pool: Pool, seed: int, pulse: Pulse, timers: Timers, *, realtime: bool = False
+    ) -> None:
         self._pool, self._pulse, self._timers = pool, pulse, timers
         self._rng = np.random.default_rng(seed)
+        self._seed = int(self._rng.integers(2**31 - pool.size))  # Some envs need seeds that fit int32.
         self._fragment = FragmentBuilder(pool)
-        pool.begin(int(self._rng.integers(2**31 - pool.size)))  # Some envs need seeds that fit int32.
+        self._beat = Beat() if realtime else None
+        self._policy: ActingPolicy | None = None
+        self._has_env_at = perf_counter()
+        if not realtime:  # That one's clock must not start before there is a policy.
+            pool.begin(self._seed)
 
     def serve(self, learner: Connection) -> None:
         """Ends only by an exception."""
-        fragment, grants, collected = self._fragment, learner.orders, 0
+        pool, fragment, grants = self._pool, self._fragment, learner.orders
+        collected = demands = 0
         fragment.open_stream()
         try:
             while True:
                 learner.poll()
-                while grants and collected >= grants[0].limit:
-                    grants.popleft()
                 policy = learner.policy
-                if not (grants and policy and policy.version >= grants[0].min_version):
+                if policy and self._beat and not self._policy:
+                    pool.begin(self._seed)
+                self._policy = policy or self._policy
+                while grants and (collected >= grants[0].limit or grants[0].demands != demands):
+                    grants.popleft()
+                funded = bool(grants and policy and policy.version >= grants[0].min_version)
+
+                if self._beat and self._policy:
+                    collected += self._step(act=True, record=bool(grants and policy))
+                elif funded or pool.busy:
+                    collected += self._step(act=funded, record=True)
+                else:
                     with self._timers("wait/weights" if grants else "wait/credit"):
                         learner.poll(wait=True)
-                    continue
-                collected += self._step(policy)
-                due = fragment.seconds > _FLUSH_SECONDS or fragment.bytes > _FLUSH_BYTES
-                if due or collected >= grants[0].limit:
+
+                wanted = not pool.busy or perf_counter() - self._has_env_at < _IDLE_SECONDS
+                if wanted != (demands % 2 == 0):
+                    self._flush(learner)
+                    learner.send(Demand(wanted))
+                    demands += 1
+                # Steps in progress belong with the grant that started them, unless there is another.
+                spent = not grants or collected >= grants[0].limit
+                whole = not pool.stepping or len(grants) > 1 or self._beat
+                if (spent and whole) or fragment.seconds > _FLUSH_SECONDS or fragment.bytes > _FLUSH_BYTES:
                     self._flush(learner)
         finally:
             self._flush(learner)  # Whether we were told to leave or the env raised, these steps are good.
 
-    def _step(self, policy: ActingPolicy) -> int:
-        started = perf_counter()
-        envs = self._pool.ready()
-        seen = self._pool.observations[envs]
-        actions, log_probs = policy.sample(seen, self._rng)
-        for_env = policy.to_env(actions)
-        acted = perf_counter()
-        outcome = self._pool.step(envs, for_env)
+    def coast(self) -> bool:
+        """Takes a step without a learner, if the env cannot pause."""
+        if coasting := bool(self._beat and self._policy):
+            self._step(act=True, record=False)
+        return coasting
+
+    def _step(self, *, act: bool, record: bool) -> int:
+        """Returns the steps that it added to the fragment."""
+        pool, policy, started = self._pool, self._policy, perf_counter()
+        ready = pool.ready()
+        choices, for_env = None, NOBODY
+        if act and policy and len(ready):
+            seen = pool.observations[ready]
+            actions, log_probs = policy.sample(seen, self._rng)
+            choices = Choices(ready, seen, actions, log_probs, np.full(len(ready), policy.version, np.int64))
+            for_env = policy.to_env(actions)
+        acted, working = perf_counter(), bool(choices or pool.stepping)
+        # With an env that lacks only credit, the learner's stream must be looked at soon.
+        wait = _WAIT_FOR_BOTH_SECONDS if len(ready) and not choices else _WAIT_SECONDS
+        outcome = pool.step(ready if choices else NOBODY, for_env, wait)
         stepped = perf_counter()
-        self._fragment.add(seen, actions, log_probs, np.full(len(envs), policy.version, np.int64), outcome)
-        self._pulse.add_steps(len(envs))
+        steps = self._fragment.add(choices, outcome, record=record)
+        self._pulse.add_steps(steps, surplus=len(outcome.envs) - steps)
+        if self._beat:
+            self._fragment.missed_deadlines += self._beat.acted(ready, acted)
+            self._beat.ended(
+                [*outcome.envs[outcome.terminated | outcome.truncated].tolist(), *outcome.broken]
+            )
+        if working or len(ready):
+            self._has_env_at = stepped
         recorded = perf_counter()
-        self._timers.add("inference", acted - started)
-        self._timers.add("env", stepped - acted)
+        self._timers.add("inference", acted - started, bool(choices))
+        idle = "wait/credit" if len(ready) else "wait/lease" if pool.leased else "env"
+        self._timers.add(("simulator" if pool.leased else "env") if working else idle, stepped - acted)
         self._timers.add("encode", recorded - stepped, 0)
-        self._fragment.seconds += recorded - started
-        return len(envs)
+        self._fragment.seconds += (recorded - started) * (working and record)
+        return steps
 
     def _flush(self, learner: Connection) -> None:
         if self._fragment.steps:

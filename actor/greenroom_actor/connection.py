@@ -4,12 +4,13 @@ import logging
 import queue
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
+from greenroom_actor.pool import Pool
 from greenroom_actor.weight_feed import WeightFeed
 from greenroom_core.messages import Assignment, Channel, Join, Ready, RedisKey, Report, Stop, Weights
 from greenroom_core.policy import ActingPolicy
-from greenroom_core.spaces import Spaces
 from greenroom_core.supervision import child
 from greenroom_core.timers import Timers
 from greenroom_core.wire.client import Link
@@ -46,21 +47,21 @@ class Connection:
         timers.clear()
         link.listen(self._inbox.put)
 
-    def join(self, join: Join) -> Assignment:
+    def join(self, join: Join, busy: Callable[[], bool]) -> Assignment:
         self.send(join)
         while not self.orders:
-            self.poll(wait=True)
+            self.poll(wait=not busy())
         assignment: Assignment = self.orders.popleft()
         return assignment
 
-    def announce(self, spaces: Spaces, envs: int, redis: RedisKey) -> None:
+    def announce(self, pool: Pool, redis: RedisKey) -> None:
         if redis.url:
             # Imported here because it takes as long as all that an actor needs besides.
             from greenroom_core.redis_channel import RedisReader
 
             self._feed.redis = self._on_redis = True
             self._redis = RedisReader(redis.url, redis.key, self._from_redis)
-        self.send(Ready(spaces, envs, self._on_redis))
+        self.send(Ready(pool.spaces, pool.size, self._on_redis, pool.leased))
         self._reported = time.monotonic()
 
     def _from_redis(self, news: bytes | Exception) -> None:
@@ -116,9 +117,9 @@ class Connection:
         self._reported = time.monotonic()
         self.send(Report(self._timers.read()))
 
-    def close(self) -> None:
+    def close(self, wait: float) -> None:
         if self._reported:
             self._report()
         if self._redis:
             self._redis.close()
-        self._link.close()
+        self._link.close(wait)

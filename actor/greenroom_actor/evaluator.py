@@ -7,7 +7,8 @@ from time import perf_counter
 import numpy as np
 
 from greenroom_actor.connection import Connection
-from greenroom_actor.pools import Pool
+from greenroom_actor.pool import NOBODY, Pool, Round
+from greenroom_core.arrays import Array
 from greenroom_core.messages import Evaluate, Score
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision.pulse import Pulse
@@ -18,24 +19,44 @@ def score(pool: Pool, policy: ActingPolicy, task: Evaluate, on_steps: Callable[[
     """Each env plays one episode a round, since taking the first to finish would favour short episodes."""
     started = perf_counter()
     rng = None if task.deterministic else np.random.default_rng(task.seed)
-    returns, lengths, capped = np.zeros(task.episodes), np.zeros(task.episodes, np.int64), 0
-    for first in range(0, task.episodes, pool.size):
-        options = tomllib.loads(task.reset_options) or None
-        pool.begin(task.seed + first, options, once=min(pool.size, task.episodes - first))
-        for _ in range(task.max_steps):
-            if not len(envs := pool.ready()):
-                break
-            outcome = pool.step(envs, policy.act(pool.observations[envs], rng))
-            returns[first:][outcome.envs] += outcome.rewards
-            lengths[first:][outcome.envs] += 1
-            on_steps(len(outcome.envs))
-        capped += len(pool.ready())
-    return Score(task.version, returns, lengths, capped, perf_counter() - started)
+    episodes: list[tuple[float, int, bool]] = []
+    while len(episodes) < task.episodes:  # An episode that was cut off is played again.
+        wanted = task.episodes - len(episodes)
+        pool.begin(
+            task.seed + len(episodes), Round(wanted, tomllib.loads(task.reset_options) or None, task.share)
+        )
+        episodes += _play(pool, lambda seen: policy.act(seen, rng), wanted, task.max_steps, on_steps)
+    returns, lengths, capped = map(np.array, zip(*episodes, strict=True))
+    return Score(task.version, returns, lengths, int(capped.sum()), perf_counter() - started)
+
+
+def _play(
+    pool: Pool, act: Callable[[Array], Array], wanted: int, max_steps: int, on_steps: Callable[[int], None]
+) -> list[tuple[float, int, bool]]:
+    """One round: the return and length of each episode that ended, and whether it was capped."""
+    returns, lengths = np.zeros(wanted), np.zeros(wanted, np.int64)
+    done, capped = np.zeros((2, wanted), bool)
+    while len(envs := pool.ready()) or pool.busy:
+        outcome = pool.step(envs, act(pool.observations[envs]) if len(envs) else NOBODY)
+        counted = outcome.envs < wanted  # A world's other agents only make up the numbers.
+        counted[counted] = ~done[outcome.envs[counted]]
+        envs, ended = outcome.envs[counted], (outcome.terminated | outcome.truncated)[counted]
+        returns[envs] += outcome.rewards[counted]
+        lengths[envs] += 1
+        done[envs] = ended
+        if len(too_long := envs[(lengths[envs] >= max_steps) & ~ended]):
+            done[too_long] = capped[too_long] = True
+            pool.retire(too_long)
+        on_steps(len(outcome.envs))
+    return list(zip(returns[done].tolist(), lengths[done].tolist(), capped[done].tolist(), strict=True))
 
 
 class Evaluator:
     def __init__(self, pool: Pool, pulse: Pulse, timers: Timers) -> None:
         self._pool, self._pulse, self._timers = pool, pulse, timers
+
+    def coast(self) -> bool:
+        return False
 
     def serve(self, learner: Connection) -> None:
         """Ends only by an exception."""

@@ -1,10 +1,23 @@
 """Gathers steps into fragments."""
 
+from collections import deque
+from typing import NamedTuple
+
 import numpy as np
 
-from greenroom_actor.pools import Outcome, Pool
+from greenroom_actor.pool import Outcome, Pool, with_room
 from greenroom_core.arrays import Array
 from greenroom_core.messages import Fragment
+
+
+class Choices(NamedTuple):
+    """What the policy did, with a row for each of `envs`."""
+
+    envs: Array
+    seen: Array
+    actions: Array
+    log_probs: Array
+    versions: Array
 
 
 class FragmentBuilder:
@@ -15,10 +28,15 @@ class FragmentBuilder:
         # Episodes outlast fragments, and streams too.
         self._returns = np.zeros(pool.size)
         self._lengths = np.zeros(pool.size, np.int64)
+        self._episodes: deque[tuple[float, int]] = deque(maxlen=100_000)
+        self._pending: list[Array] = []  # By env: the choices for steps that are in progress.
+        self._surplus = self.missed_deadlines = 0
         self.open_stream()
 
     def open_stream(self) -> None:
-        self._sent = np.zeros(self._pool.size, np.int64)
+        self._next_step = np.zeros(len(self._returns), np.int64)
+        # A step that began under the last stream's versions means nothing to this one.
+        self._stale = np.ones(len(self._returns), bool)
         self._clear()
 
     def _clear(self) -> None:
@@ -26,27 +44,66 @@ class FragmentBuilder:
         self.bytes = 0
         self.seconds = 0.0
         self._rows: list[tuple[Array, ...]] = []
-        self._finals: dict[int, Array] = {}  # By row, in order of arrival.
-        self._episodes: list[tuple[float, int]] = []
+        self._finals: dict[int, Array] = {}  # By row, in order of arrival. These rows are truncated.
 
-    def add(self, seen: Array, actions: Array, log_probs: Array, versions: Array, outcome: Outcome) -> None:
-        envs = outcome.envs
-        self._rows.append(
-            (envs, seen, actions, log_probs, versions, outcome.rewards, outcome.terminated, outcome.truncated)
-        )
+    def add(self, choices: Choices | None, outcome: Outcome, *, record: bool = True) -> int:
+        """Returns the rows that it added. Without `record` the steps are surplus, and it must be empty."""
+        envs, size = outcome.envs, self._pool.size
+        if size > len(self._returns):
+            by_env = (self._returns, self._lengths, self._next_step, self._stale)
+            self._returns, self._lengths, self._next_step, self._stale = (with_room(a, size) for a in by_env)
+        if choices and choices.envs is envs:
+            columns, kept = list(choices[1:]), np.full(len(envs), record)
+        else:
+            columns, kept = self._match(choices, envs), record & ~self._stale[envs]
+        row = (envs, *columns, outcome.rewards, outcome.terminated, outcome.truncated)
+        if not kept.all():
+            row = tuple(column[kept] for column in row)
+            self._next_step[envs[~kept]] += 1
+            self._surplus += 0 if record else len(envs)
+        if added := len(row[0]):
+            for place in row[-1].nonzero()[0].tolist():
+                self._finals[self.steps + place] = outcome.final_observations[row[0][place]]
+            self._rows.append(row)
+            self.steps += added
+            self.bytes += row[1].nbytes
+
         self._returns[envs] += outcome.rewards
         self._lengths[envs] += 1
-        for row in (outcome.terminated | outcome.truncated).nonzero()[0].tolist():
-            env = envs[row]
-            if outcome.truncated[row]:
-                self._finals[self.steps + row] = outcome.final_observations[env]
+        for env in envs[outcome.terminated | outcome.truncated].tolist():
             self._episodes.append((self._returns[env], self._lengths[env]))
             self._returns[env] = self._lengths[env] = 0
-        self.steps += len(envs)
-        self.bytes += seen.nbytes
+        for env, last_seen in outcome.broken.items():
+            self._cut_off(env, last_seen)
+        return added
+
+    def _match(self, choices: Choices | None, finished: Array) -> list[Array]:
+        """Sets the choices aside, and gives those that the finished steps began with."""
+        if choices:
+            self._pending = [
+                with_room(column, self._pool.size) for column in self._pending or (c[:0] for c in choices[1:])
+            ]
+            for column, values in zip(self._pending, choices[1:], strict=True):
+                column[choices.envs] = values
+            self._stale[choices.envs] = False
+        return [column[finished] for column in self._pending]
+
+    def _cut_off(self, env: int, last_seen: Array) -> None:
+        """Makes sure that nothing is bootstrapped from the env's next episode."""
+        if not self._lengths[env]:
+            return
+        self._returns[env] = self._lengths[env] = 0
+        end = self.steps
+        for envs, *_ in reversed(self._rows):
+            end -= len(envs)
+            if len(places := (envs == env).nonzero()[0]):
+                self._finals[end + places[0]] = last_seen
+                return
+        self._next_step[env] += 1  # Its last step has gone out already, with that observation.
 
     def take(self) -> Fragment:
         columns = [np.concatenate(parts) for parts in zip(*self._rows, strict=True)]
+        columns[-1][list(self._finals)] = True
         order = np.argsort(columns[0], kind="stable")
         envs, seen, actions, log_probs, versions, rewards, terminated, truncated = (c[order] for c in columns)
         run_env, run_length = np.unique(envs, return_counts=True)
@@ -65,7 +122,7 @@ class FragmentBuilder:
             rewards = rewards.astype(np.float32)
         fragment = Fragment(
             run_env=run_env.astype(np.int64),
-            run_start=self._sent[run_env],
+            run_start=self._next_step[run_env],
             run_length=run_length.astype(np.int64),
             observations=seen,
             actions=actions,
@@ -78,7 +135,13 @@ class FragmentBuilder:
             episode_returns=episodes[:, 0],
             episode_lengths=episodes[:, 1].astype(np.int64),
             seconds=self.seconds,
+            envs=self._pool.size,
+            running_length=int(self._lengths.max()),
+            surplus_steps=self._surplus,
+            missed_deadlines=self.missed_deadlines,
         )
-        self._sent[run_env] += run_length
+        self._next_step[run_env] += run_length
+        self._surplus = self.missed_deadlines = 0
+        self._episodes.clear()
         self._clear()
         return fragment

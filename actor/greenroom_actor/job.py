@@ -15,4 +15,6 @@ class Job:
     env: str | None = None  # In place of the learner's.
     redis: str | None = None  # In place of the learner's; "" for none.
     stay: bool = False
+    source: str = ""
+    simulator_token: str | None = None  # In place of the one in the environment.
     quiet: bool = False  # The learner is its parent, and says all that there is to say.

@@ -2,18 +2,18 @@
 
 import contextlib
 import json
+import time
 from pathlib import Path
 from typing import Any
 
 from greenroom_actor.evaluator import score
-from greenroom_actor.sizing import build_pool
+from greenroom_actor.sizing import Order, build_pool
 from greenroom_core import checkpoint
-from greenroom_core.envs import EnvMaker
 from greenroom_core.errors import UsageError
 from greenroom_core.messages import EnvRecipe, Evaluate
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision import child
-from greenroom_core.supervision.pulse import Call, Pulse
+from greenroom_core.supervision.pulse import Pulse
 
 
 def work(job: dict[str, Any], pulse: Pulse) -> int:
@@ -21,15 +21,16 @@ def work(job: dict[str, Any], pulse: Pulse) -> int:
         if child.leaving():
             raise KeyboardInterrupt
 
+    def wait() -> None:
+        on_steps(0)
+        time.sleep(0.02)
+
     state = checkpoint.read(Path(job["checkpoint"]))
     pulse.set_limits(**job["timeouts"])
-    pulse.enter(Call.START)
-    maker = EnvMaker(EnvRecipe(**job["recipe"]), job["env_folders"])
-    with contextlib.closing(
-        build_pool(maker, job["envs"], exact=job["exact"], first_index=0, pulse=pulse)
-    ) as pool:
+    order = Order(EnvRecipe(**job["recipe"]), **job["order"])
+    with contextlib.closing(build_pool(order, pulse, wait)) as pool:
         if difference := pool.spaces.difference(state.architecture.spaces):
-            raise UsageError(f"{maker.name} does not fit this policy: {difference}.")
+            raise UsageError(f"{order.recipe.name} does not fit this policy: {difference}.")
         found = score(
             pool, ActingPolicy(state.architecture, state.tensors), Evaluate(**job["task"]), on_steps
         )

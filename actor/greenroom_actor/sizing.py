@@ -1,14 +1,25 @@
 """Builds a worker's envs. Unless told how many, it builds one, times it, and only then decides on more."""
 
+import logging
 import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import psutil
 from gymnasium.vector import VectorEnv
 
-from greenroom_actor import contract
-from greenroom_actor.pools import ListPool, Pool, VectorPool, close_all
+from greenroom_actor.handle_pool import HandlePool
+from greenroom_actor.lanes import in_background
+from greenroom_actor.list_pool import ListPool
+from greenroom_actor.pool import Pool, close_all
+from greenroom_actor.vector_pool import VectorPool
+from greenroom_core import contract
+from greenroom_core.address import is_handle, read_simulator_token
 from greenroom_core.envs import AnyEnv, Env, EnvMaker, spaces_of
 from greenroom_core.errors import UsageError
+from greenroom_core.handle import Handle
+from greenroom_core.handle_env import HandleEnv
+from greenroom_core.messages import EnvRecipe
 from greenroom_core.supervision.pulse import Call, Pulse
 
 # Past this a further env adds nothing: inference, which more envs share, is already a trifle.
@@ -17,64 +28,108 @@ _BUILD_SECONDS = 5.0
 _MEMORY_SHARE = 0.1
 _PROBE_STEPS = 8
 
+log = logging.getLogger("greenroom")
 
-def build_pool(maker: EnvMaker, envs: int, *, exact: bool, first_index: int, pulse: Pulse) -> Pool:
+
+@dataclass(frozen=True)
+class Order:
+    recipe: EnvRecipe
+    folders: Sequence[str]
+    envs: int  # At most this many, unless `exact`.
+    exact: bool
+    first_index: int = 0
+    seed: int = 0
+    stepping: str = "auto"
+    simulator_token: str | None = None
+    patience: float = float("inf")  # For a host that cannot be reached.
+
+
+def build_pool(order: Order, pulse: Pulse, meanwhile: Callable[[], None] = lambda: time.sleep(0.02)) -> Pool:
+    """`meanwhile` is called, and may raise, while a handle's simulator is awaited."""
+    if is_handle(order.recipe.name):
+        token = read_simulator_token() if order.simulator_token is None else order.simulator_token
+        handle = Handle(order.recipe.name, token)
+        handle.patience = order.patience
+        try:
+            in_background(handle.describe, meanwhile)
+        except BaseException:
+            handle.close()
+            raise
+        handle.patience = float("inf")
+        return HandlePool(handle, order.envs, exact=order.exact, max_steps=order.recipe.max_episode_steps)
     built: list[AnyEnv] = []
     try:
-        return _build(maker, envs, exact, first_index, pulse, built)
+        return _build(order, pulse, built)
     except BaseException:
         close_all(built, pulse)
         raise
 
 
-def _build(
-    maker: EnvMaker, envs: int, exact: bool, first_index: int, pulse: Pulse, built: list[AnyEnv]
-) -> Pool:
+def _build(order: Order, pulse: Pulse, built: list[AnyEnv]) -> Pool:
     def add() -> AnyEnv:
         pulse.enter(Call.START)
-        built.append(maker.make(first_index + len(built)))
-        pulse.leave()
+        try:
+            built.append(maker.make(order.first_index + len(built)))
+        finally:
+            pulse.leave()
         return built[-1]
 
-    memory = psutil.Process().memory_info
+    pulse.enter(Call.START)
+    maker, memory = EnvMaker(order.recipe, order.folders), psutil.Process().memory_info
     started, memory_before = time.monotonic(), memory().rss
     first = add()
     if isinstance(first, VectorEnv):
         return VectorPool(first, pulse)
-    spaces = spaces_of(first)
+    spaces, envs = spaces_of(first), order.envs
     pulse.enter(Call.START)
-    native = maker.make_native_vector(envs, spaces)
+    native = None if order.stepping == "independent" else maker.make_native_vector(envs, spaces)
     pulse.leave()
     if native:
         contract.close(built.pop(), pulse)
         built.append(native)
         return VectorPool(native, pulse)
 
-    if not exact:
-        envs = max(1, min(envs, int(_VECTOR_STEP_SECONDS / _time_step(first, pulse))))
+    if not order.exact:
+        building = time.monotonic() - started
+        worthwhile = isinstance(first.unwrapped, HandleEnv) or int(
+            _VECTOR_STEP_SECONDS / _time_step(first, order, pulse)
+        )
+        envs, started = max(1, min(envs, worthwhile)), time.monotonic() - building
     room = _MEMORY_SHARE * psutil.virtual_memory().available
     while len(built) < envs:
         with_another = (len(built) + 1) / len(built)
         too_slow = (time.monotonic() - started) * with_another > _BUILD_SECONDS
         too_large = (memory().rss - memory_before) * with_another > room
-        if not exact and (too_slow or too_large):
+        if not order.exact and (too_slow or too_large):
             break
-        if difference := spaces_of(add()).difference(spaces):
+        try:
+            another = add()
+        except Exception as error:
+            if order.exact:
+                raise
+            log.warning(
+                "Going on with %d of this env, since another failed: %r. If there can be only one, use "
+                "--shared.",
+                len(built),
+                error,
+            )
+            break
+        if difference := spaces_of(another).difference(spaces):
             raise UsageError(f"Instances of {maker.name} differ from each other: {difference}.")
-    return ListPool([env for env in built if not isinstance(env, VectorEnv)], pulse)
+    return ListPool([env for env in built if not isinstance(env, VectorEnv)], pulse, order.stepping)
 
 
-def _time_step(env: Env, pulse: Pulse) -> float:
-    """The median of a few steps; of the first two, if they are slow."""
-    pool = ListPool([env], pulse)
-    pool.begin(0)
-    env.action_space.seed(0)
+def _time_step(env: Env, order: Order, pulse: Pulse) -> float:
+    """What a step costs the other envs: the median of a few, or of the first two if they are slow."""
+    clock = time.perf_counter if order.stepping == "together" else time.process_time
+    contract.reset(env, order.seed % 2**31, None, pulse)
+    env.action_space.seed(order.seed)
     seconds: list[float] = []
-    while len(seconds) < 2 or (len(seconds) < _PROBE_STEPS and sum(seconds[1:]) < 0.1):
-        action = env.action_space.sample()
-        started = time.perf_counter()
+    deadline = time.monotonic() + 0.1
+    while len(seconds) < 2 or (len(seconds) < _PROBE_STEPS and time.monotonic() < deadline):
+        action, started = env.action_space.sample(), clock()
         _, _, terminated, truncated, _ = contract.step(env, action, pulse)
-        seconds.append(time.perf_counter() - started)
+        seconds.append(clock() - started)
         if terminated or truncated:
-            pool.begin(0)
+            contract.reset(env, None, None, pulse)
     return max(sorted(seconds)[(len(seconds) - 1) // 2], 1e-9)

@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING, Any
 _STARTED = time.monotonic()
 
 if TYPE_CHECKING:
+    from greenroom._connect import connect
     from greenroom._policy import Policy, load_policy
     from greenroom._train import Run, train
     from greenroom_core.errors import GreenroomError, UsageError
 
-__all__ = ["GreenroomError", "Policy", "Run", "UsageError", "load_policy", "train"]
+__all__ = ["GreenroomError", "Policy", "Run", "UsageError", "connect", "load_policy", "train"]
 
 _HOMES = {
     "GreenroomError": "greenroom_core.errors",
     "UsageError": "greenroom_core.errors",
+    "connect": "greenroom._connect",
     "Policy": "greenroom._policy",
     "load_policy": "greenroom._policy",
     "Run": "greenroom._train",

@@ -30,7 +30,8 @@ Target = Annotated[
     str | None,
     Argument(
         metavar="TARGET",
-        help="A Gymnasium id, module:Id-v0, module:factory, file.py:factory or a .toml settings file.",
+        help="A Gymnasium id, module:Id-v0, module:factory, file.py:factory, sim://host:port or a .toml "
+        "file.",
     ),
 ]
 Out = Annotated[str | None, Option(metavar="DIR", help="The run folder. Default: runs/<env>-<time>.")]
@@ -43,6 +44,8 @@ Redis = Annotated[
     str | None, Option(metavar="URL", help="Publish weights through this Redis, not over gRPC.")
 ]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out, or the latest run of TARGET.")]
+InitFrom = Annotated[str | None, Option(metavar="RUN", help="Start from that run's policy, to fine-tune it.")]
+EnvArg = Annotated[list[str] | None, Option(metavar="K=V", help="A keyword argument for the env.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the plan and stop.")]
 Insecure = Annotated[bool, Option("--insecure", help="Listen beyond loopback without GREENROOM_TOKEN.")]
 Set = Annotated[
@@ -81,9 +84,11 @@ def train(
     envs_per_actor: EnvsPerActor = None,
     device: Device = None,
     redis: Redis = None,
+    shared: Annotated[bool, Option("--shared", help="One instance of the env serves everybody.")] = False,
     listen: Annotated[str | None, Option(metavar="ADDR", help="Let other actors join at host:port.")] = None,
     insecure: Insecure = False,
     resume: Resume = False,
+    init_from: InitFrom = None,
     dry_run: DryRun = False,
     assignments: Set = None,
 ) -> None:
@@ -104,6 +109,7 @@ def learner(
     redis: Redis = None,
     insecure: Insecure = False,
     resume: Resume = False,
+    init_from: InitFrom = None,
     dry_run: DryRun = False,
     assignments: Set = None,
 ) -> None:
@@ -119,6 +125,7 @@ def _run(options: dict[str, Any], *, local_workers: bool) -> None:
 
     shorthands = ("steps", "target_return", "seed", "actors", "envs_per_actor", "device")
     overrides = _overrides(options.pop("assignments"), {key: options.pop(key, None) for key in shorthands})
+    overrides |= {"shared": True} if options.pop("shared", False) else {}
     outcome = launch(Request(overrides=overrides, local_workers=local_workers, **options), Ending())
     if outcome.error:
         log.error("Error: %s", outcome.error)
@@ -139,8 +146,11 @@ def actor(
     processes: Processes = "1",
     redis: OwnRedis = None,
     stay: Stay = False,
+    source: Annotated[
+        str, Option(metavar="NAME", help="The source to feed. Default: one that lacks actors.")
+    ] = "",
 ) -> None:
-    """Collect steps for a learner, which supplies the env's name and the settings."""
+    """Collect steps for a learner, which names the env."""
     _work("actor", **locals())
 
 
@@ -156,7 +166,9 @@ def evaluator(
     _work("evaluator", **locals())
 
 
-def _work(role: str, learner: str, env: str | None, processes: str, redis: str | None, stay: bool) -> None:
+def _work(
+    role: str, learner: str, env: str | None, processes: str, redis: str | None, stay: bool, source: str = ""
+) -> None:
     from greenroom_actor.job import Job
     from greenroom_actor.service import serve
     from greenroom_core.address import Address, read_token
@@ -166,8 +178,41 @@ def _work(role: str, learner: str, env: str | None, processes: str, redis: str |
         raise UsageError(f"--processes takes a positive number or auto, not {processes!r}.")
     name = f"{role}@{socket.gethostname()}/{os.getpid()}"
     address = str(Address.parse(learner).from_here())
-    job = Job(role, name, address, read_token(), [str(Path.cwd())], env, _process.redis_url(redis), stay)
+    job = Job(
+        role, name, address, read_token(), [str(Path.cwd())], env, _process.redis_url(redis), stay, source
+    )
     raise typer.Exit(serve(job, usable_cores() if processes == "auto" else int(processes)))
+
+
+@app.command()
+def simulator(
+    listen: Annotated[str, Option(metavar="ADDR", help="The host:port of the handle, sim://ADDR.")],
+    env: Annotated[str | None, Argument(metavar="ENV", help="The Python env to host.")] = None,
+    instances: Annotated[int, Option(metavar="N", min=1, max=1000, help="How many to start.")] = 1,
+    attach: Annotated[
+        str | None, Option(metavar="ADDR", help="Let simulators in any language dial in here.")
+    ] = None,
+    launch: Annotated[
+        str | None, Option(metavar="CMD", help="Start this program, and restart it when it dies or hangs.")
+    ] = None,
+    env_arg: EnvArg = None,
+    insecure: Insecure = False,
+    assignments: Set = None,
+) -> None:
+    """Host a simulator behind a handle."""
+    from greenroom._host import host
+    from greenroom_core.settings.load import merge, parse_assignments
+
+    given = merge(_overrides(assignments, {}), {"env_args": parse_assignments(env_arg or [], "--env-arg")})
+    raise typer.Exit(host(env, listen, instances, attach, launch, given, insecure))
+
+
+@app.command()
+def bridge() -> None:
+    """Print the file that attaches an env from an old Python."""
+    from importlib.resources import files
+
+    print(files("greenroom_simulator").joinpath("bridge.py").read_text(encoding="utf-8"), end="")
 
 
 @app.command("eval")
@@ -178,9 +223,7 @@ def evaluate(
     env: Annotated[
         str | None, Option("--env", metavar="ENV", help="Default: the env that the run scored on.")
     ] = None,
-    env_arg: Annotated[
-        list[str] | None, Option(metavar="K=V", help="A keyword argument for the env.")
-    ] = None,
+    env_arg: EnvArg = None,
     seed: Annotated[
         str | None, Option(metavar="S", help="Play other episodes than the run's evaluator did.")
     ] = None,
@@ -216,7 +259,7 @@ def settings(
         str | None, Argument(metavar="WORD", help="A setting's name, here or in another library.")
     ] = None,
 ) -> None:
-    """Explain every setting, also under the names that other libraries use."""
+    """Explain every setting, by any library's name for it."""
     from greenroom_core.settings import explain
 
     for entry in explain.search(word) if word else explain.entries():

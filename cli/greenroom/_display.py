@@ -59,14 +59,15 @@ def progress(read: Callable[[], Progress]) -> Iterator[None]:
 
 
 def _print_lines(read: Callable[[], Progress], over: threading.Event) -> None:
-    """The first update is shown at once, and a line that says nothing new only now and then."""
-    printed, last, first = time.monotonic(), "", read().updates
+    """The first steps and update are shown at once, and a line that says nothing new only now and then."""
+    printed, last, first, started = time.monotonic(), "", read().updates, False
     while not over.wait(_POLL_SECONDS):
         now = read()
         line = "  ".join(f"{label} {value}" for label, value in _figures(now))
         pause = _LOG_LINE_SECONDS if line == last else _LINE_SECONDS
-        if time.monotonic() - printed >= pause or now.updates > first:
-            printed, last = time.monotonic(), line
+        first_steps = not (started or now.waiting_for or now.steps_per_second) and now.queued > 0
+        if time.monotonic() - printed >= pause or now.updates > first or first_steps:
+            printed, last, started = time.monotonic(), line, started or first_steps
             first = sys.maxsize if now.updates > first else first
             log.info("%s", line)
 
@@ -100,9 +101,15 @@ def _figures(now: Progress) -> list[tuple[str, str]]:
     if now.steps_per_second is None:
         figures += [] if now.waiting_for else [("collected", f"{now.queued:,}")]
     else:
+        training = [("return", number(now.train_return))]
+        if now.train_return is None:  # No episode has ended, and perhaps none ever will.
+            training = [
+                ("reward/step", number(now.reward_per_step)),
+                ("running length", f"{now.running_length:,}"),
+            ]
         figures += [
             ("steps/s", number(now.steps_per_second)),
-            ("return", number(now.train_return)),
+            *training,
             ("eval", number(now.eval_return)),
             ("best", number(now.best_eval_return)),
             ("lag", f"{now.policy_lag:.2f}"),
@@ -124,6 +131,20 @@ def show_summary(summary: dict[str, Any], bottleneck: str | None, path: str) -> 
     )
     returns = (number(summary[key]) for key in ("train_return", "eval_return", "best_eval_return"))
     log.info("Return: %s in training, %s in the last evaluation, %s in the best.", *returns)
+    for name, source in summary["sources"].items():
+        if len(summary["sources"]) > 1:
+            log.info(
+                "Source %s: %s steps, return %s.",
+                name,
+                f"{source['env_steps']:,}",
+                number(source["train_return"]),
+            )
+    if summary["surplus_steps"] or summary["missed_deadlines"]:
+        log.info(
+            "In real time, %d steps were surplus and %d deadlines missed.",
+            summary["surplus_steps"],
+            summary["missed_deadlines"],
+        )
     if summary["steps_lost"]:
         log.warning("%s steps were lost to faults or bad data.", f"{summary['steps_lost']:,}")
     if status in ("interrupted", "failed"):

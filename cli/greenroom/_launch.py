@@ -4,22 +4,20 @@ import contextlib
 import logging
 import secrets
 import shlex
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import greenroom
 from greenroom import _display
+from greenroom._local_workers import LocalWorkers
 from greenroom._process import redis_url
 from greenroom._request import Prepared, Request, prepare
-from greenroom_actor.job import MODULE, Job
-from greenroom_core.address import Address, check_exposure, read_token
+from greenroom_core.address import HANDLE, Address, bind, check_exposure, read_token
 from greenroom_core.errors import UsageError
 from greenroom_core.machine import usable_cores
-from greenroom_core.messages import ACTOR, EVALUATOR
 from greenroom_core.settings import plan
 from greenroom_core.supervision.signals import on_interrupt
-from greenroom_core.supervision.supervisor import Death, Supervisor
 from greenroom_learner.ending import INTERRUPTED, Ending
 from greenroom_learner.run import Placement, Run
 
@@ -36,7 +34,7 @@ class Outcome:
 
 def launch(request: Request, ending: Ending) -> Outcome:
     prepared = prepare(request)
-    settings, folder, resumed = prepared.settings, prepared.folder, prepared.resumed
+    settings, folder, resumed = prepared.settings, prepared.folder, prepared.origin.resumed
     placement = _place(request, prepared)
     if (
         resumed
@@ -49,23 +47,29 @@ def launch(request: Request, ending: Ending) -> Outcome:
         return Outcome(folder.path, summary=folder.read_summary())
     where = f"{folder.path}, resumed at step {resumed.counters.env_steps:,}" if resumed else str(folder.path)
     sections = [*plan.describe(settings, local_actors=request.local_workers), ("Results", where)]
+    if request.init_from is not None:
+        sections.insert(
+            1, ("Start", f"From the policy of {request.init_from}, with a new optimiser and schedule.")
+        )
     if request.dry_run:
         _display.show_plan(sections)
         return Outcome(folder.path)
 
-    workers = _LocalWorkers(ending)
+    interruptions: list[bool] = []  # For each, whether the run had ended already.
+    workers = LocalWorkers(prepared, placement, ending, hurried=lambda: any(interruptions))
 
     def interrupted(exit_status: int) -> None:
-        if ending.verdict:
-            workers.hurry()
+        interruptions.append(ending.verdict is not None)
         ending.end(INTERRUPTED, exit_status)
 
     with on_interrupt(interrupted):
-        run = Run(settings, folder, resumed, prepared.env_folders, placement, ending, greenroom._STARTED)
+        run = Run(
+            settings, folder, prepared.origin, prepared.env_folders, placement, ending, greenroom._STARTED
+        )
         with _display.log_to(folder.log):
             with contextlib.closing(run), contextlib.closing(workers):
                 if request.local_workers:
-                    workers.start(prepared, run.address.from_here(), placement.token)
+                    workers.start(run.address.from_here())
                 _display.show_plan(sections)
                 if request.listen:
                     log.info("Listening on %s.", run.address)
@@ -80,7 +84,7 @@ def launch(request: Request, ending: Ending) -> Outcome:
 
 def _place(request: Request, prepared: Prepared) -> Placement:
     settings = prepared.settings
-    local_actors = settings.actors or 0 if request.local_workers else 0
+    local_actors = sum(source.actors for source in settings.all_sources) * request.local_workers
     if request.listen:
         listen, token = Address.parse(request.listen), read_token()
         check_exposure(listen, token, insecure=request.insecure)
@@ -91,43 +95,8 @@ def _place(request: Request, prepared: Prepared) -> Placement:
     redis = redis_url(request.redis)
     # An actor on a learner's machine is invisible from here, so a core is left for one.
     spare_cores = max(1, usable_cores() - max(1, local_actors))
-    return Placement(
-        listen, token, redis or "", spare_cores, request.local_workers and settings.eval.actors > 0
-    )
-
-
-class _LocalWorkers:
-    def __init__(self, ending: Ending) -> None:
-        self._ending = ending
-        self._supervisor: Supervisor | None = None
-        self._alive: dict[str, set[str]] = {}
-
-    def start(self, prepared: Prepared, learner: Address, token: str) -> None:
-        self._supervisor = Supervisor(self._died)
-        for role, count in (
-            (ACTOR, prepared.settings.actors or 0),
-            (EVALUATOR, prepared.settings.eval.actors),
-        ):
-            names = [f"{role}-{number}" for number in range(count)]
-            self._alive[role] = set(names)
-            for name in names:
-                job = Job(role, name, str(learner), token, prepared.env_folders, quiet=True)
-                self._supervisor.start(name, MODULE, asdict(job))
-
-    def _died(self, death: Death) -> None:
-        if not death.lasting:
-            return
-        others = next(names for names in self._alive.values() if death.name in names)
-        others.remove(death.name)
-        if death.usage or not others:
-            self._ending.fail(death.error())
-        else:
-            log.warning("%s\nThe run goes on without it.", death.text)
-
-    def hurry(self) -> None:
-        if self._supervisor:
-            self._supervisor.hurry()
-
-    def close(self) -> None:
-        if self._supervisor:
-            self._supervisor.close()
+    evaluator, handle = request.local_workers and settings.eval.actors > 0, None
+    if settings.shared:
+        with bind(Address(listen.host, 0)) as vacant:
+            handle = f"{HANDLE}:{vacant.getsockname()[1]}"
+    return Placement(listen, token, redis or "", spare_cores, evaluator, handle)

@@ -55,7 +55,7 @@ class Policy:
         if not np.isfinite(array).all():
             raise UsageError("The observation holds a NaN or an infinity.")
         if isinstance(space, Discrete):
-            if ((array < space.start) | (array >= space.start + space.n) | (array % 1 != 0)).any():
+            if not space.holds(array):
                 raise UsageError(f"The observation {obs} is not in {space}.")
             array = array.astype(np.int64)
         return (array[None] if single else array), single

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from greenroom_core.checkpoint import Checkpoint
 from greenroom_core.errors import UsageError
-from greenroom_core.run_folder import RUNS, RunFolder, all_runs, open_run
+from greenroom_core.run_folder import RUNS, RunFolder, all_runs, open_checkpoint, open_run
 from greenroom_core.settings import load
 from greenroom_core.settings.load import Layer
 from greenroom_core.settings.schema import Settings
+from greenroom_learner.run import Origin
 
 log = logging.getLogger("greenroom")
 
@@ -24,6 +25,7 @@ class Request:
     overrides: Layer
     out: str | None = None
     resume: bool = False
+    init_from: str | None = None
     listen: str | None = None
     insecure: bool = False
     redis: str | None = None
@@ -36,7 +38,7 @@ class Request:
 class Prepared:
     settings: Settings
     folder: RunFolder
-    resumed: Checkpoint | None
+    origin: Origin
     env_folders: list[str]
 
 
@@ -55,7 +57,12 @@ def prepare(request: Request) -> Prepared:
         layer = {"env": request.target}
     elif not request.resume:
         raise UsageError("Name an env or a settings file, as in `greenroom train CartPole-v1`.")
-    given, resumed = load.merge(layer, request.overrides), None
+    given, resumed, policy = load.merge(layer, request.overrides), None, None
+    if request.init_from is not None:
+        if request.resume:
+            raise UsageError("--init-from starts a new run, so it does not go with --resume.")
+        policy = open_checkpoint(request.init_from, None)[1].checkpoint
+        given = load.merge({"model": tomllib.loads(policy.settings)["model"]}, given)
 
     if request.resume:
         folder = _run_to_resume(request.out, beside, given.get("env"))
@@ -63,9 +70,20 @@ def prepare(request: Request) -> Prepared:
         folders += folder.env_folders()
     else:
         settings = load.validate(given)
-        folder = _new_folder(request.out, settings.env)
+        folder = _new_folder(
+            request.out, settings.env or "+".join(source.name for source in settings.sources)
+        )
+        if policy:
+            _check_model(settings, policy, "--init-from")
+    if settings.shared and not request.local_workers:
+        raise UsageError(
+            "A learner builds no env, so it cannot share one. Host it with `greenroom simulator`, and name "
+            "its handle."
+        )
     settings = load.resolve(settings, local_actors=request.local_workers)
-    return Prepared(settings, folder, resumed, list(dict.fromkeys([*folders, str(Path.cwd())])))
+    return Prepared(
+        settings, folder, Origin(resumed, policy), list(dict.fromkeys([*folders, str(Path.cwd())]))
+    )
 
 
 def _new_folder(out: str | None, env: str) -> RunFolder:
@@ -113,10 +131,16 @@ def _resume(folder: RunFolder, given: Layer) -> tuple[Settings, Checkpoint | Non
     # config.toml comes before the checkpoint's copy, since people edit it to change a run.
     recorded = load.read_file(folder.config) if folder.config.exists() else trained_with
     settings, before = load.validate(load.merge(recorded, given)), load.validate(trained_with)
-    if settings.model != before.model:
-        raise UsageError(
-            f"{folder.path} was trained with the model {before.model}, which --resume cannot change."
-        )
+    _check_model(settings, state, "--resume")
     if settings.env != before.env:
         log.warning("%s was trained on %s, and goes on with %s.", folder.path, before.env, settings.env)
     return settings, dataclasses.replace(state, eval_return=None)
+
+
+def _check_model(settings: Settings, state: Checkpoint, option: str) -> None:
+    hidden, activation = state.architecture.hidden, state.architecture.activation
+    if (settings.model.hidden, settings.model.activation) != (hidden, activation):
+        raise UsageError(
+            f"That policy is a {activation} network with hidden = {list(hidden)}, which {option} cannot "
+            "change."
+        )

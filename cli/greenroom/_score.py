@@ -13,6 +13,8 @@ from greenroom_core.run_folder import open_checkpoint
 from greenroom_core.settings import load
 from greenroom_core.supervision.foreground import run_children
 
+_PATIENCE = 5.0  # Seconds to wait for a simulator's host.
+
 log = logging.getLogger("greenroom")
 
 
@@ -21,9 +23,10 @@ def score(run: str, which: str | None, overrides: load.Layer) -> dict[str, Any] 
     folder, loaded = open_checkpoint(run, which)
     recorded = tomllib.loads(loaded.checkpoint.settings)
     scoring = recorded["eval"]
-    if overrides["eval"].get("env") not in (None, scoring.get("env", recorded["env"])):
+    if overrides["eval"].get("env") not in (None, scoring.get("env", recorded.get("env"))):
         scoring["env_args"] = scoring["reset_options"] = {}  # They were meant for another env.
-    settings = load.validate(load.merge(recorded, overrides))
+    # Here the env is built afresh, whether or not the run shared it.
+    settings = load.validate(load.merge(recorded | {"shared": False, "simulator": {}}, overrides))
     here, theirs = [str(Path.cwd())], folder.env_folders()
     with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:
         result = Path(scratch, "score.json")
@@ -33,9 +36,13 @@ def score(run: str, which: str | None, overrides: load.Layer) -> dict[str, Any] 
             "recipe": dataclasses.asdict(settings.eval_recipe()),
             "task": dataclasses.asdict(settings.evaluation(0)),
             "timeouts": settings.timeouts.model_dump(),
-            "envs": settings.most_envs_per_evaluator,
-            "exact": settings.envs_per_actor is not None,
-            "env_folders": here + theirs if "env" in overrides["eval"] else theirs + here,
+            "order": {
+                "folders": here + theirs if "env" in overrides["eval"] else theirs + here,
+                "envs": settings.most_envs_per_evaluator,
+                "exact": settings.envs_per_actor is not None,
+                "stepping": settings.stepping,
+                "patience": _PATIENCE,
+            },
         }
         if status := run_children("greenroom_actor.one_score", {"evaluator": job}):
             return status

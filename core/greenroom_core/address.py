@@ -3,12 +3,14 @@
 import ipaddress
 import os
 import re
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from greenroom_core.errors import UsageError
 
+HANDLE = "sim://"
 _FORM = re.compile(r"(?:\[(?P<v6>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]*)):(?P<port>\d{1,5})")
 
 
@@ -53,6 +55,32 @@ def read_token() -> str:
     if not token:
         raise UsageError(f"GREENROOM_TOKEN_FILE names {path}, which is empty.")
     return token
+
+
+def read_simulator_token() -> str:
+    """A simulator may have a secret of its own, or with an empty GREENROOM_SIM_TOKEN none."""
+    own = os.environ.get("GREENROOM_SIM_TOKEN")
+    return read_token() if own is None else own.strip()
+
+
+def is_handle(env: str) -> bool:
+    return env.lower().startswith(HANDLE)
+
+
+def parse_handle(handle: str) -> Address:
+    if not (is_handle(handle) and _FORM.fullmatch(address := handle[len(HANDLE) :].rstrip("/"))):
+        raise UsageError(f"{handle!r} is not a simulator's handle. Write sim://host:port.")
+    return Address.parse(address).from_here()
+
+
+def bind(address: Address) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
+        family, *_, first = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        return socket.create_server(first, family=family)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise UsageError(f"Cannot listen on {address}: {cause}. Choose another address.") from None
 
 
 def check_exposure(address: Address, token: str, *, insecure: bool) -> None:

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,18 @@ class DamagedCheckpoint(UsageError):
 
 
 @dataclass(frozen=True)
+class SourceCounters:
+    env_steps: int = 0
+    recent_returns: tuple[float, ...] = ()
+    surplus_steps: int = 0
+    missed_deadlines: int = 0
+
+
+def mean(values: Sequence[float]) -> float | None:
+    return sum(values) / len(values) if values else None
+
+
+@dataclass(frozen=True)
 class Counters:
     """A run's tally at the end of an update."""
 
@@ -33,10 +45,11 @@ class Counters:
     recent_returns: tuple[float, ...] = ()
     seconds: float = 0.0
     training_seconds: float = 0.0
+    sources: Mapping[str, SourceCounters] = field(default_factory=dict)
 
     @property
     def train_return(self) -> float | None:
-        return sum(self.recent_returns) / len(self.recent_returns) if self.recent_returns else None
+        return mean(self.recent_returns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +85,16 @@ def read(path: Path) -> Checkpoint:
         raise UsageError(f"Cannot read the checkpoint {path}: {error.strerror}.") from None
     except ValueError as error:
         raise DamagedCheckpoint(f"The checkpoint {path} is damaged ({error}).") from None
-    counters = header["counters"] | {"recent_returns": tuple(header["counters"]["recent_returns"])}
+    counters = _with_tuples(header["counters"])
+    lone_source = {"default": {key: counters[key] for key in ("env_steps", "recent_returns")}}
+    sources = counters.get("sources", lone_source)
+    counters["sources"] = {name: SourceCounters(**_with_tuples(tally)) for name, tally in sources.items()}
     architecture = Architecture.from_json(header["architecture"])
     return Checkpoint(architecture, tensors, Counters(**counters), header["settings"], header["eval_return"])
+
+
+def _with_tuples(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
 
 
 def check_format(found: object, path: Path) -> None:

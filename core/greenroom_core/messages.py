@@ -24,6 +24,7 @@ class Join:
     first_index: int | None = None
     previous_stream: int = 0
     previous_steps: int = 0
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,9 @@ class Assignment:
     first_index: int
     seed: int
     redis: RedisKey
+    source: str
+    realtime: bool
+    stepping: str
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,12 @@ class Ready:
     spaces: Spaces
     envs: int
     redis: bool = False
+    leased: bool = False
+
+
+@dataclass(frozen=True)
+class Demand:
+    wanted: bool
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,7 @@ class Weights:
 class Grant:
     limit: int
     min_version: int
+    demands: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +110,10 @@ class Fragment:
     episode_returns: Array
     episode_lengths: Array
     seconds: float
+    envs: int = 0
+    running_length: int = 0
+    surplus_steps: int = 0
+    missed_deadlines: int = 0
 
     @property
     def steps(self) -> int:
@@ -119,6 +134,7 @@ class Evaluate:
     deterministic: bool
     max_steps: int
     reset_options: str
+    share: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,5 +166,5 @@ class Stop:
     status: str
 
 
-ToLearner = Join | Ready | Fragment | Score | Channel | Report | Failure
+ToLearner = Join | Ready | Fragment | Score | Channel | Report | Failure | Demand
 FromLearner = Assignment | Weights | Grant | Evaluate | Stop

@@ -63,6 +63,9 @@ class Discrete:
     def size(self) -> int:
         return self.n
 
+    def holds(self, values: Array) -> bool:
+        return bool(np.all((values >= self.start) & (values < self.start + self.n) & (values % 1 == 0)))
+
     def __str__(self) -> str:
         return f"Discrete({self.n}, start={self.start})" if self.start else f"Discrete({self.n})"
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from greenroom_core.arrays import Array
+from greenroom_core.settings.schema import PpoSettings
 from greenroom_learner.batch import Batch
 
 Tensors = Mapping[str, Array]
@@ -15,6 +16,9 @@ class OnProgress(Protocol):
 
 
 class Algorithm(Protocol):
+    def retune(self, settings: PpoSettings) -> None:
+        """Before the first update, once the env's speed is known."""
+
     def update(self, batch: Batch, run_fraction: float, on_progress: OnProgress) -> dict[str, float]:
         """Trains on the batch, and returns figures for the metrics."""
 
@@ -25,3 +29,6 @@ class Algorithm(Protocol):
         """A copy of all that training needs to go on."""
 
     def restore(self, state: Tensors) -> None: ...
+
+    def start_from(self, state: Tensors) -> None:
+        """Takes the networks and their normalisers, and leaves the optimiser new."""

@@ -12,6 +12,7 @@ def name(learner: dict[str, Any], actors: dict[str, Any]) -> str | None:
         return "learner"
     causes = {
         "env": _seconds(actors, "env"),
+        "simulator": _seconds(actors, "simulator") + _seconds(actors, "wait", "lease"),
         "inference": _seconds(actors, "inference") + _seconds(actors, "weights"),
         "network": _seconds(actors, "encode") + _seconds(actors, "wait", "weights"),
     }

@@ -1,11 +1,16 @@
 """The learner's dealings with actors: credit goes out, and checked fragments come in."""
 
 import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from greenroom_core.errors import GreenroomError, ProtocolError
 from greenroom_core.messages import Fragment
-from greenroom_core.settings.schema import PpoSettings
+from greenroom_core.settings.schema import PpoSettings, Source
 from greenroom_core.spaces import Spaces
 from greenroom_learner import validation
 from greenroom_learner.credit import Credit
@@ -16,6 +21,8 @@ from greenroom_learner.roster import Member
 # One episode that has blown up, in one env of many, is neither.
 _LASTING_FRAGMENTS = 200
 _WARN_SECONDS = 30.0
+_MEASURE_SECONDS = 1.5
+MOST_ENVS = 2**20
 
 log = logging.getLogger("greenroom")
 
@@ -31,34 +38,73 @@ class _Streak:
     dropped: int = 0
 
 
+@dataclass(frozen=True)
+class Tally:
+    """What this start of the learner has seen besides the steps that it trained on."""
+
+    steps_lost: int
+    surplus_steps: Counter[str]  # By source.
+    missed_deadlines: Counter[str]
+    running_length: int
+
+
 class Collection:
-    def __init__(self, settings: PpoSettings, budget: int) -> None:
+    def __init__(self, settings: PpoSettings, sources: Sequence[Source], budget: int) -> None:
         self.credit = Credit(settings.batch_steps, settings.max_lag, budget)
         self.intake = Intake()
         self.actors: dict[int, Member] = {}
         self.version: int | None = None  # The newest published.
+        self._shares = {source.name: source.min_share for source in sources if source.min_share}
+        self._surplus: Counter[str] = Counter()
+        self._missed: Counter[str] = Counter()
+        self._first_arrival: tuple[float, int] | None = None
         self._streaks: dict[int, _Streak] = {}
         self._warned = -_WARN_SECONDS
+        self.resize(settings.batch_steps)
+
+    def resize(self, batch_steps: int) -> None:
+        self.credit.resize(batch_steps)
+        self._batch_steps, self._quotas, left = batch_steps, {}, batch_steps
+        for name, share in self._shares.items():
+            self._quotas[name] = min(left, math.ceil(share * batch_steps))
+            left -= self._quotas[name]
 
     def join(self, actor: Member) -> None:
         self.actors[actor.number] = actor
-        self.credit.join(actor.number, len(actor.sent))
+        self.credit.join(
+            actor.number, len(actor.sent), actor.assignment.source, realtime=actor.assignment.realtime
+        )
+        for wanted in actor.early_demands:
+            self.credit.demand(actor.number, wanted=wanted)
 
     def leave(self, actor: Member) -> None:
         del self.actors[actor.number]
         self._streaks.pop(actor.number, None)
         self.credit.leave(actor.number)
-        self.intake.stream_closed(actor.assignment.stream, int(actor.sent.sum()))
+        self.intake.stream_closed(actor.assignment.stream, actor.received)
 
     def receive(self, actor: Member, fragment: Fragment, spaces: Spaces, now: float) -> None:
+        if len(actor.sent) < fragment.envs <= MOST_ENVS:
+            actor.sent = np.pad(actor.sent, (0, fragment.envs - len(actor.sent)))
+            self.credit.grow(actor.number, fragment.envs)
         validation.check_form(fragment, spaces, actor.sent, self.version or 0)
         if not self.credit.covers(actor.number, fragment.steps):
             raise ProtocolError("a Fragment holds more steps than were granted")
-        actor.sent[fragment.run_env] += fragment.run_length
+        source = actor.assignment.source
+        actor.sent[fragment.run_env] = fragment.run_start + fragment.run_length
+        actor.received, actor.running_length = actor.received + fragment.steps, fragment.running_length
+        self._surplus[source] += fragment.surplus_steps
+        self._missed[source] += fragment.missed_deadlines
         self.credit.spent(actor.number, fragment.steps, fragment.seconds, now)
         sound, found = validation.drop_bad_numbers(fragment)
         dropped = fragment.steps - sound.steps
-        self.intake.add(actor.number, sound, dropped=dropped)
+        self.intake.add(actor.number, sound, source, dropped=dropped)
+        self._first_arrival = self._first_arrival or (now, self.intake.collected)
+        self._watch_bad_data(actor, fragment, found, dropped, now)
+
+    def _watch_bad_data(
+        self, actor: Member, fragment: Fragment, found: str | None, dropped: int, now: float
+    ) -> None:
         if not found:
             self._streaks.pop(actor.number, None)
             return
@@ -75,13 +121,34 @@ class Collection:
             lost = self.intake.lost["bad data"]
             log.warning("%s sent bad data: %s. Such steps are dropped, %d so far.", actor.name, found, lost)
 
+    @property
+    def short(self) -> dict[str, int]:
+        """What each source with a `min_share` still owes the next batch."""
+        queued = self.intake.queued_by_source
+        return {name: quota - queued[name] for name, quota in self._quotas.items() if quota > queued[name]}
+
     def grant(self, now: float) -> None:
         if self.version is not None:
-            for number, grant in self.credit.grants(self.intake.queued, self.version, now):
+            for number, grant in self.credit.grants(self.intake.queued, self.version, now, self.short):
                 self.actors[number].peer.send(grant)
 
     def take_batch(self, now: float) -> list[Arrival]:
         """Begins an update, if there is a batch for one."""
-        if steps := self.credit.batch_size(self.intake.queued, now):
-            self.credit.begin_update(steps, now)
-        return self.intake.take(steps)
+        if self.short or not (steps := self.credit.batch_size(self.intake.queued, now)):
+            return []
+        steps = self._batch_steps if self._quotas else steps  # An overdraft would water the shares down.
+        self.credit.begin_update(steps, now)
+        return self.intake.take(steps, self._quotas)
+
+    def early_rate(self, now: float) -> float | None:
+        """Steps a second since the first fragment came, once that can be told or a batch is there."""
+        if self._first_arrival is None:
+            return None
+        seconds, steps = now - self._first_arrival[0], self.intake.collected - self._first_arrival[1]
+        if self.intake.queued >= self._batch_steps:
+            return math.inf if seconds < _MEASURE_SECONDS else self._batch_steps / seconds
+        return steps / seconds if steps and seconds >= _MEASURE_SECONDS else None
+
+    def tally(self) -> Tally:
+        running = max((actor.running_length for actor in self.actors.values()), default=0)
+        return Tally(self.intake.lost.total(), self._surplus.copy(), self._missed.copy(), running)

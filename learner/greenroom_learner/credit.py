@@ -9,10 +9,12 @@ Actors collect only against credit, so the steps in training, queued and granted
 - Turns. Every grant takes about the same time to spend, and whoever has waited longest is served first.
 - Nobody is waited for. Credit that is overdue stops counting, and so does all credit of a trickle: an actor
   whose single step takes longer than another's whole grant. Their steps are welcome whenever they come.
+  An actor that waits for a lease holds no credit, so it can never keep the lease's holder from acting.
 """
 
 import itertools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from greenroom_core.messages import Grant
@@ -29,7 +31,12 @@ _PACE_MARGIN = 1.1
 @dataclass
 class _Account:
     envs: int
+    source: str
+    realtime: bool
+    demands: int = 0
+    wanting: bool = True
     limit: int = 0
+    highest_limit: int = 0
     received: int = 0
     turn: int = 0
     due: float = math.inf
@@ -63,16 +70,31 @@ class Credit:
         self._lead = 0.0  # How long before an update's end the actors must start.
         self._slack = 0.0  # What `_lead` has proved to lack: the trips of grants and fragments.
 
-    def join(self, actor: int, envs: int) -> None:
-        self._accounts[actor] = _Account(envs)
+    def join(self, actor: int, envs: int, source: str = "", *, realtime: bool = False) -> None:
+        self._accounts[actor] = _Account(envs, source, realtime)
 
     def leave(self, actor: int) -> None:
         del self._accounts[actor]
 
+    def grow(self, actor: int, envs: int) -> None:
+        self._accounts[actor].envs = envs
+
+    def demand(self, actor: int, *, wanted: bool) -> None:
+        """Either way, its credit so far is void."""
+        account = self._accounts[actor]
+        account.demands, account.wanting, account.limit = account.demands + 1, wanted, account.received
+
+    def resize(self, batch_steps: int) -> None:
+        self._batch = batch_steps
+
+    @property
+    def fastest_rate(self) -> float:
+        return max((account.rate for account in self._accounts.values()), default=0.0)
+
     def covers(self, actor: int, steps: int) -> bool:
         """Any positive credit allows one whole vector step."""
         account = self._accounts[actor]
-        return account.outstanding > 0 and steps < account.outstanding + account.envs
+        return account.received + steps < account.highest_limit + account.envs
 
     def spent(self, actor: int, steps: int, seconds: float, now: float) -> None:
         account = self._accounts[actor]
@@ -117,19 +139,28 @@ class Credit:
         self._updating = self._paced = False
         self._update_seconds, self._ended = now - self._started, now
 
-    def grants(self, queued: int, version: int, now: float) -> list[tuple[int, Grant]]:
-        """The grants to send now. `version` is the newest that has been published."""
-        timed = [account for account in self._accounts.values() if account.rate]
+    def grants(
+        self, queued: int, version: int, now: float, short: Mapping[str, int] = {}
+    ) -> list[tuple[int, Grant]]:
+        """The grants to send now. `version` is the newest that has been published.
+
+        `short` is what each source with a `min_share` still owes the next batch. That room is kept for it.
+        """
+        wanting = {actor: account for actor, account in self._accounts.items() if account.wanting}
+        timed = [account for account in wanting.values() if account.rate]
         grant_seconds = min((self._useful(account) / account.rate for account in timed), default=0.0)
         seconds = min(grant_seconds, _LONGEST_GRANT)
         if timed:
             self._lead = _PACE_MARGIN * max(self._batch / sum(a.rate for a in timed), seconds)
-        trickles = [
-            actor for actor, account in self._accounts.items() if self._trickles(account, grant_seconds)
-        ]
-        others = sorted(self._accounts.keys() - set(trickles))
+        trickles = [actor for actor, account in wanting.items() if self._trickles(account, grant_seconds)]
+        others = sorted(wanting.keys() - set(trickles))
 
         batches = self._max_lag + (not self._updating)
+        granted = []
+        for source, steps in short.items() if batches and self._budget > 0 else ():
+            its_actors = [actor for actor, account in wanting.items() if account.source == source]
+            granted += self._serve(its_actors, steps, _TRICKLE_GRANT, version, now)
+        queued += sum(short.values())
         needed = math.ceil(max(0, self._budget) / self._batch) * self._batch
         ceiling = min(batches * self._batch, needed) - queued
         if self._paced:
@@ -141,6 +172,7 @@ class Credit:
             room = min(ceiling, self._batch - queued)
         trickle_room = min(ceiling + self._batch // _GRANTS_PER_BATCH, needed - queued)
         return [
+            *granted,
             *self._serve(trickles, trickle_room, _TRICKLE_GRANT, version, now),
             *self._serve(others, room, seconds, version, now),
         ]
@@ -160,9 +192,10 @@ class Credit:
                 size = min(size, room)
                 room -= size
                 account.limit = max(account.limit, account.received) + size
+                account.highest_limit = max(account.highest_limit, account.limit)
                 account.turn = next(self._turns)
                 account.expect(now)
-                granted.append((actor, Grant(account.limit, version)))
+                granted.append((actor, Grant(account.limit, version, account.demands)))
         return granted
 
     def _useful(self, account: _Account) -> int:
@@ -171,7 +204,7 @@ class Credit:
     def _trickles(self, account: _Account, grant_seconds: float) -> bool:
         if not (self._max_lag and account.rate):
             return False
-        return min(account.envs, self._batch) / account.rate > 2 * grant_seconds
+        return account.realtime or min(account.envs, self._batch) / account.rate > 2 * grant_seconds
 
     def _counted(self, accounts: list[_Account], now: float) -> int:
         return sum(account.outstanding for account in accounts if now <= account.due)

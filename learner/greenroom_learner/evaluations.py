@@ -16,6 +16,7 @@ _ADVANCE_SECONDS = 1.0
 @dataclass
 class _Evaluator:
     free_at: float
+    leased: bool  # Its simulator's host keeps it to its share, so it need not rest.
     task: Checkpoint | None = None
 
 
@@ -28,8 +29,8 @@ class Evaluations:
         self._newest_assigned: Checkpoint | None = None
         self._final = False
 
-    def join(self, evaluator: int, now: float) -> None:
-        self._evaluators[evaluator] = _Evaluator(now - _ADVANCE_SECONDS / self._share)
+    def join(self, evaluator: int, now: float, *, leased: bool = False) -> None:
+        self._evaluators[evaluator] = _Evaluator(now - _ADVANCE_SECONDS / self._share, leased)
 
     def leave(self, evaluator: int) -> None:
         task = self._evaluators.pop(evaluator).task
@@ -55,7 +56,7 @@ class Evaluations:
             if (
                 self._waiting
                 and evaluator.task is None
-                and (self._final or self._every or now >= evaluator.free_at)
+                and (self._final or self._every or evaluator.leased or now >= evaluator.free_at)
             ):
                 evaluator.task = self._newest_assigned = self._waiting
                 self._waiting = None

@@ -1,5 +1,6 @@
 """Where the server's thread and the training thread meet. One lock guards all that they share."""
 
+import dataclasses
 import logging
 import threading
 import time
@@ -16,14 +17,13 @@ from greenroom_core.settings.plan import count
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces import Spaces
 from greenroom_core.wire.server import Peer
-from greenroom_learner.collection import Collection, LastingBadData
+from greenroom_learner.collection import MOST_ENVS, Collection, LastingBadData
 from greenroom_learner.ending import Ending
 from greenroom_learner.evaluations import Evaluations
 from greenroom_learner.publisher import Publisher
 from greenroom_learner.roster import Member, Roster
 
 _TICK_SECONDS = 0.05
-_MOST_ENVS = 2**20
 
 log = logging.getLogger("greenroom")
 T = TypeVar("T")
@@ -33,21 +33,21 @@ class Hub:
     def __init__(
         self,
         settings: Settings,
-        resumed: Checkpoint | None,
+        done: int,
+        spaces: Spaces | None,
         roster: Roster,
         publisher: Publisher,
         ending: Ending,
         on_score: Callable[[Checkpoint, m.Score], None],
     ) -> None:
-        done = resumed.counters.env_steps if resumed else 0
         self.roster = roster
-        self.collection = Collection(settings.ppo, settings.steps - done)
+        self.collection = Collection(settings.ppo, settings.all_sources, settings.steps - done)
         self.evaluations = Evaluations(settings.eval, done)
-        self.spaces: Spaces | None = resumed.architecture.spaces if resumed else None
+        self.spaces = spaces
         self.had_actor = self.had_evaluator = False
         self._settings, self._publisher, self._ending, self._on_score = settings, publisher, ending, on_score
         self._changed = threading.Condition()
-        self._stop: m.Stop | None = None
+        self._stops: dict[str, m.Stop] = {}  # By role.
 
     # For the training thread.
 
@@ -73,11 +73,17 @@ class Hub:
                 if not self._changed.wait(_TICK_SECONDS):
                     self._dispatch()
 
-    def stop(self, status: str) -> None:
+    def retune(self, settings: Settings) -> None:
+        with self.changing():
+            self._settings = settings
+            self.collection.resize(settings.ppo.batch_steps)
+
+    def stop(self, status: str, *roles: str) -> None:
         with self._changed:
-            self._stop = m.Stop(status)
-            for peer in self.roster.members:
-                peer.send(self._stop)
+            self._stops |= dict.fromkeys(roles, m.Stop(status))
+            for peer, member in self.roster.members.items():
+                if member.join.role in roles:
+                    peer.send(m.Stop(status))
 
     def wait_until_empty(self, seconds: float) -> None:
         with self._changed:
@@ -99,7 +105,7 @@ class Hub:
                     self.collection.leave(member)
                 else:
                     self.evaluations.leave(member.number)
-                if not self._ending.verdict:
+                if not (self._ending.verdict or member.join.role in self._stops):
                     log.info("%s left.", member.name)
             self._changed.notify_all()
 
@@ -112,13 +118,17 @@ class Hub:
                     self._ending.fail(error)
             case m.Score() if member and member.accepted and not member.is_actor:
                 self._scored(member, message, now)
+            case m.Demand() if member and member.accepted and member.is_actor:
+                self.collection.credit.demand(member.number, wanted=message.wanted)
+            case m.Demand() if member and member.ready:
+                member.early_demands.append(message.wanted)
             case m.Join() if not member:
                 self._join(peer, message)
-            case m.Ready() if member and not member.ready and 0 < message.envs <= _MOST_ENVS:
+            case m.Ready() if member and not member.ready and 0 < message.envs <= MOST_ENVS:
                 member.ready, member.sent = message, np.zeros(message.envs, np.int64)
                 self._accept_waiting(member, now)
             case m.Channel() if member and member.ready:
-                member.ready = m.Ready(member.ready.spaces, member.ready.envs, message.redis)
+                member.ready = dataclasses.replace(member.ready, redis=message.redis)
                 if member.accepted:
                     self._publisher.subscribe(member.assignment.redis.key, peer, redis=message.redis)
             case m.Report() if member:
@@ -132,7 +142,7 @@ class Hub:
 
     def _join(self, peer: Peer, join: m.Join) -> None:
         member = self.roster.admit(peer, join)
-        peer.send(self._stop or member.assignment)
+        peer.send(self._stops.get(join.role, member.assignment))
         if member.is_actor:
             # The worker may have noticed a broken link before we have.
             for old in list(self.collection.actors.values()):
@@ -158,14 +168,14 @@ class Hub:
             log.info(
                 "%s joined with %s, and gets weights %s.",
                 member.name,
-                count(member.ready.envs, "env"),
+                "a simulator's handle" if member.ready.leased else count(member.ready.envs, "env"),
                 channel,
             )
             if member.is_actor:
                 self.had_actor = True
                 self.collection.join(member)
             else:
-                self.evaluations.join(member.number, now)
+                self.evaluations.join(member.number, now, leased=member.ready.leased)
 
     def _scored(self, member: Member, score: m.Score, now: float) -> None:
         task, shape = self.evaluations.task(member.number), (self._settings.eval.episodes,)

@@ -1,7 +1,8 @@
 """Steps that wait for an update, and the books: collected = trained + queued + lost."""
 
-from collections import Counter, deque
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from greenroom_core.messages import Fragment
 from greenroom_learner import fragment_rows
@@ -13,37 +14,47 @@ _STREAMS_REMEMBERED = 4096
 class Arrival:
     actor: int
     fragment: Fragment
+    source: str = ""
 
 
 class Intake:
     def __init__(self) -> None:
-        self.collected = self.taken = self.queued = 0
+        self.collected = self.taken = 0
+        self.queued_by_source: Counter[str] = Counter()
         self.lost: Counter[str] = Counter()  # By reason.
-        self._queue: deque[Arrival] = deque()
+        self._queue: list[Arrival] = []
         self._closed_streams: dict[int, int] = {}
 
-    def add(self, actor: int, fragment: Fragment, *, dropped: int = 0) -> None:
+    @property
+    def queued(self) -> int:
+        return self.queued_by_source.total()
+
+    def add(self, actor: int, fragment: Fragment, source: str = "", *, dropped: int = 0) -> None:
         self.collected += fragment.steps + dropped
-        self.queued += fragment.steps
+        self.queued_by_source[source] += fragment.steps
         if dropped:
             self.lost["bad data"] += dropped
         if fragment.steps:
-            self._queue.append(Arrival(actor, fragment))
+            self._queue.append(Arrival(actor, fragment, source))
 
-    def take(self, steps: int) -> list[Arrival]:
-        """The oldest `steps` steps."""
-        self.queued -= steps
-        self.taken += steps
-        taken = []
-        while steps:
-            arrival = self._queue.popleft()
-            if arrival.fragment.steps > steps:
-                arrival, rest = (
-                    Arrival(arrival.actor, part) for part in fragment_rows.split(arrival.fragment, steps)
-                )
-                self._queue.appendleft(rest)
-            taken.append(arrival)
-            steps -= arrival.fragment.steps
+    def take(self, steps: int, at_least: Mapping[str, int] = {}) -> list[Arrival]:
+        """The oldest `steps` steps, but with `at_least` so many from each of those sources."""
+        owed, free = dict(at_least), steps - sum(at_least.values())
+        taken, left = [], []
+        for arrival in self._queue:
+            reserved = min(arrival.fragment.steps, owed.get(arrival.source, 0))
+            size = min(arrival.fragment.steps, reserved + free)
+            owed[arrival.source], free = owed.get(arrival.source, 0) - reserved, free - (size - reserved)
+            self.queued_by_source[arrival.source] -= size
+            if size == arrival.fragment.steps:
+                taken.append(arrival)
+            elif size:
+                first, rest = fragment_rows.split(arrival.fragment, size)
+                taken.append(replace(arrival, fragment=first))
+                left.append(replace(arrival, fragment=rest))
+            else:
+                left.append(arrival)
+        self._queue, self.taken = left, self.taken + steps
         return taken
 
     def stream_closed(self, stream: int, received: int) -> None:

@@ -82,6 +82,10 @@ class Records:
         self._tensorboard = TensorBoard(folder.tensorboard, counters.env_steps)
         return evaluations
 
+    def retune(self, settings: Settings) -> None:
+        self._settings = settings
+        self._later(self._describe_run)
+
     def add_line(self, line: dict[str, Any]) -> None:
         def write() -> None:
             with self._folder.metrics.open("ab") as file:

@@ -9,8 +9,8 @@ import numpy as np
 
 from greenroom_core.arrays import Array
 from greenroom_core.errors import ProtocolError, Refused
-from greenroom_core.messages import ACTOR, EVALUATOR, Assignment, Join, Ready, RedisKey, Timeouts
-from greenroom_core.settings.schema import Settings
+from greenroom_core.messages import ACTOR, EVALUATOR, Assignment, EnvRecipe, Join, Ready, RedisKey, Timeouts
+from greenroom_core.settings.schema import Settings, Source
 from greenroom_core.timers import Timer, Timers
 from greenroom_core.wire.server import Peer
 
@@ -23,8 +23,11 @@ class Member:
     number: int  # In order of joining.
     ready: Ready | None = None
     accepted: bool = False  # Its spaces are the run's.
-    sent: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # Steps so far, by env.
+    sent: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # Where each env's last run ended.
+    received: int = 0
+    running_length: int = 0
     timers: tuple[Timer, ...] = ()
+    early_demands: list[bool] = field(default_factory=list)  # Sent while the run's spaces were unknown.
 
     @property
     def name(self) -> str:
@@ -38,9 +41,10 @@ class Member:
 class Roster:
     """`start` tells this start of the learner from the run's others, so that no seed is used twice."""
 
-    def __init__(self, settings: Settings, start: int, redis: RedisKey) -> None:
+    def __init__(self, settings: Settings, start: int, redis: RedisKey, shared_handle: str | None) -> None:
         self.members: dict[Peer, Member] = {}
         self._settings, self._start, self._redis = settings, start, redis
+        self._shared_handle = shared_handle
         self._numbers = itertools.count()
         self._joined: Counter[str] = Counter()
         self._time_of_departed = {ACTOR: Timers(), EVALUATOR: Timers()}
@@ -54,17 +58,24 @@ class Roster:
         number = next(self._numbers)
         self._joined[join.role] += 1
         entropy = [settings.seed or 0, self._start, actor, self._joined[join.role]]
-        envs = settings.most_envs_per_actor if actor else settings.most_envs_per_evaluator
+        source = self._source(join) if actor else None
+        envs = source.most_envs if source else settings.most_envs_per_evaluator
+        recipe = settings.recipe(source) if source else settings.eval_recipe()
+        if self._shared_handle and recipe.name == settings.env:
+            recipe = EnvRecipe(self._shared_handle)
         first_index = self._first_index(join, envs)
         assignment = Assignment(
             stream=1 + secrets.randbits(52),
-            env=settings.training_recipe() if actor else settings.eval_recipe(),
+            env=recipe,
             timeouts=Timeouts(**settings.timeouts.model_dump()),
             envs=envs,
-            exact=settings.envs_per_actor is not None,
+            exact=(source or settings).envs_per_actor is not None,
             first_index=first_index,
             seed=int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0]),
             redis=RedisKey(self._redis.url, self.key(None if actor else number)),
+            source=source.name if source else "",
+            realtime=bool(source and source.realtime),
+            stepping=settings.stepping,
         )
         self.members[peer] = Member(peer, join, assignment, number)
         return self.members[peer]
@@ -73,6 +84,15 @@ class Roster:
         """Where weights are published: one place for all actors, and one for each evaluator."""
         return f"{self._redis.key}:{'actors' if evaluator is None else f'evaluator-{evaluator}'}"
 
+    def _source(self, join: Join) -> Source:
+        sources = {source.name: source for source in self._settings.all_sources}
+        if join.source and join.source not in sources:
+            raise Refused(f"this run has no source {join.source[:60]!r}. It has: {', '.join(sources)}.")
+        present = Counter(member.assignment.source for member in self.members.values())
+        return sources.get(join.source) or max(
+            sources.values(), key=lambda each: each.actors - present[each.name]
+        )
+
     def _first_index(self, join: Join, envs: int) -> int:
         """The lowest range of indices that no connected worker holds."""
         held = [
@@ -80,7 +100,11 @@ class Roster:
             for m in self.members.values()
         ]
         # Evaluators leave the lowest to the actors that are expected, whoever connects first.
-        floor = 0 if join.role == ACTOR else (self._settings.actors or 1) * self._settings.most_envs_per_actor
+        floor = (
+            0
+            if join.role == ACTOR
+            else sum((each.actors or 1) * each.most_envs for each in self._settings.all_sources)
+        )
         candidates = sorted({floor, *(end for _, end in held if end > floor)})
         if join.first_index is not None and join.first_index < 2**30:
             candidates.insert(0, join.first_index)

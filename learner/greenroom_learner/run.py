@@ -17,6 +17,7 @@ from greenroom_core.machine import keep_freed_memory
 from greenroom_core.messages import ACTOR, EVALUATOR, RedisKey, Score
 from greenroom_core.policy import Architecture
 from greenroom_core.run_folder import RunFolder
+from greenroom_core.settings import load, plan
 from greenroom_core.settings.schema import Settings
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
@@ -36,6 +37,14 @@ log = logging.getLogger("greenroom")
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What a run starts from: all of an earlier state, or only another run's policy, or nothing."""
+
+    resumed: Checkpoint | None = None
+    policy: Checkpoint | None = None
+
+
+@dataclass(frozen=True)
 class Placement:
     """Where a run happens. None of it is a setting, and none of it is recorded."""
 
@@ -44,6 +53,7 @@ class Placement:
     redis: str
     threads: int
     local_evaluator: bool  # One is on its way, and the last score will wait for it.
+    shared_handle: str | None = None
 
 
 class Run:
@@ -53,16 +63,19 @@ class Run:
         self,
         settings: Settings,
         folder: RunFolder,
-        resumed: Checkpoint | None,
+        origin: Origin,
         env_folders: Sequence[str],
         placement: Placement,
         ending: Ending,
         started: float,
     ) -> None:
-        self._settings, self._folder, self._resumed = settings, folder, resumed
+        self._settings, self._folder, self._origin = settings, folder, origin
+        resumed, earlier = origin.resumed, origin.resumed or origin.policy
         self._placement, self._ending = placement, ending
         self._timers = timers.Timers()
-        self._board = Scoreboard(resumed.counters if resumed else Counters(), started)
+        self._board = Scoreboard(
+            resumed.counters if resumed else Counters(), [each.name for each in settings.all_sources], started
+        )
         self._trainer: Trainer | None = None
         self._waiting_for: str | None = "torch to load"
         self._unusable = False  # The settings were at fault, and nothing was trained.
@@ -75,8 +88,17 @@ class Run:
             undo.callback(self._publisher.close)
             # With a fresh part in the key, nothing that an earlier start left in Redis is ever read.
             redis = RedisKey(placement.redis, f"greenroom:{self._records.id}:{secrets.token_hex(4)}")
-            roster = Roster(settings, self._records.start if resumed else 0, redis)
-            self._hub = Hub(settings, resumed, roster, self._publisher, ending, self._scored)
+            roster = Roster(settings, self._records.start if resumed else 0, redis, placement.shared_handle)
+            spaces = earlier.architecture.spaces if earlier else None
+            self._hub = Hub(
+                settings,
+                self._board.counters.env_steps,
+                spaces,
+                roster,
+                self._publisher,
+                ending,
+                self._scored,
+            )
             self._server = Server(LEARNER, placement.listen, placement.token, self._hub)
             undo.pop_all()
         self.address = self._server.address
@@ -86,6 +108,8 @@ class Run:
         try:
             self._trainer = self._prepare()
             self._waiting_for = None
+            self._trainer.start_collection()
+            self._suit_defaults(self._trainer)
             self._trainer.train()
             self._score_final_weights(self._trainer.state)
             self._ending.end(FINISHED)
@@ -108,14 +132,16 @@ class Run:
         self._ending.check()
         settings, hub = self._settings, self._hub
         chosen = device.choose(settings.device, self._placement.threads)
-        self._waiting_for = "an actor"
+        self._waiting_for = "an actor and its env"
         spaces = hub.wait_for(lambda _: hub.spaces if hub.had_actor else None)
         log.info("Observations are %s, and actions %s.", spaces.observation, spaces.action)
         log.info("Training on %s.", chosen.description)
         architecture = Architecture(spaces, settings.model.hidden, settings.model.activation)
         algorithm = Ppo(settings.ppo, architecture, settings.seed or 0, chosen.device, self._timers)
-        if self._resumed:
-            algorithm.restore(self._resumed.tensors)
+        if self._origin.resumed:
+            algorithm.restore(self._origin.resumed.tensors)
+        elif self._origin.policy:
+            algorithm.start_from(self._origin.policy.tensors)
         if evaluations := self._records.begin(self._board.counters):
             self._board.eval_return = evaluations[-1]["eval_return"]
         if best := self._folder.whole_best():
@@ -134,6 +160,18 @@ class Run:
             self._ending,
         )
 
+    def _suit_defaults(self, trainer: Trainer) -> None:
+        """Measures the first steps, which are trained on like any others."""
+        collection, before = self._hub.collection, self._settings
+        with self._timers("wait/data"):
+            rate = self._hub.wait_for(collection.early_rate)
+        actor_rate = self._hub.read(lambda: collection.credit.fastest_rate)
+        self._settings = after = load.suit_to_slow_env(before, rate, actor_rate)
+        if changes := plan.describe_slow_env(before, after, rate):
+            log.info("%s", changes)
+            for part in (self._hub, self._records, trainer):
+                part.retune(after)
+
     def _scored(self, state: Checkpoint, score: Score) -> None:
         line, best = self._board.scored(state.counters, score)
         self._records.add_line(line)
@@ -149,6 +187,7 @@ class Run:
         if not (local or hub.had_evaluator):
             return
         self._waiting_for = "the last score"
+        hub.stop(FINISHED, ACTOR)  # One of them may hold the lease that the evaluator needs.
         self._records.save(state)  # Scoring can take long, and be killed.
         with hub.changing() as last_seen:
             hub.evaluations.offer_final(state)
@@ -172,15 +211,14 @@ class Run:
         verdict = self._ending.verdict
         assert verdict
         if verdict.status != INTERRUPTED:  # That run may be resumed, and its actors wait for it.
-            self._hub.stop(verdict.status)
+            self._hub.stop(verdict.status, ACTOR, EVALUATOR)
         self._waiting_for = None
         try:
             if self._trainer:
                 self._records.save_now(self._trainer.state)
         except GreenroomError as error:
             verdict = Verdict(FAILED, 1, str(error))
-        lost = self._hub.read(self._hub.collection.intake.lost.total)
-        self.summary = self._board.summary(verdict, lost)
+        self.summary = self._board.summary(verdict, self._hub.read(self._hub.collection.tally))
         self._unusable = not self._trainer and verdict.exit_status == 2
         if self._trainer or (self._records.fresh and not self._unusable):
             self._records.write_summary(self.summary)
@@ -211,12 +249,18 @@ class Run:
         learner = timers.tree(self._timers.read())
         return {"bottleneck": bottleneck.name(learner, trees[ACTOR]), "learner": learner, **trees}
 
+    def _missing_actor(self) -> str | None:
+        collection = self._hub.collection
+        absent = collection.short.keys() - {actor.assignment.source for actor in collection.actors.values()}
+        if self._ending.verdict or (collection.actors and not absent):
+            return None
+        return f"an actor of {' and '.join(sorted(absent))}" if absent else "an actor"
+
     def progress(self) -> Progress:
         board, collection = self._board, self._hub.collection
         return self._hub.read(
             lambda: Progress(
-                waiting_for=self._waiting_for
-                or (None if collection.actors or self._ending.verdict else "an actor"),
+                waiting_for=self._waiting_for or self._missing_actor(),
                 env_steps=board.counters.env_steps,
                 budget=self._settings.steps,
                 updates=board.counters.updates,
@@ -227,5 +271,7 @@ class Run:
                 eval_return=board.eval_return,
                 best_eval_return=board.best_eval_return,
                 policy_lag=board.policy_lag,
+                reward_per_step=board.reward_per_step,
+                running_length=collection.tally().running_length,
             )
         )

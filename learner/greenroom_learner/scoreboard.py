@@ -4,15 +4,18 @@ import logging
 import math
 import time
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from greenroom_core.checkpoint import Counters
+from greenroom_core.checkpoint import Counters, SourceCounters, mean
 from greenroom_core.messages import VERSIONS_PER_UPDATE, Score
 from greenroom_learner.batch import Batch
+from greenroom_learner.collection import Tally
 from greenroom_learner.ending import Verdict
+from greenroom_learner.intake import Arrival
 
 _RECENT_EPISODES = 100
 _RATE_UPDATES = 20
@@ -33,6 +36,8 @@ class Progress:
     eval_return: float | None
     best_eval_return: float | None
     policy_lag: float | None
+    reward_per_step: float | None
+    running_length: int
 
     @property
     def seconds_left(self) -> float | None:
@@ -42,11 +47,15 @@ class Progress:
 class Scoreboard:
     """`started` is when the process did, by `time.monotonic`. Clocks go on from `counters`."""
 
-    def __init__(self, counters: Counters, started: float) -> None:
+    def __init__(self, counters: Counters, sources: Sequence[str], started: float) -> None:
+        counters = replace(
+            counters, sources=dict.fromkeys(sources, SourceCounters()) | dict(counters.sources)
+        )
         self.counters = self._earlier = counters
         self.eval_return: float | None = None
         self.best_eval_return: float | None = None
         self.policy_lag: float | None = None
+        self.reward_per_step: float | None = None
         self.seconds_to_target: float | None = None
         self._started = started
         self._began: float | None = None
@@ -69,38 +78,61 @@ class Scoreboard:
         self._began = time.monotonic()
         self._marks.append((self._began, self.counters.env_steps))
 
-    def updated(self, batch: Batch, figures: dict[str, float], steps_lost: int) -> dict[str, Any]:
+    def updated(
+        self, batch: Batch, arrivals: Sequence[Arrival], figures: dict[str, float], tally: Tally
+    ) -> dict[str, Any]:
         """Counts an update, and returns its line."""
         assert self._began is not None
         before, now = self.counters, time.monotonic()
         self.policy_lag = before.updates - float(batch.versions.mean()) / VERSIONS_PER_UPDATE
+        self.reward_per_step = float(batch.rewards.mean(dtype=np.float64))
         self.counters = after = Counters(
             env_steps=before.env_steps + batch.steps,
             updates=before.updates + 1,
             episodes=before.episodes + len(batch.episode_returns),
-            steps_lost=self._earlier.steps_lost + steps_lost,
+            steps_lost=self._earlier.steps_lost + tally.steps_lost,
             lag_total=before.lag_total + self.policy_lag * batch.steps,
             recent_returns=(*before.recent_returns, *batch.episode_returns.tolist())[-_RECENT_EPISODES:],
             seconds=self.seconds,
             training_seconds=self._earlier.training_seconds + now - self._began,
+            sources=self._sources_after(arrivals, tally),
         )
         self._marks.append((now, after.env_steps))
         return self._line("update", after) | {
             "train_return": after.train_return,
-            "reward_per_step": float(batch.rewards.mean(dtype=np.float64)),
+            "reward_per_step": self.reward_per_step,
+            "running_length": tally.running_length,
             "batch_steps": batch.steps,
             "batch_episodes": len(batch.episode_returns),
             "policy_lag": self.policy_lag,
             "steps_per_second": self.recent_rate,
             **figures,
+            "sources": {
+                name: _source_figures(each)
+                | {"share": (each.env_steps - before.sources[name].env_steps) / batch.steps}
+                for name, each in after.sources.items()
+            },
         }
+
+    def _sources_after(self, arrivals: Sequence[Arrival], tally: Tally) -> dict[str, SourceCounters]:
+        sources = {}
+        for name, before in self.counters.sources.items():
+            fragments = [arrival.fragment for arrival in arrivals if arrival.source == name]
+            returns = (value for fragment in fragments for value in fragment.episode_returns.tolist())
+            sources[name] = SourceCounters(
+                before.env_steps + sum(fragment.steps for fragment in fragments),
+                (*before.recent_returns, *returns)[-_RECENT_EPISODES:],
+                self._earlier.sources[name].surplus_steps + tally.surplus_steps[name],
+                self._earlier.sources[name].missed_deadlines + tally.missed_deadlines[name],
+            )
+        return sources
 
     def scored(self, counters: Counters, score: Score) -> tuple[dict[str, Any], bool]:
         """Counts an evaluation. Returns its line, and whether it is the best; of equals, the later is."""
         with np.errstate(all="ignore"):
-            mean, spread = float(score.returns.mean()), float(score.returns.std())
+            average, spread = float(score.returns.mean()), float(score.returns.std())
         line = self._line("eval", counters) | {
-            "eval_return": mean,
+            "eval_return": average,
             "eval_std": spread,
             "eval_length": float(score.lengths.mean()),
             "episodes": len(score.returns),
@@ -109,35 +141,46 @@ class Scoreboard:
         if score.capped and not self._warned_of_cap:
             self._warned_of_cap = True
             log.warning("Evaluation episodes reach eval.max_steps, and are scored as they stand there.")
-        if not math.isfinite(mean):
-            log.warning("An evaluation's return is %s, so it does not count.", mean)
+        if not math.isfinite(average):
+            log.warning("An evaluation's return is %s, so it does not count.", average)
             return line, False
         if counters.updates >= self._newest_scored:  # Several evaluators can finish out of order.
-            self._newest_scored, self.eval_return = counters.updates, mean
-        best = self.best_eval_return is None or mean >= self.best_eval_return
+            self._newest_scored, self.eval_return = counters.updates, average
+        best = self.best_eval_return is None or average >= self.best_eval_return
         if best:
-            self.best_eval_return = mean
+            self.best_eval_return = average
         return line, best
 
     def _line(self, kind: str, at: Counters) -> dict[str, Any]:
         return {"kind": kind, "seconds": self.seconds, "env_steps": at.env_steps, "update": at.updates}
 
-    def summary(self, verdict: Verdict, steps_lost: int) -> dict[str, Any]:
-        tally = self.counters
+    def summary(self, verdict: Verdict, tally: Tally) -> dict[str, Any]:
+        counters, sources = self.counters, self._sources_after([], tally)
         return {
             "status": verdict.status,
             "error": verdict.error,
-            "env_steps": tally.env_steps,
-            "updates": tally.updates,
-            "episodes": tally.episodes,
+            "env_steps": counters.env_steps,
+            "updates": counters.updates,
+            "episodes": counters.episodes,
             "wall_seconds": self.seconds,
             "startup_seconds": self._began - self._started if self._began else None,
             "seconds_to_target": self.seconds_to_target,
-            "steps_per_second": tally.env_steps / tally.training_seconds if tally.updates else None,
-            "steps_lost": self._earlier.steps_lost + steps_lost,
-            "mean_policy_lag": tally.lag_total / tally.env_steps if tally.updates else None,
-            "train_return": tally.train_return,
+            "steps_per_second": counters.env_steps / counters.training_seconds if counters.updates else None,
+            "steps_lost": self._earlier.steps_lost + tally.steps_lost,
+            "mean_policy_lag": counters.lag_total / counters.env_steps if counters.updates else None,
+            "train_return": counters.train_return,
             "eval_return": self.eval_return,
             "best_eval_return": self.best_eval_return,
-            "sources": {"default": {"env_steps": tally.env_steps, "train_return": tally.train_return}},
+            "surplus_steps": sum(each.surplus_steps for each in sources.values()),
+            "missed_deadlines": sum(each.missed_deadlines for each in sources.values()),
+            "sources": {name: _source_figures(each) for name, each in sources.items()},
         }
+
+
+def _source_figures(source: SourceCounters) -> dict[str, Any]:
+    return {
+        "env_steps": source.env_steps,
+        "train_return": mean(source.recent_returns),
+        "surplus_steps": source.surplus_steps,
+        "missed_deadlines": source.missed_deadlines,
+    }

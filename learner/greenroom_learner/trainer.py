@@ -48,10 +48,16 @@ class Trainer:
         # The end of the last update: what a checkpoint holds, whenever one is asked for.
         self.state = Checkpoint(architecture, algorithm.state(), scoreboard.counters, self._settings_text)
 
-    def train(self) -> None:
-        """Returns at the budget. Raises Ended if the run ends sooner."""
+    def start_collection(self) -> None:
         with self._hub.changing():
             self._publish_state()
+
+    def retune(self, settings: Settings) -> None:
+        self._settings, self._settings_text = settings, settings.to_toml()
+        self._algorithm.retune(settings.ppo)
+
+    def train(self) -> None:
+        """Returns at the budget. Raises Ended if the run ends sooner."""
         saved = -float("inf")  # So the first update is saved too, and any run that has trained can resume.
         while self.state.counters.env_steps < self._settings.steps:
             self._update()
@@ -70,7 +76,7 @@ class Trainer:
             tensors = self._sound_state()
             with self._hub.changing() as now:
                 self._ending.check()
-                line = self._board.updated(batch, figures, self._hub.collection.intake.lost.total())
+                line = self._board.updated(batch, arrivals, figures, self._hub.collection.tally())
                 self.state = Checkpoint(
                     self._architecture, tensors, self._board.counters, self._settings_text
                 )

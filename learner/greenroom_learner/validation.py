@@ -15,7 +15,7 @@ LARGEST = 1e15
 
 
 def check_form(fragment: Fragment, spaces: Spaces, sent: Array, newest_version: int) -> None:
-    """Raises ProtocolError for what only a faulty actor sends. `sent` is each env's steps so far."""
+    """Raises ProtocolError for what only a faulty actor sends. `sent` is where each env's last run ended."""
 
     def column(name: str, dtype: Any, *shape: int) -> Array:
         array: Array = getattr(fragment, name)
@@ -35,7 +35,9 @@ def check_form(fragment: Fragment, spaces: Spaces, sent: Array, newest_version: 
         runs and _within(lengths, 1, rows) and lengths.sum() == rows, "the runs do not add up to the rows"
     )
     require(_within(envs, 0, len(sent) - 1) and len(set(envs.tolist())) == runs, "a run names a wrong env")
-    require((starts == sent[envs]).all(), "a run does not start where that env's last one ended")
+    require(
+        (starts >= sent[envs]).all() and starts.max() < 2**62, "a run starts before that env's last one ended"
+    )
     column("rewards", np.float32, rows)
     column("log_probs", np.float32, rows)
     require(_within(column("versions", np.int64, rows), 0, newest_version), "a version was never published")

@@ -1,22 +1,25 @@
+import threading
+
 import numpy as np
 import pytest
 
 import zoo
-from greenroom_actor.contract import BrokenContract
 from greenroom_actor.evaluator import score
-from greenroom_actor.fragments import FragmentBuilder
-from greenroom_actor.pools import ListPool, VectorPool
-from greenroom_actor.sizing import build_pool
-from greenroom_core.envs import EnvMaker
+from greenroom_actor.fragments import Choices, FragmentBuilder
+from greenroom_actor.list_pool import ListPool
+from greenroom_actor.pool import NOBODY
+from greenroom_actor.sizing import Order, build_pool
+from greenroom_actor.vector_pool import VectorPool
+from greenroom_core.contract import BrokenContract
 from greenroom_core.messages import EnvRecipe, Evaluate
 from greenroom_core.supervision.pulse import Pulse
 
-KINDS = ["plain", "NEXT_STEP", "SAME_STEP", "DISABLED"]
+KINDS = ["together", "independent", "NEXT_STEP", "SAME_STEP", "DISABLED"]
 
 
 def make_pool(kind, lengths, ending="terminated"):
-    if kind == "plain":
-        return ListPool([zoo.Counter(length, ending) for length in lengths], Pulse())
+    if kind.islower():
+        return ListPool([zoo.Counter(length, ending) for length in lengths], Pulse(), kind)
     return VectorPool(zoo.vector(kind, lengths, ending), Pulse())
 
 
@@ -26,7 +29,9 @@ def collect(pool, vector_steps):
     for _ in range(vector_steps):
         envs = pool.ready()
         zeros = np.zeros(len(envs), np.int64)
-        builder.add(pool.observations[envs], zeros, zeros, zeros, pool.step(envs, zeros))
+        builder.add(Choices(envs, pool.observations[envs], zeros, zeros, zeros), pool.step(envs, zeros))
+    while pool.stepping:
+        builder.add(None, pool.step(NOBODY, NOBODY))
     return builder.take()
 
 
@@ -34,8 +39,8 @@ def collect(pool, vector_steps):
 @pytest.mark.parametrize("ending", ["terminated", "truncated", "both"])
 @pytest.mark.parametrize("lengths", [(3, 3), (3, 5, 1)])
 def test_no_reset_is_a_step_and_final_observations_are_true(kind, ending, lengths):
-    fragment = collect(make_pool(kind, lengths, ending), 22)
-    length = np.repeat(lengths, fragment.run_length)
+    fragment = collect(make_pool(kind, lengths, ending), 60)
+    length = np.repeat(np.array(lengths)[fragment.run_env], fragment.run_length)
     age = np.concatenate([np.arange(rows) for rows in fragment.run_length]) % length
     over = age == length - 1
     assert fragment.observations[:, 0].tolist() == age.tolist()
@@ -83,11 +88,25 @@ def test_a_broken_contract_is_named(result, complaint):
     [
         ("CartPole-v1", "", False, VectorPool, 6),
         ("zoo:Counter", "", False, ListPool, 6),
-        ("zoo:Counter", "delay = 0.03", False, ListPool, 1),
-        ("zoo:Counter", "delay = 0.03", True, ListPool, 6),
+        ("zoo:Counter", "delay = 0.03", False, ListPool, 6),
+        ("zoo:Busy", "", False, ListPool, 1),
+        ("zoo:Busy", "", True, ListPool, 6),
         ("zoo:vector", "mode = 'SAME_STEP'", True, VectorPool, 4),
     ],
 )
 def test_how_many_envs_are_built(name, args, exact, kind, size):
-    pool = build_pool(EnvMaker(EnvRecipe(name, args), []), 6, exact=exact, first_index=0, pulse=Pulse())
+    pool = build_pool(Order(EnvRecipe(name, args), [], 6, exact), Pulse())
     assert (type(pool), pool.size) == (kind, size)
+
+
+def test_envs_that_are_measured_to_wait_get_threads_and_the_others_do_not():
+    class Noting(zoo.Counter):
+        def step(self, action):
+            self.thread = threading.current_thread()
+            return super().step(action)
+
+    envs = [Noting(length=-1, delay=delay) for delay in (0, 0.05, 0)]
+    pool = ListPool(envs, Pulse())
+    fragment = collect(pool, 200)
+    assert [env.thread is threading.main_thread() for env in envs] == [True, False, True]
+    assert fragment.run_length[1] < fragment.run_length[0] == 200

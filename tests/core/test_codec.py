@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from greenroom_core import messages as m
+from greenroom_core import sim_messages
 from greenroom_core.arrays import DTYPES, Array
 from greenroom_core.errors import ProtocolError
 from greenroom_core.spaces import Box, Discrete, Spaces
-from greenroom_core.wire import learner_pb2
+from greenroom_core.wire import learner_pb2, simulator_pb2
 from greenroom_core.wire.greeting import Hello, Proof
-from greenroom_core.wire.services import LEARNER
+from greenroom_core.wire.services import LEARNER, SIMULATOR
 from makers import SPACES, fragment
 
 dtypes = st.sampled_from(sorted(DTYPES))
@@ -59,6 +60,8 @@ def plain(value):
 
 KINDS = [(LEARNER.to_server, kind) for kind in typing.get_args(m.ToLearner)]
 KINDS += [(LEARNER.to_client, kind) for kind in typing.get_args(m.FromLearner)]
+KINDS += [(SIMULATOR.to_server, kind) for kind in typing.get_args(sim_messages.ToSimulator)]
+KINDS += [(SIMULATOR.to_client, kind) for kind in typing.get_args(sim_messages.FromSimulator)]
 
 
 @pytest.mark.parametrize(("codec", "kind"), KINDS)
@@ -70,7 +73,8 @@ def test_every_message_survives_the_wire(codec, kind, data):
 
 @pytest.mark.parametrize("kind", [kind for _, kind in KINDS])
 def test_dataclasses_have_the_fields_of_the_proto(kind):
-    described = learner_pb2.DESCRIPTOR.message_types_by_name[kind.__name__]
+    proto = learner_pb2 if kind.__module__ == m.__name__ else simulator_pb2
+    described = proto.DESCRIPTOR.message_types_by_name[kind.__name__]
     assert [field.name for field in dataclasses.fields(kind)] == [field.name for field in described.fields]
 
 

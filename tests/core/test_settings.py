@@ -124,3 +124,49 @@ def test_a_cpu_quota_limits_the_cores(tmp_path):
     assert usable_cores(tmp_path) == unlimited
     (tmp_path / "cpu.max").write_text("150000 100000\n")
     assert usable_cores(tmp_path) == 1
+
+
+SOURCES = 'sources=[{name="a", env="A-v0"}, {name="rig", env="sim://lab:1", min_share=0.2}]'
+
+
+@pytest.mark.parametrize(
+    ("assignments", "complaint"),
+    [
+        ([SOURCES], "say in eval.env"),
+        ([SOURCES, "env=A-v0", "eval.env=A-v0"], "and not both"),
+        ([SOURCES, "actors=2", "eval.env=A-v0"], "belong to each source"),
+        ([SOURCES.replace("min_share", "minshare"), "eval.env=A-v0"], "Did you mean sources.min_share"),
+        ([SOURCES.replace('"rig"', '"a"'), "eval.env=A-v0"], "same name"),
+        (["env=sim://lab"], "sim://host:port"),
+        (["env=sim://lab:1", "env_args.a=1"], "--env-arg"),
+        (["env=A-v0", "shared=true", "eval.env_args.a=1"], "eval.reset_options"),
+        (["steps=5"], "name no env"),
+    ],
+)
+def test_a_contradiction_about_sources_or_handles_is_named(assignments, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        load.validate(load.parse_assignments(assignments, "--set"))
+
+
+@pytest.mark.parametrize(
+    ("assignments", "rate", "expected"),
+    [
+        ([], 20, (256, 64, 3)),
+        ([], 0.1, (64, 32, 3)),
+        ([], 5000, (2048, 256, 20)),
+        ([], float("inf"), (2048, 256, 20)),
+        (["ppo.batch_steps=4096", "eval.episodes=9"], 20, (4096, 256, 9)),
+        (["ppo.minibatch_steps=512"], 20, (512, 512, 3)),
+    ],
+)
+def test_a_slow_env_changes_only_what_was_not_given(assignments, rate, expected):
+    suited = load.suit_to_slow_env(load.resolve(settings(*assignments), local_actors=True), rate, rate)
+    assert (suited.ppo.batch_steps, suited.ppo.minibatch_steps, suited.eval.episodes) == expected
+
+
+def test_the_plan_says_when_a_shared_simulators_first_score_is_due():
+    given = load.resolve(settings("shared=true", "eval.share=0.2"), local_actors=True)
+    assert (
+        "due about 11 episodes after the first update"
+        in dict(plan.describe(given, local_actors=True))["Scoring"]
+    )

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenroom_actor.fragments import FragmentBuilder
-from greenroom_actor.pools import VectorPool
+from greenroom_actor.fragments import Choices, FragmentBuilder
+from greenroom_actor.vector_pool import VectorPool
 from greenroom_core.errors import ProtocolError
 from greenroom_core.supervision.pulse import Pulse
 from greenroom_learner.batch import assemble
@@ -35,7 +35,9 @@ def test_however_steps_are_cut_up_each_is_trained_once_and_followed_by_the_right
             envs = pool.ready()
             # The version column carries a label: who took this step, and which of theirs it is.
             label, zeros = (actor * 10 + envs) * 1000 + taken[actor][envs], np.zeros(len(envs), np.int64)
-            builders[actor].add(pool.observations[envs], zeros, zeros, label, pool.step(envs, zeros))
+            builders[actor].add(
+                Choices(envs, pool.observations[envs], zeros, zeros, label), pool.step(envs, zeros)
+            )
             taken[actor][envs] += 1
         built = builders[actor].take()
         check_form(built, SPACES, sent, 10**6)
@@ -85,7 +87,7 @@ def test_steps_that_never_arrived_are_lost_once():
     [
         ({"run_length": np.array([2])}, "do not add up"),
         ({"run_env": np.array([-1])}, "wrong env"),
-        ({"run_start": np.array([5])}, "does not start where"),
+        ({"run_start": np.array([-1])}, "starts before"),
         ({"observations": np.zeros((3, 2), np.float32)}, "Fragment.observations"),
         ({"rewards": np.zeros(3)}, "Fragment.rewards is float64"),
         ({"actions": np.array([0, 1, 2])}, "actions are outside"),

@@ -102,3 +102,5 @@ def test_an_env_that_never_ends_trains_and_is_scored_to_a_cap(shell):
     run = shell.train(*zoo("Counter", length=-1), *QUICK, "--steps", "2000", *sets(eval__max_steps=50))
     assert (run["train_return"], run["eval_return"], run.evals()[-1]["capped"]) == (None, 50, 20)
     assert "eval.max_steps" in shell.output
+    assert run.updates()[-1]["running_length"] > run.updates()[0]["running_length"] > 0
+    assert run.updates()[-1]["reward_per_step"] == 1

@@ -32,7 +32,9 @@ def test_cartpole_is_solved_and_the_folder_tells_the_story(shell):
         run.updates()[-1]["env_steps"],
     )
     assert run["episodes"] == sum(line["batch_episodes"] for line in run.updates())
-    assert run["sources"] == {"default": {"env_steps": run["env_steps"], "train_return": run["train_return"]}}
+    assert (
+        run["sources"]["default"].items() >= {key: run[key] for key in ("env_steps", "train_return")}.items()
+    )
     assert {"seconds", "learning_rate", "train_return", "reward_per_step", "policy_lag"} <= run.updates()[
         0
     ].keys()

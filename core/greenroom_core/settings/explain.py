@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from greenroom_core.errors import UsageError
 from greenroom_core.settings.foreign import FOREIGN, Foreign
-from greenroom_core.settings.schema import Section, Settings
+from greenroom_core.settings.schema import Section, Settings, Source
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def entries(section: type[Section] = Settings, prefix: str = "") -> list[Entry]:
         else:
             foreign = tuple(other for other in FOREIGN if other.ours == key)
             found.append(Entry(key, _default(field), field.description or "", foreign))
-    return found
+    return found + (entries(Source, "sources.") if section is Settings else [])
 
 
 def _default(field: FieldInfo) -> str:
@@ -63,6 +63,10 @@ def unknown_key(key: str, value: object) -> str:
 def _suggestion(key: str) -> str:
     ours = [entry.key for entry in entries()]
     leaf = key.rpartition(".")[2]
+    if key.startswith("sources."):
+        ours, key = [name for name in ours if name.startswith("sources.")], f"sources.{leaf}"
+    else:
+        ours = [name for name in ours if not name.startswith("sources.")] + ["sources.min_share"]
     choices = [name for name in ours if name.rpartition(".")[2] == leaf]
     if not choices:
         spellings = {other.name: other.ours for other in FOREIGN}

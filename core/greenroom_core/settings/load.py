@@ -2,25 +2,33 @@
 
 import codecs
 import datetime
+import math
 import os
 import re
 import secrets
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import tomli_w
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from greenroom_core.address import is_handle
 from greenroom_core.errors import UsageError
 from greenroom_core.machine import usable_cores
 from greenroom_core.settings.explain import unknown_key
-from greenroom_core.settings.schema import Settings
+from greenroom_core.settings.schema import Section, Settings
 
 Layer = dict[str, Any]
+S = TypeVar("S", bound=Section)
+
+_BATCH_SECONDS = 10.0
+_SMALLEST_BATCH = 64
+_SLOW_ACTOR_RATE = 200
+_FEW_EPISODES = 3
 
 
 def read_file(path: Path) -> Layer:
@@ -106,9 +114,30 @@ def resolve(settings: Settings, *, local_actors: bool) -> Settings:
     chosen: Layer = {}
     if settings.seed is None:
         chosen["seed"] = secrets.randbelow(10**6)
-    if settings.actors is None and local_actors:
-        chosen["actors"] = min(4, max(1, usable_cores() - 1))
+    if settings.actors is None and local_actors and settings.env:
+        leased = settings.shared or is_handle(settings.env)
+        chosen["actors"] = 1 if leased else min(4, max(1, usable_cores() - 1))
+    if settings.scores_by_lease:
+        chosen["eval"] = _with_defaults(settings.eval, episodes=_FEW_EPISODES)
     return settings.model_copy(update=chosen)
+
+
+def suit_to_slow_env(settings: Settings, steps_per_second: float, actor_steps_per_second: float) -> Settings:
+    """Lowers the defaults that would leave a slow env for minutes without an update or a score."""
+    ppo, scoring = settings.ppo, settings.eval
+    batch = 2 ** round(
+        math.log2(max(_SMALLEST_BATCH, min(steps_per_second * _BATCH_SECONDS, settings.steps / 2)))
+    )
+    if steps_per_second * _BATCH_SECONDS < ppo.batch_steps and "batch_steps" not in ppo.model_fields_set:
+        ppo = _with_defaults(ppo, minibatch_steps=min(ppo.minibatch_steps, max(32, batch // 4)))
+        ppo = _with_defaults(ppo, batch_steps=max(min(batch, ppo.batch_steps), ppo.minibatch_steps))
+    if 0 < actor_steps_per_second < _SLOW_ACTOR_RATE and settings.eval_env == settings.env:
+        scoring = _with_defaults(scoring, episodes=_FEW_EPISODES)
+    return settings.model_copy(update={"ppo": ppo, "eval": scoring})
+
+
+def _with_defaults(section: S, **defaults: int) -> S:
+    return section.model_copy(update={k: v for k, v in defaults.items() if k not in section.model_fields_set})
 
 
 def _describe(problem: ErrorDetails) -> str:
@@ -117,15 +146,23 @@ def _describe(problem: ErrorDetails) -> str:
         case "extra_forbidden":
             return unknown_key(key, value)
         case "missing":
-            return f'The settings name no {key}. Add a line such as env = "CartPole-v1", above any [section].'
+            return f"{key} is missing."
         case "model_type":
             return f"{key} is a section, not a value. `greenroom settings {key}` lists what is in it."
         case "tuple_type":
-            reason = "it should be a list, such as [64, 64]"
+            reason = (
+                "each should be a [[sources]] table"
+                if key == "sources"
+                else "it should be a list, such as [64, 64]"
+            )
         case "string_pattern_mismatch":
-            reason = "it should be auto, cpu, cuda, cuda:N or mps"
+            reason = (
+                "it should be auto, cpu, cuda, cuda:N or mps"
+                if key == "device"
+                else "use letters, digits, _ . and -"
+            )
         case _:
             reason = re.sub("^Input", "it", problem["msg"].removeprefix("Value error, "))
     if isinstance(value, Mapping):
-        return f"{key}: {reason}." if key else f"{reason}."
+        return f"{key}: {reason}." if key else f"{reason.rstrip('.')}."
     return f"{key} = {value!r} cannot be used: {reason}."

@@ -2,7 +2,8 @@
 
 import math
 
-from greenroom_core.settings.schema import Settings
+from greenroom_core.address import is_handle
+from greenroom_core.settings.schema import Settings, Source
 
 
 def count(number: int, noun: str) -> str:
@@ -13,33 +14,71 @@ def count(number: int, noun: str) -> str:
 def describe(settings: Settings, *, local_actors: bool) -> list[tuple[str, str]]:
     """A heading and a paragraph for each part of the plan."""
     updates = math.ceil(settings.steps / settings.ppo.batch_steps)
-    goal = f"Train on {settings.env} for {count(settings.steps, 'step')}, about {count(updates, 'update')}"
+    envs = " and ".join(source.env for source in settings.all_sources)
+    goal = f"Train on {envs} for {count(settings.steps, 'step')}, about {count(updates, 'update')}"
     if settings.target_return is not None:
         goal += f", or until an evaluation reaches {settings.target_return:g}"
     return [
         ("Goal", f"{goal}. Seed {settings.seed}."),
-        ("Batch", _batch(settings, settings.actors if local_actors else None)),
+        ("Batch", _batch(settings, local_actors)),
         ("Update", _update(settings)),
-        ("Actors", _overlap(settings.ppo.max_lag)),
+        ("Actors", _overlap(settings.ppo.max_lag) + _realtime(settings)),
         ("Scoring", _scoring(settings)),
     ]
 
 
-def _batch(settings: Settings, actors: int | None) -> str:
-    batch, each = settings.ppo.batch_steps, settings.most_envs_per_actor
-    unless = "" if settings.envs_per_actor else ", or fewer if the env proves slow or large"
-    if actors:
-        envs = actors * each
-        source = (
-            f"{count(envs, 'env')} ({count(actors, 'actor')} x {each}{unless}), "
-            f"about {count(math.ceil(batch / envs), 'step')} each"
-        )
-    else:
-        source = f"all actors that join, however many ({count(each, 'env')} each{unless})"
+def describe_slow_env(before: Settings, after: Settings, steps_per_second: float) -> str:
+    """What has become of the plan now that the env has been timed; empty if it stands."""
+    changes = []
+    if after.ppo.batch_steps != before.ppo.batch_steps:
+        seconds = after.ppo.batch_steps / steps_per_second
+        changes += [
+            f"An update takes {count(after.ppo.batch_steps, 'step')}, about {seconds:.0f} s' worth.",
+            _update(after),
+        ]
+    if after.eval.episodes != before.eval.episodes and after.eval.actors:
+        changes.append(f"A score takes {count(after.eval.episodes, 'episode')}.")
+    return " ".join(["The env is slow, so the defaults change.", *changes]) if changes else ""
+
+
+def _batch(settings: Settings, local_actors: bool) -> str:
+    origins = [_origin(settings, source, local_actors) for source in settings.all_sources]
+    adapts = "" if "batch_steps" in settings.ppo.model_fields_set else " A slow env makes it smaller."
     return (
-        f"An update takes {count(batch, 'step')} from {source}. A batch runs across episode ends: "
-        "it holds many short episodes, or a part of a long one."
+        f"An update takes {count(settings.ppo.batch_steps, 'step')} from {'; and '.join(origins)}. A batch "
+        "runs "
+        f"across episode ends: it holds many short episodes, or a part of a long one.{adapts}"
     )
+
+
+def _origin(settings: Settings, source: Source, local_actors: bool) -> str:
+    actors, each = source.actors * local_actors, source.most_envs
+    unless = "" if source.envs_per_actor else ", or fewer if the env proves slow or large"
+    if settings.shared or is_handle(source.env):
+        who = count(actors, "actor") if actors else "the actors"
+        text = f"{'one simulator' if settings.shared else source.env}, leased by {who} an episode at a time"
+    elif actors:
+        text = f"{count(actors * each, 'env')} ({count(actors, 'actor')} x {each}{unless})"
+        if not settings.sources:
+            text += f", about {count(math.ceil(settings.ppo.batch_steps / (actors * each)), 'step')} each"
+    else:
+        text = f"all actors that join, however many ({count(each, 'env')} each{unless})"
+    share = f", at least {source.min_share:.0%} of it" if source.min_share else ""
+    return f"{source.name}: {text}{share}" if settings.sources else text
+
+
+def _realtime(settings: Settings) -> str:
+    names = [source.name for source in settings.all_sources if source.realtime]
+    which = f" on {' and '.join(names)}" if settings.sources else ""
+    return f" In real time{which}, acting never waits, and steps beyond that are counted as surplus." * bool(
+        names
+    )
+
+
+def first_score_episodes(settings: Settings) -> float:
+    """How many episodes' time lies between the first update and the first score, on a leased simulator."""
+    # The first episode is played at once, and each of the others when the one before has been paid for.
+    return (settings.eval.episodes - 1) / settings.eval.share + 1
 
 
 def _update(settings: Settings) -> str:
@@ -62,11 +101,17 @@ def _scoring(settings: Settings) -> str:
     scoring = settings.eval
     if scoring.actors == 0:
         return "Off."
-    when = (
-        f"every {count(scoring.every_steps, 'step')}"
-        if scoring.every_steps
-        else f"for {scoring.share:.0%} of its time"
-    )
-    kind = "greedy" if scoring.deterministic else "sampled"
+    episodes = count(scoring.episodes, "greedy episode" if scoring.deterministic else "sampled episode")
+    every = f"every {count(scoring.every_steps, 'step')}" if scoring.every_steps else ""
+    if settings.scores_by_lease:
+        first = f"step {scoring.every_steps:,}" if scoring.every_steps else "the first update"
+        return (
+            f"An evaluator plays {episodes} per score on {scoring.env or 'the very same simulator'}, "
+            f"{every + ', ' if every else ''}within {scoring.share:.0%} of its time. The first score is due "
+            "about "
+            f"{first_score_episodes(settings):.0f} episodes after {first}."
+        )
     where = f" on {scoring.env}" if scoring.env else ""
-    return f"An evaluator plays {count(scoring.episodes, kind + ' episode')}{where} per score, {when}."
+    return (
+        f"An evaluator plays {episodes}{where} per score, {every or f'for {scoring.share:.0%} of its time'}."
+    )

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from greenroom_core.address import is_handle, parse_handle
 from greenroom_core.messages import EnvRecipe, Evaluate
 
 
@@ -49,7 +50,7 @@ class PpoSettings(Section):
         default=2048,
         description="Steps per update, from all envs of all actors together. A batch runs across episode "
         "ends, so it need not fit an episode. It is a minimum: a batch can hold up to one more step per "
-        "env. Larger is steadier; smaller updates more often.",
+        "env. Larger is steadier; smaller updates more often. A slow env lowers the default.",
     )
     minibatch_steps: Count = Field(
         default=256,
@@ -131,13 +132,17 @@ class EvalSettings(Section):
         default=1, description="Evaluator processes that `train` starts. 0 turns evaluation off."
     )
     episodes: SmallCount = Field(
-        default=20, description="Episodes per score. Every score plays the same ones."
+        default=20,
+        description="Episodes per score. Every score plays the same ones. The default is 3 on a slow or "
+        "shared env.",
     )
     every_steps: Annotated[Count | None, _Unset] = Field(
         default=None, description="Steps between scores. Default: as often as `share` allows."
     )
     share: Annotated[Fraction, Field(gt=0)] = Field(
-        default=0.1, description="The share of its time that an evaluator works, unless `every_steps` is set."
+        default=0.1,
+        description="The evaluator's share of a shared simulator's time. On an env of its own, the share of "
+        "the time that it works, unless `every_steps` is set.",
     )
     deterministic: bool = Field(default=True, description="Take the likeliest action. If false, sample.")
     env: Name | None = Field(default=None, description="Another env to score on. Default: the training env.")
@@ -162,8 +167,41 @@ class TimeoutSettings(Section):
     )
 
 
+class SimulatorSettings(Section):
+    lease_seconds: Annotated[Positive | None, _Unset] = Field(
+        default=None,
+        description="For a host whose env never ends: cut a training episode that has lasted this long, if "
+        "somebody else is waiting. Default: never.",
+    )
+    restart_every: Annotated[Count | None, _Unset] = Field(
+        default=None,
+        description="Have a host restart its env or program after this many episodes. Default: never.",
+    )
+
+
+class Source(Section):
+    name: Annotated[str, Field(pattern=r"^[\w.-]{1,60}$")] = Field(description="Its name in the metrics.")
+    env: Name = Field(description="Its env. All sources have the same spaces.")
+    env_args: Table = Field(default={}, description="Laid over the top-level `env_args`.")
+    actors: Small = Field(default=1, description="Actor processes that `train` starts for it.")
+    envs_per_actor: Annotated[SmallCount | None, _Unset] = Field(
+        default=None, description="Default: the top-level one."
+    )
+    min_share: Fraction = Field(
+        default=0.0, description="Hold the other sources back until this one is that share of each batch."
+    )
+    realtime: bool = Field(default=False, description="As the top-level `realtime`.")
+
+    @property
+    def most_envs(self) -> int:
+        return self.envs_per_actor or (16 if is_handle(self.env) else max(4, 16 // (self.actors or 1)))
+
+
 class Settings(Section):
-    env: Name = Field(description="A Gymnasium id, module:Id-v0, module:factory or path/to/file.py:factory.")
+    env: Name | None = Field(
+        default=None,
+        description="A Gymnasium id, module:Id-v0, module:factory, path/to/file.py:factory or sim://host:port.",
+    )
     max_episode_steps: Annotated[Count | None, _Unset] = Field(
         default=None, description="A time limit on episodes. Default: the env's own."
     )
@@ -188,6 +226,20 @@ class Settings(Section):
         description="Envs in each actor. Default: 16 shared among the actors, and fewer if the first one "
         "proves slow or large. A factory that returns a vector env decides for itself.",
     )
+    stepping: Annotated[Literal["auto", "together", "independent"], _Lower] = Field(
+        default="auto",
+        description='"together" steps envs in turn, and "independent" gives each a thread, so that '
+        'none waits for another. "auto" gives one to each env that is measured to mostly wait.',
+    )
+    shared: bool = Field(
+        default=False, description="One instance of the env serves every actor and evaluator."
+    )
+    realtime: bool = Field(
+        default=False,
+        description="The env cannot pause, so acting never waits for the learner. Steps that the learner has "
+        "no "
+        "room for are counted as surplus.",
+    )
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$"), _Lower] = Field(
         default="auto", description="Where the learner trains: auto, cpu, cuda, cuda:N or mps."
     )
@@ -197,35 +249,101 @@ class Settings(Section):
     checkpoint: CheckpointSettings = Field(default_factory=CheckpointSettings)
     eval: EvalSettings = Field(default_factory=EvalSettings)
     timeouts: TimeoutSettings = Field(default_factory=TimeoutSettings)
+    simulator: SimulatorSettings = Field(default_factory=SimulatorSettings)
+    sources: tuple[Source, ...] = Field(
+        default=(),
+        description="In place of `env`: several envs that feed one policy, each in a [[sources]] table.",
+    )
 
     @model_validator(mode="after")
-    def _target_can_be_seen(self) -> Self:
-        if self.target_return is not None and self.eval.actors == 0:
-            raise ValueError("target_return is judged by evaluation, which eval.actors = 0 turns off")
+    def _consistent(self) -> Self:
+        names, scoring = [source.name for source in self.sources], self.eval
+        if not (self.env or names):
+            raise ValueError(
+                'The settings name no env. Add a line such as env = "CartPole-v1", above any [section]'
+            )
+        for env in filter(is_handle, [*(source.env for source in self.all_sources), scoring.env or ""]):
+            parse_handle(env)
+        contradictions = {
+            "target_return is judged by evaluation, which eval.actors = 0 turns off": self.target_return
+            is not None
+            and scoring.actors == 0,
+            "Give `env` or [[sources]], and not both": self.env and names,
+            "Two sources have the same name": len(set(names)) < len(names),
+            "With [[sources]], say in eval.env which env to score on": names
+            and scoring.actors
+            and not scoring.env,
+            "With [[sources]], `actors` and `realtime` belong to each source": names
+            and (self.actors is not None or self.realtime),
+            "With [[sources]], host a shared env with `greenroom simulator`, and name its handle": names
+            and self.shared,
+            "The sources' min_share add up to more than 1": sum(source.min_share for source in self.sources)
+            > 1 + 1e-9,
+            "A handle is shared already, so leave --shared out": self.shared and is_handle(self.env or ""),
+            "A handle takes no env_args. Give them to its host, with --env-arg": any(
+                is_handle(s.env) and s.env_args for s in self.all_sources
+            ),
+            "On a shared simulator, use eval.reset_options and not eval.env_args": self.scores_by_lease
+            and scoring.env_args,
+            "[simulator] is for a host: use --shared, or give it to `greenroom simulator`": not self.shared
+            and any(vars(self.simulator).values()),
+        }
+        for complaint, found in contradictions.items():
+            if found:
+                raise ValueError(complaint)
         return self
 
     @property
-    def most_envs_per_actor(self) -> int:
-        return self.envs_per_actor or max(4, 16 // (self.actors or 1))
+    def all_sources(self) -> tuple[Source, ...]:
+        """A lone `env` is a source too. Each has what it inherits filled in."""
+        if not self.sources:
+            own: Table = {
+                "env_args": self.env_args,
+                "envs_per_actor": self.envs_per_actor,
+                "realtime": self.realtime,
+            }
+            return (
+                Source.model_construct(name="default", env=self.env or "", actors=self.actors or 0, **own),
+            )
+        return tuple(
+            source.model_copy(
+                update={
+                    "env_args": ({} if is_handle(source.env) else self.env_args) | source.env_args,
+                    "envs_per_actor": source.envs_per_actor or self.envs_per_actor,
+                }
+            )
+            for source in self.sources
+        )
+
+    @property
+    def eval_env(self) -> str:
+        return self.eval.env or self.all_sources[0].env
+
+    @property
+    def scores_by_lease(self) -> bool:
+        return is_handle(self.eval_env) or (self.shared and self.eval_env == self.env)
 
     @property
     def most_envs_per_evaluator(self) -> int:
         return min(self.eval.episodes, self.envs_per_actor or 32)
 
-    def training_recipe(self) -> EnvRecipe:
-        return EnvRecipe(self.env, tomli_w.dumps(self.env_args), self.max_episode_steps)
+    def recipe(self, source: Source) -> EnvRecipe:
+        return EnvRecipe(source.env, tomli_w.dumps(source.env_args), self.max_episode_steps)
 
     def eval_recipe(self) -> EnvRecipe:
-        name = self.eval.env or self.env
-        args = (self.env_args if name == self.env else {}) | self.eval.env_args
-        return EnvRecipe(name, tomli_w.dumps(args), self.max_episode_steps)
+        args = next((source.env_args for source in self.all_sources if source.env == self.eval_env), {})
+        return EnvRecipe(self.eval_env, tomli_w.dumps(args | self.eval.env_args), self.max_episode_steps)
 
     def evaluation(self, version: int) -> Evaluate:
         scoring = self.eval
         # Hashed, so that runs with neighbouring seeds do not share episodes. Some envs need it to fit int32.
         seed = zlib.crc32(f"evaluation {self.seed}".encode()) >> 2
         options = tomli_w.dumps(scoring.reset_options)
-        return Evaluate(version, scoring.episodes, seed, scoring.deterministic, scoring.max_steps, options)
+        return Evaluate(
+            version, scoring.episodes, seed, scoring.deterministic, scoring.max_steps, options, scoring.share
+        )
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(self.model_dump(exclude_none=True))
+        return tomli_w.dumps(
+            self.model_dump(exclude_none=True, exclude=None if self.sources else {"sources"})
+        )

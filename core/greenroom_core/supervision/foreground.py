@@ -26,13 +26,8 @@ def run_children(
             supervisor.ask_to_stop()
         on_death(death)
 
-    def interrupted(status: int) -> None:
-        interruptions.append(status)
-        if len(interruptions) > 1:
-            supervisor.hurry()
-
-    supervisor = Supervisor(died, stay=stay)
-    with on_interrupt(interrupted), contextlib.closing(supervisor):
+    supervisor = Supervisor(died, stay=stay, hurried=lambda: len(interruptions) > 1)
+    with on_interrupt(interruptions.append), contextlib.closing(supervisor):
         for name, job in jobs.items():
             supervisor.start(name, module, job)
         while supervisor.running and not interruptions:

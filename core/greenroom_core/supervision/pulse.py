@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
-LANES = 256
+LANES = 1024
 _LIMITS, _STREAM, _STEPS, _TOTAL_STEPS, _FIRST_LANE = 0, 5, 6, 7, 8
 _TEXT = 8 * (_FIRST_LANE + LANES)
 _SIZE = _TEXT + 2**15
@@ -74,9 +74,9 @@ class Pulse:
     def open_stream(self, stream: int, steps: int = 0) -> None:
         self._cells[_STREAM], self._cells[_STEPS] = stream, steps
 
-    def add_steps(self, steps: int) -> None:
+    def add_steps(self, steps: int, surplus: int = 0) -> None:
         self._cells[_STEPS] += steps
-        self._cells[_TOTAL_STEPS] += steps
+        self._cells[_TOTAL_STEPS] += steps + surplus
 
     @property
     def stream(self) -> tuple[int, int]:

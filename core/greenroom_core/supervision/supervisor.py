@@ -41,12 +41,23 @@ class Death:
 
 
 class Supervisor:
-    """`on_death` is called from a thread. With `stay`, a child that is done is started again too."""
+    """`on_death` is called from a thread. With `stay`, a child that is done is started again too. Once
+    `hurried()`, children that are leaving are killed instead of being given time to close their envs.
+    """
 
-    def __init__(self, on_death: Callable[[Death], None], *, stay: bool = False) -> None:
-        self._on_death, self._stay = on_death, stay
+    def __init__(
+        self,
+        on_death: Callable[[Death], None],
+        *,
+        hurried: Callable[[], bool],
+        stay: bool = False,
+        one_thread: bool = True,
+        tries: int = TRIES,
+    ) -> None:
+        self._on_death, self._hurried, self._stay, self._tries = on_death, hurried, stay, tries
+        self._environment = ONE_THREAD if one_thread else {}
+        self._lives: dict[str, _Life] = {}
         self._stopping = threading.Event()
-        self._hurried = False
         self._threads: list[threading.Thread] = []
         self._reaper = process.spawn("greenroom_core.supervision.reaper")
 
@@ -62,9 +73,17 @@ class Supervisor:
     def ask_to_stop(self) -> None:
         self._stopping.set()
 
-    def hurry(self) -> None:
-        """Kills the children instead of waiting for their envs to close."""
-        self._hurried = True
+    def pid(self, name: str) -> int | None:
+        return self._lives[name].pid if name in self._lives else None
+
+    def worked(self, name: str) -> None:
+        """For a child that cannot report its own steps."""
+        self._lives[name].steps_reported += 1
+
+    def replace(self, name: str, cause: str | None) -> None:
+        """With a cause, the child is killed and that is a failure. Without one it is asked to leave."""
+        life = self._lives[name]
+        life.cause, life.renewing = cause or "", cause is None
 
     def close(self) -> None:
         """Returns when no child, and nothing that a child started, is left."""
@@ -77,26 +96,26 @@ class Supervisor:
     def _keep(self, name: str, module: str, job: Mapping[str, Any]) -> None:
         failures, shown, stream = 0, "", (0, 0)
         while not self._stopping.is_set():
-            life = _Life(name, module, job, stream)
+            life = self._lives[name] = _Life(name, module, job, stream, self._environment)
             process.tell(self._reaper, f"+{life.pid}")
-            life.watch(self._stopping, lambda: self._hurried)
+            life.watch(self._stopping, self._hurried)
             process.tell(self._reaper, f"-{life.pid}")
             stream = life.stream
             if self._stopping.is_set() or (life.status == child.DONE and not self._stay):
                 return
-            if life.status in (child.DONE, child.START_AFRESH):
+            if life.renewing or life.status in (child.DONE, child.START_AFRESH):
                 failures = 0
-                self._stopping.wait(1.0)
+                self._stopping.wait(0 if life.renewing else 1.0)
                 continue
             failures = 1 if life.healthy else failures + 1
             usage, text = life.status == child.MISUSED, life.cause
-            lasting = usage or failures == TRIES
+            lasting = usage or failures == self._tries
             if not lasting:
                 log.warning(
                     "%s failed and is restarting%s", name, ", as before." if text == shown else f":\n{text}"
                 )
-            elif not usage:
-                text = f"{name} failed {TRIES} times in a row, the last time with:\n{text}"
+            elif not usage and failures > 1:
+                text = f"{name} failed {failures} times in a row, the last time with:\n{text}"
             shown = text
             self._on_death(Death(name, text, lasting, usage))
             if lasting:
@@ -107,24 +126,31 @@ class Supervisor:
 class _Life:
     """One process, from its start to the end of everything that it started."""
 
-    def __init__(self, name: str, module: str, job: Mapping[str, Any], stream: tuple[int, int]) -> None:
+    def __init__(
+        self,
+        name: str,
+        module: str,
+        job: Mapping[str, Any],
+        stream: tuple[int, int],
+        defaults: Mapping[str, str],
+    ) -> None:
         self._pulse = Pulse.create()
         self._pulse.open_stream(*stream)
-        self._process = process.spawn(module, capture=True, defaults=ONE_THREAD)
+        self._process = process.spawn(module, capture=True, defaults=defaults)
         self.pid = self._process.pid
         self._family = Family(self.pid)
         self._relay = process.relay(self._process, lambda line: log.info("[%s] %s", name, line))
         process.send_job(self._process, {**job, "pulse": str(self._pulse.path)})
         self._ages: dict[int, float] = {}
         self._first_step: float | None = None
-        self._steps = 0
-        self.healthy = False
+        self._steps = self.steps_reported = 0
+        self.healthy = self.renewing = False
         self.cause = ""
 
     def watch(self, stopping: threading.Event, hurried: Callable[[], bool]) -> None:
         ticks = 0
         while self._process.poll() is None and not self.cause:
-            if stopping.wait(_TICK):
+            if stopping.wait(_TICK) or self.renewing:
                 self._see_out(hurried)
                 break
             ticks += 1
@@ -136,14 +162,14 @@ class _Life:
         self.status = self._process.wait()
         process.ask_to_leave(self._process)
         self._relay.join(1.0)
-        self.cause = self._pulse.last_words or self.cause or _describe(self.status)
+        self.cause = self._pulse.last_words or self.cause or f"Its process {describe_exit(self.status)}"
         self.stream = self._pulse.stream
         self._pulse.close()
 
     def _check_health(self) -> None:
         """A child that has worked for a while has its earlier failures forgiven."""
-        if self._pulse.total_steps > self._steps:
-            self._steps, now = self._pulse.total_steps, time.monotonic()
+        if (steps := self._pulse.total_steps + self.steps_reported) > self._steps:
+            self._steps, now = steps, time.monotonic()
             self._first_step = self._first_step or now
             self.healthy = now - self._first_step >= HEALTHY_SECONDS
 
@@ -181,12 +207,12 @@ class _Life:
                 interrupted = True
 
 
-def _describe(status: int) -> str:
+def describe_exit(status: int) -> str:
     if status >= 0:
-        return f"Its process exited with status {status}."
+        return f"exited with status {status}."
     hint = " The system does that when memory runs out." if -status == signal.SIGKILL else ""
     name = signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"
-    return f"Its process was killed by {name}.{hint}"
+    return f"was killed by {name}.{hint}"
 
 
 def _describe_hang(call: Call, limit: float) -> str:

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ToLearner(_message.Message):
-    __slots__ = ("hello", "proof", "join", "ready", "fragment", "score", "channel", "report", "failure")
+    __slots__ = ("hello", "proof", "join", "ready", "fragment", "score", "channel", "report", "failure", "demand")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     PROOF_FIELD_NUMBER: _ClassVar[int]
     JOIN_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,7 @@ class ToLearner(_message.Message):
     CHANNEL_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
+    DEMAND_FIELD_NUMBER: _ClassVar[int]
     hello: _common_pb2.Hello
     proof: _common_pb2.Proof
     join: Join
@@ -26,7 +27,8 @@ class ToLearner(_message.Message):
     channel: Channel
     report: Report
     failure: Failure
-    def __init__(self, hello: _Optional[_Union[_common_pb2.Hello, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., join: _Optional[_Union[Join, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., fragment: _Optional[_Union[Fragment, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., channel: _Optional[_Union[Channel, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+    demand: Demand
+    def __init__(self, hello: _Optional[_Union[_common_pb2.Hello, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., join: _Optional[_Union[Join, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., fragment: _Optional[_Union[Fragment, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., channel: _Optional[_Union[Channel, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., demand: _Optional[_Union[Demand, _Mapping]] = ...) -> None: ...
 
 class FromLearner(_message.Message):
     __slots__ = ("challenge", "proof", "assignment", "weights", "grant", "evaluate", "stop")
@@ -47,20 +49,22 @@ class FromLearner(_message.Message):
     def __init__(self, challenge: _Optional[_Union[_common_pb2.Challenge, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., grant: _Optional[_Union[Grant, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ...) -> None: ...
 
 class Join(_message.Message):
-    __slots__ = ("role", "name", "own_env", "first_index", "previous_stream", "previous_steps")
+    __slots__ = ("role", "name", "own_env", "first_index", "previous_stream", "previous_steps", "source")
     ROLE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OWN_ENV_FIELD_NUMBER: _ClassVar[int]
     FIRST_INDEX_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_STREAM_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_STEPS_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
     role: str
     name: str
     own_env: bool
     first_index: int
     previous_stream: int
     previous_steps: int
-    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., own_env: bool = ..., first_index: _Optional[int] = ..., previous_stream: _Optional[int] = ..., previous_steps: _Optional[int] = ...) -> None: ...
+    source: str
+    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., own_env: bool = ..., first_index: _Optional[int] = ..., previous_stream: _Optional[int] = ..., previous_steps: _Optional[int] = ..., source: _Optional[str] = ...) -> None: ...
 
 class EnvRecipe(_message.Message):
     __slots__ = ("name", "args", "max_episode_steps")
@@ -91,7 +95,7 @@ class RedisKey(_message.Message):
     def __init__(self, url: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
 
 class Assignment(_message.Message):
-    __slots__ = ("stream", "env", "timeouts", "envs", "exact", "first_index", "seed", "redis")
+    __slots__ = ("stream", "env", "timeouts", "envs", "exact", "first_index", "seed", "redis", "source", "realtime", "stepping")
     STREAM_FIELD_NUMBER: _ClassVar[int]
     ENV_FIELD_NUMBER: _ClassVar[int]
     TIMEOUTS_FIELD_NUMBER: _ClassVar[int]
@@ -100,6 +104,9 @@ class Assignment(_message.Message):
     FIRST_INDEX_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     REDIS_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    REALTIME_FIELD_NUMBER: _ClassVar[int]
+    STEPPING_FIELD_NUMBER: _ClassVar[int]
     stream: int
     env: EnvRecipe
     timeouts: Timeouts
@@ -108,17 +115,28 @@ class Assignment(_message.Message):
     first_index: int
     seed: int
     redis: RedisKey
-    def __init__(self, stream: _Optional[int] = ..., env: _Optional[_Union[EnvRecipe, _Mapping]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., envs: _Optional[int] = ..., exact: bool = ..., first_index: _Optional[int] = ..., seed: _Optional[int] = ..., redis: _Optional[_Union[RedisKey, _Mapping]] = ...) -> None: ...
+    source: str
+    realtime: bool
+    stepping: str
+    def __init__(self, stream: _Optional[int] = ..., env: _Optional[_Union[EnvRecipe, _Mapping]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., envs: _Optional[int] = ..., exact: bool = ..., first_index: _Optional[int] = ..., seed: _Optional[int] = ..., redis: _Optional[_Union[RedisKey, _Mapping]] = ..., source: _Optional[str] = ..., realtime: bool = ..., stepping: _Optional[str] = ...) -> None: ...
 
 class Ready(_message.Message):
-    __slots__ = ("spaces", "envs", "redis")
+    __slots__ = ("spaces", "envs", "redis", "leased")
     SPACES_FIELD_NUMBER: _ClassVar[int]
     ENVS_FIELD_NUMBER: _ClassVar[int]
     REDIS_FIELD_NUMBER: _ClassVar[int]
+    LEASED_FIELD_NUMBER: _ClassVar[int]
     spaces: _common_pb2.Spaces
     envs: int
     redis: bool
-    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., envs: _Optional[int] = ..., redis: bool = ...) -> None: ...
+    leased: bool
+    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., envs: _Optional[int] = ..., redis: bool = ..., leased: bool = ...) -> None: ...
+
+class Demand(_message.Message):
+    __slots__ = ("wanted",)
+    WANTED_FIELD_NUMBER: _ClassVar[int]
+    wanted: bool
+    def __init__(self, wanted: bool = ...) -> None: ...
 
 class Channel(_message.Message):
     __slots__ = ("redis",)
@@ -137,15 +155,17 @@ class Weights(_message.Message):
     def __init__(self, version: _Optional[int] = ..., digest: _Optional[bytes] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class Grant(_message.Message):
-    __slots__ = ("limit", "min_version")
+    __slots__ = ("limit", "min_version", "demands")
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     MIN_VERSION_FIELD_NUMBER: _ClassVar[int]
+    DEMANDS_FIELD_NUMBER: _ClassVar[int]
     limit: int
     min_version: int
-    def __init__(self, limit: _Optional[int] = ..., min_version: _Optional[int] = ...) -> None: ...
+    demands: int
+    def __init__(self, limit: _Optional[int] = ..., min_version: _Optional[int] = ..., demands: _Optional[int] = ...) -> None: ...
 
 class Fragment(_message.Message):
-    __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds")
+    __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds", "envs", "running_length", "surplus_steps", "missed_deadlines")
     RUN_ENV_FIELD_NUMBER: _ClassVar[int]
     RUN_START_FIELD_NUMBER: _ClassVar[int]
     RUN_LENGTH_FIELD_NUMBER: _ClassVar[int]
@@ -160,6 +180,10 @@ class Fragment(_message.Message):
     EPISODE_RETURNS_FIELD_NUMBER: _ClassVar[int]
     EPISODE_LENGTHS_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
+    ENVS_FIELD_NUMBER: _ClassVar[int]
+    RUNNING_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    SURPLUS_STEPS_FIELD_NUMBER: _ClassVar[int]
+    MISSED_DEADLINES_FIELD_NUMBER: _ClassVar[int]
     run_env: _common_pb2.Tensor
     run_start: _common_pb2.Tensor
     run_length: _common_pb2.Tensor
@@ -174,23 +198,29 @@ class Fragment(_message.Message):
     episode_returns: _common_pb2.Tensor
     episode_lengths: _common_pb2.Tensor
     seconds: float
-    def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ...) -> None: ...
+    envs: int
+    running_length: int
+    surplus_steps: int
+    missed_deadlines: int
+    def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ..., envs: _Optional[int] = ..., running_length: _Optional[int] = ..., surplus_steps: _Optional[int] = ..., missed_deadlines: _Optional[int] = ...) -> None: ...
 
 class Evaluate(_message.Message):
-    __slots__ = ("version", "episodes", "seed", "deterministic", "max_steps", "reset_options")
+    __slots__ = ("version", "episodes", "seed", "deterministic", "max_steps", "reset_options", "share")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     DETERMINISTIC_FIELD_NUMBER: _ClassVar[int]
     MAX_STEPS_FIELD_NUMBER: _ClassVar[int]
     RESET_OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
     version: int
     episodes: int
     seed: int
     deterministic: bool
     max_steps: int
     reset_options: str
-    def __init__(self, version: _Optional[int] = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., deterministic: bool = ..., max_steps: _Optional[int] = ..., reset_options: _Optional[str] = ...) -> None: ...
+    share: float
+    def __init__(self, version: _Optional[int] = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., deterministic: bool = ..., max_steps: _Optional[int] = ..., reset_options: _Optional[str] = ..., share: _Optional[float] = ...) -> None: ...
 
 class Score(_message.Message):
     __slots__ = ("version", "returns", "lengths", "capped", "seconds")

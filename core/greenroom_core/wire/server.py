@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import logging
 import secrets
-import socket
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
@@ -12,7 +11,7 @@ from typing import Any, Protocol
 
 import grpc
 
-from greenroom_core.address import Address
+from greenroom_core.address import Address, bind
 from greenroom_core.errors import ProtocolError, Refused, UsageError
 from greenroom_core.wire import greeting
 from greenroom_core.wire.services import SERVER_OPTIONS, Service
@@ -26,7 +25,7 @@ class Peer:
     def __init__(self, service: Service, address: str) -> None:
         self.address = address
         self._service = service
-        self._loop = asyncio.get_running_loop()
+        self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._outbox: dict[Hashable, object] = {}
         self._numbers = itertools.count()
         self._filled = asyncio.Event()
@@ -44,7 +43,9 @@ class Peer:
             self._refusal.set_exception(refusal)
 
     def _soon(self, action: Callable[..., object], *args: object) -> None:
-        if not self._loop.is_closed():
+        if threading.get_ident() == self._thread:
+            action(*args)
+        elif not self._loop.is_closed():
             self._loop.call_soon_threadsafe(action, *args)
 
     def _put(self, key: Hashable, message: object) -> None:
@@ -73,7 +74,9 @@ class Server:
     def __init__(self, service: Service, address: Address, token: str, handler: Handler) -> None:
         self._service, self._token, self._handler = service, token, handler
         self._streams: set[asyncio.Task[Any]] = set()
-        _check_free(address)
+        bind(
+            address
+        ).close()  # gRPC would not say why it cannot, and takes one address of a name for success.
         started: Future[int] = Future()
         self._thread = threading.Thread(
             target=lambda: asyncio.run(self._serve(address, started)), name="server", daemon=True
@@ -82,11 +85,11 @@ class Server:
         self.address = Address(address.host, started.result())
 
     def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._closing.set)
+        self.loop.call_soon_threadsafe(self._closing.set)
         self._thread.join()
 
     async def _serve(self, address: Address, started: Future[int]) -> None:
-        self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
+        self.loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
         server = grpc.aio.server(options=SERVER_OPTIONS)
         methods: Any = {self._service.method: grpc.stream_stream_rpc_method_handler(self._stream)}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(self._service.name, methods)])
@@ -153,7 +156,7 @@ class Server:
             peer.send(challenge)
             if not greeting.prove("client", self._token, hello, challenge).matches(await receive()):
                 cause = "wrong token" if self._token else f"the {self._service.title} has no token"
-                raise _WrongToken(f"{cause}. Give both ends the same GREENROOM_TOKEN.")
+                raise _WrongToken(f"{cause}. Give both ends the same {self._service.token_variable}.")
             peer.send(greeting.prove("server", self._token, hello, challenge))
         while True:
             self._handler.received(peer, await receive())
@@ -168,14 +171,3 @@ _STATUS: dict[type, grpc.StatusCode] = {
     Refused: grpc.StatusCode.FAILED_PRECONDITION,
     ProtocolError: grpc.StatusCode.INVALID_ARGUMENT,
 }
-
-
-def _check_free(address: Address) -> None:
-    """gRPC does not say why it cannot bind, and for a name it is content with one of its addresses."""
-    try:
-        found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
-        family, *_, first = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        socket.create_server(first, family=family).close()
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise UsageError(f"Cannot listen on {address}: {cause}. Choose another address.") from None

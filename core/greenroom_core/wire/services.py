@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from greenroom_core import messages
-from greenroom_core.wire import learner_pb2
+from greenroom_core import messages, sim_messages
+from greenroom_core.wire import learner_pb2, simulator_pb2
 from greenroom_core.wire.codec import Codec
 from greenroom_core.wire.greeting import Challenge, Hello, Proof
 
@@ -39,6 +39,7 @@ class Service:
     """One bidirectional stream."""
 
     title: str
+    token_variable: str
     name: str
     method: str
     to_server: Codec
@@ -47,8 +48,17 @@ class Service:
 
 LEARNER = Service(
     "learner",
+    "GREENROOM_TOKEN",
     "greenroom.v1.Learner",
     "Work",
     Codec(learner_pb2.ToLearner, Hello | Proof | messages.ToLearner),
     Codec(learner_pb2.FromLearner, Challenge | Proof | messages.FromLearner),
+)
+SIMULATOR = Service(
+    "simulator host",
+    "GREENROOM_SIM_TOKEN (or GREENROOM_TOKEN)",
+    "greenroom.v1.Simulator",
+    "Use",
+    Codec(simulator_pb2.ToSimulator, Hello | Proof | sim_messages.ToSimulator),
+    Codec(simulator_pb2.FromSimulator, Challenge | Proof | sim_messages.FromSimulator),
 )

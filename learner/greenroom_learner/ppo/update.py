@@ -39,6 +39,9 @@ class Ppo:
         self._observations = ObservationNormaliser(architecture.spaces.observation)
         self._values = PopArt(*nets.critic.layers[-1])
 
+    def retune(self, settings: PpoSettings) -> None:
+        self._settings = settings
+
     @torch.inference_mode()
     def update(self, batch: Batch, run_fraction: float, on_progress: OnProgress) -> dict[str, float]:
         settings = self._settings
@@ -145,14 +148,14 @@ class Ppo:
         }
 
     def restore(self, state: Tensors) -> None:
-        nets, tensors = self._networks, dict(state)
-        for prefix, flat in (
-            ("", nets.parameters),
-            ("adam.mean.", self._adam.mean),
-            ("adam.square.", self._adam.square),
-        ):
-            flat.copy_(torch.from_numpy(nets.flatten(tensors, prefix)))
+        self.start_from(state)
+        for prefix, flat in (("adam.mean.", self._adam.mean), ("adam.square.", self._adam.square)):
+            flat.copy_(torch.from_numpy(self._networks.flatten(dict(state), prefix)))
         self._adam.steps = int(state["adam.steps"])
+
+    def start_from(self, state: Tensors) -> None:
+        tensors = dict(state)
+        self._networks.parameters.copy_(torch.from_numpy(self._networks.flatten(tensors)))
         self._observations.restore(tensors)
         self._values.restore(tensors)
 

@@ -15,13 +15,15 @@ class BrokenContract(GreenroomError):
     pass
 
 
-def reset(env: AnyEnv, seed: int | None, options: dict[str, Any] | None, pulse: Pulse, lane: int = 0) -> Any:
+def reset(
+    env: AnyEnv, seed: int | None, options: dict[str, Any] | None, pulse: Pulse, lane: int = 0
+) -> tuple[Any, Any]:
     pulse.enter(Call.RESET, lane)
     result = env.reset(seed=seed, options=options)
     pulse.leave(lane)
     if not (isinstance(result, tuple) and len(result) == 2):
         raise BrokenContract(f"The env's reset() must return (observation, info), not {_brief(result)}.")
-    return result[0]
+    return result
 
 
 def step(env: AnyEnv, action: Any, pulse: Pulse, lane: int = 0) -> tuple[Any, Any, Any, Any, Any]:
@@ -45,7 +47,7 @@ def close(env: AnyEnv, pulse: Pulse, lane: int = 0) -> None:
 def observation(value: Any, space: Space, rows: tuple[int, ...] = ()) -> Array:
     """`value` in the space's dtype. It may still be the env's own buffer."""
     array = shaped("observation", value, (*rows, *space.shape), space.dtype)
-    if isinstance(space, Discrete) and np.any((array < space.start) | (array >= space.start + space.n)):
+    if isinstance(space, Discrete) and not space.holds(array):
         raise BrokenContract(f"The env gave the observation {array}, which is not in its space, {space}.")
     return array
 

@@ -1,0 +1,180 @@
+"""A simulator behind a handle. Each agent of each leased instance is an env here, so their number varies."""
+
+import heapq
+import logging
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from greenroom_actor.lanes import Lanes
+from greenroom_actor.pool import Outcome, Pool, Round, Row, with_room
+from greenroom_core.arrays import Array
+from greenroom_core.handle import Handle, options_json
+from greenroom_core.sim_messages import Frame, Lost, Reset
+
+# An agent may sit out some of its world's steps. After this many it is taken to have gone.
+_LONGEST_ABSENCE = 1000
+
+log = logging.getLogger("greenroom")
+
+
+@dataclass(eq=False)
+class _World:
+    """One handle, and the instance that it has leased."""
+
+    lane: int
+    handle: Handle
+    envs: dict[str, int] = field(default_factory=dict)  # By agent.
+    last_seen: dict[str, int] = field(default_factory=dict)  # By agent, the longest absent first.
+    acting: list[int] = field(default_factory=list)
+    frames: int = 0
+    call: str | None = None
+
+
+class HandlePool(Pool):
+    """It holds `handles` handles; unless `exact`, no more than the host has instances."""
+
+    leased = True
+
+    def __init__(self, first: Handle, handles: int, *, exact: bool, max_steps: int | None) -> None:
+        found = first.describe()
+        super().__init__(found.spaces, 1)
+        self._many_agents, self._most_worlds, self._max_steps = found.agents, handles, max_steps or 0
+        self._worlds = [_World(0, first)]
+        self._wanted_worlds = handles if exact else 1
+        self._lanes: Lanes[tuple[_World, Frame | Lost]] = Lanes()
+        self._free = [0]
+        self._scoring: Round | None = None
+        self._unstarted: list[int] = []  # The envs of a round that no agent has been given yet.
+        self._unfinished: set[int] = set()
+
+    @property
+    def busy(self) -> bool:
+        return any(world.call for world in self._worlds)
+
+    def ready(self) -> Array:
+        return np.array([env for world in self._worlds for env in world.acting], np.int64)
+
+    def begin(self, seed: int, scoring: Round | None = None) -> None:
+        """A round takes one instance. In a world, its episodes are the first that agents start."""
+        self._rng, self._scoring = np.random.default_rng(seed), scoring
+        if scoring is None:
+            self._reset(self._worlds[0])
+            return
+        old = self._worlds[0]
+        if old.call:  # A round was abandoned, and its reply is not wanted.
+            old.handle.close()
+        self._worlds = [_World(0, old.handle.another() if old.call else old.handle)]
+        episodes = scoring.episodes if self._many_agents else 1
+        self._grow(episodes)
+        self._unstarted, self._unfinished = list(range(episodes)), set(range(episodes))
+        self._free, self.stepping = list(range(episodes, self.size)), 0
+        self._reset(
+            self._worlds[0], Reset(seed, False, options_json(scoring.options), scoring.share, self._max_steps)
+        )
+
+    def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
+        start = 0
+        for world in self._worlds if len(envs) else ():
+            if world.acting:
+                self._step(world, actions[start : (start := start + len(world.acting))])
+        rows: list[Row] = []
+        finals: dict[int, Array] = {}
+        broken: dict[int, Array] = {}
+        for world, reply in self._lanes.take(wait):
+            if world in self._worlds:
+                self._receive(world, reply, rows, finals, broken)
+        while not self._scoring and len(self._worlds) < self._wanted_worlds:
+            self._worlds.append(_World(len(self._worlds), self._worlds[0].handle.another()))
+            self._reset(self._worlds[-1])
+        return Outcome.of(rows, finals, broken)
+
+    def retire(self, envs: Array) -> None:
+        self._unfinished -= set(envs.tolist())
+        if not self._unfinished:
+            self._worlds[0].acting = []
+            self._worlds[0].handle.release()
+
+    def close(self) -> None:
+        for world in self._worlds:
+            world.handle.close()
+
+    def _reset(self, world: _World, request: Reset | None = None) -> None:
+        reset = request or Reset(int(self._rng.integers(2**31)), world.frames > 0, max_steps=self._max_steps)
+        world.call = "reset"
+        self._lanes.submit(world.lane, lambda: self._lanes.post((world, world.handle.reset(reset))))
+
+    def _step(self, world: _World, actions: Array) -> None:
+        world.call, world.acting = "step", []
+        self.stepping += 1
+        self._lanes.submit(world.lane, lambda: self._lanes.post((world, world.handle.step(actions))))
+
+    def _receive(
+        self,
+        world: _World,
+        reply: Frame | Lost,
+        rows: list[Row],
+        finals: dict[int, Array],
+        broken: dict[int, Array],
+    ) -> None:
+        self.stepping -= world.call == "step"
+        world.call, world.frames = None, world.frames + 1
+        if isinstance(reply, Lost):
+            log.warning(
+                "An episode on %s was cut off: %s", world.handle.name, reply.reason.replace("\n", " ")
+            )
+        else:
+            self._wanted_worlds = max(self._wanted_worlds, min(reply.instances, self._most_worlds))
+            self._read(world, reply, rows, finals)
+        over = isinstance(reply, Lost) or reply.over
+        for agent, frame in list(world.last_seen.items()):
+            if not over and world.frames - frame < _LONGEST_ABSENCE:
+                break
+            broken.setdefault(world.envs[agent], self.observations[world.envs[agent]].copy())
+            self._part(world, agent)
+        if self._scoring and (over or not self._unfinished):
+            self.retire(np.array(list(self._unfinished), np.int64))
+        elif over:
+            world.acting = []
+            self._reset(world)
+        elif not world.acting:
+            space = self.spaces.action
+            self._step(world, np.zeros((0, *space.shape), space.dtype))
+
+    def _read(self, world: _World, frame: Frame, rows: list[Row], finals: dict[int, Array]) -> None:
+        for agent, seen, reward, ended, cut in zip(
+            frame.agents, frame.observations, frame.rewards, frame.terminated, frame.truncated, strict=True
+        ):
+            if (env := world.envs.get(agent)) is not None:
+                rows.append((env, reward, ended, cut))
+                if cut:
+                    finals[env] = seen
+                if ended or cut:
+                    self._part(world, agent)
+                    continue
+            elif ended or cut:
+                continue
+            else:
+                env = world.envs[agent] = self._vacancy()
+            world.last_seen.pop(agent, None)
+            world.last_seen[agent], self.observations[env] = world.frames, seen
+            world.acting.append(env)
+
+    def _vacancy(self) -> int:
+        if self._unstarted:
+            return self._unstarted.pop(0)
+        if not self._free:
+            self._free.append(self.size)
+            self._grow(self.size + 1)
+        return heapq.heappop(self._free)
+
+    def _part(self, world: _World, agent: str) -> None:
+        env = world.envs.pop(agent)
+        del world.last_seen[agent]
+        self._unfinished.discard(env)
+        if not (self._scoring and env < self._scoring.episodes):
+            heapq.heappush(self._free, env)
+
+    def _grow(self, size: int) -> None:
+        self.size = max(self.size, size)
+        self.observations = with_room(self.observations, self.size)

@@ -1,0 +1,117 @@
+"""Several envs behind one interface, which hides how each of them resets and whether it waits."""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from greenroom_core import contract
+from greenroom_core.arrays import Array
+from greenroom_core.envs import AnyEnv
+from greenroom_core.spaces import Spaces
+from greenroom_core.supervision.child import users_traceback
+from greenroom_core.supervision.pulse import LANES, Pulse
+
+Row = tuple[int, float, bool, bool]  # An env, its reward, terminated, truncated.
+NOBODY: Array = np.zeros(0, np.int64)
+
+log = logging.getLogger("greenroom")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A row for each env that finished a step. A step that only reset an env is not one."""
+
+    envs: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array  # Never together with `terminated`.
+    final_observations: dict[int, Array]  # By env, for those that were truncated.
+    # The last observation of each episode that was cut off, after any row above. It has no score.
+    broken: dict[int, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, rows: list[Row], finals: dict[int, Array], broken: dict[int, Array]) -> Self:
+        columns = zip(*rows, strict=True) if rows else ((),) * 4
+        envs, rewards, ended, cut = map(np.array, columns, (np.int64, np.float64, bool, bool))
+        return cls(envs, rewards, ended, cut, finals, broken)
+
+
+@dataclass(frozen=True)
+class Round:
+    """For scoring: up to `episodes` envs, numbered from 0, play one episode each."""
+
+    episodes: int
+    options: dict[str, Any] | None
+    share: float  # Of a leased simulator's time.
+
+
+class Pool(ABC):
+    leased = False
+
+    def __init__(self, spaces: Spaces, size: int) -> None:
+        self.spaces, self.size = spaces, size
+        # What each env shows now. A step that fails leaves it as it was.
+        self.observations = np.zeros((size, *spaces.observation.shape), spaces.observation.dtype)
+        self.stepping = 0  # Steps that have started and not finished.
+
+    @abstractmethod
+    def begin(self, seed: int, scoring: Round | None = None) -> None:
+        """Starts new episodes, seeded from `seed` upwards."""
+
+    @abstractmethod
+    def ready(self) -> Array:
+        """The envs that await an action."""
+
+    @abstractmethod
+    def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
+        """`envs` is what `ready` gave, or nobody.
+
+        Envs that step independently finish in a later call; with nothing to show, it waits up to `wait`
+        seconds for one. Where they all step together, the outcome's `envs` is this very array.
+        """
+
+    @property
+    def busy(self) -> bool:
+        """A step or a reset is in progress."""
+        return False
+
+    @abstractmethod
+    def retire(self, envs: Array) -> None:
+        """Ends these envs' part in a round."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def close_all(envs: Sequence[AnyEnv], pulse: Pulse) -> None:
+    """One env's failure to close does not stop the others."""
+
+    def close(number: int) -> None:
+        try:
+            contract.close(envs[number], pulse, number % LANES)
+        except Exception as error:
+            log.warning("The env's close() raised:\n%s", users_traceback(error))
+
+    # Some envs must be closed on the thread that made them, so threads are kept for those that are slow.
+    for number in range(len(envs)):
+        started = time.monotonic()
+        close(number)
+        if time.monotonic() - started > 0.2:
+            with ThreadPoolExecutor(LANES) as threads:
+                threads.map(close, range(number + 1, len(envs)))
+            return
+
+
+def with_room(array: Array, rows: int) -> Array:
+    """The array, with zeros added if it has fewer rows. It at least doubles, so growing is cheap."""
+    if len(array) >= rows:
+        return array
+    return np.concatenate(
+        [array, np.zeros((max(rows, 2 * len(array)) - len(array), *array.shape[1:]), array.dtype)]
+    )

@@ -1,0 +1,50 @@
+"""The envs of the simulator benchmarks."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+
+class Waiting(gym.Wrapper[Any, Any, Any, Any]):
+    """CartPole whose step takes `median` seconds, lognormally spread by `sigma`. It can log its own calls."""
+
+    def __init__(self, median: float, sigma: float = 0.0, log: str | None = None) -> None:
+        super().__init__(gym.make("CartPole-v1"))
+        self._median, self._sigma, self._rng = median, sigma, np.random.default_rng()
+        self._log = Path(log).open("a", buffering=1) if log else None  # noqa: SIM115
+        self._scoring = False
+        self._note(event="built")
+
+    def _note(self, **facts: Any) -> None:
+        if self._log:
+            self._log.write(json.dumps(facts) + "\n")
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        self._scoring = bool(options)
+        return self.env.reset(seed=seed)
+
+    def step(self, action: Any) -> Any:
+        started = time.monotonic()
+        time.sleep(self._median * self._rng.lognormal(0, self._sigma))
+        result = self.env.step(action)
+        self._note(event="step", start=started, end=time.monotonic(), scoring=self._scoring)
+        return result
+
+
+class Still(gym.Env[Any, Any]):
+    """Costs nothing, so that the handle is all that is timed."""
+
+    def __init__(self, shape: list[int], dtype: str) -> None:
+        self.observation_space = gym.spaces.Box(0, 255, shape, np.dtype(dtype).type)
+        self.action_space = gym.spaces.Discrete(2)
+        self._seen = self.observation_space.sample()
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        return self._seen, {}
+
+    def step(self, action: Any) -> Any:
+        return self._seen, 1.0, False, False, {}

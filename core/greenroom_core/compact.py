@@ -1,0 +1,26 @@
+"""The compact form of an array in JSON: {"base64": ..., "dtype": ..., "shape": [...]}."""
+
+import binascii
+import math
+from typing import Any
+
+import numpy as np
+
+from greenroom_core.arrays import DTYPES, Array
+
+
+def decode(form: dict[str, Any], dtype: str | None = None, shape: tuple[int, ...] | None = None) -> Array:
+    """`dtype` and `shape` stand in for keys that the form leaves out. Raises ValueError."""
+    name, sizes = form.get("dtype", dtype), form.get("shape", shape)
+    if not (isinstance(name, str) and name in DTYPES):
+        raise ValueError(f"its dtype must be one of {', '.join(sorted(DTYPES))}")
+    if not (isinstance(sizes, list | tuple) and all(type(size) is int and size >= 0 for size in sizes)):
+        raise ValueError("its shape must be a list of sizes")
+    try:
+        data = binascii.a2b_base64(form["base64"])
+    except (KeyError, TypeError, ValueError):
+        raise ValueError('an object here must hold the bytes under the key "base64"') from None
+    kind = np.dtype(name).newbyteorder("<")
+    if len(data) != (expected := math.prod(sizes) * kind.itemsize):
+        raise ValueError(f"it has {len(data)} bytes, and {name} of shape {list(sizes)} takes {expected}")
+    return np.frombuffer(data, kind).reshape(sizes)

@@ -1,0 +1,125 @@
+"""One client's use of a simulator's handle. Its calls block, and it reconnects by itself."""
+
+import json
+import logging
+import math
+import threading
+import time
+from typing import Any
+
+from greenroom_core import sim_messages as m
+from greenroom_core.address import parse_handle
+from greenroom_core.arrays import Array
+from greenroom_core.errors import GreenroomError, Refused, UsageError
+from greenroom_core.wire.client import Disconnected, Link
+from greenroom_core.wire.services import SIMULATOR
+
+_RETRY_SECONDS = 0.2
+_QUIET_SECONDS = 2.0  # A host that is started together with its clients is no news.
+_RESET_TRIES = 8
+
+log = logging.getLogger("greenroom")
+
+
+class Handle:
+    def __init__(self, name: str, token: str) -> None:
+        self.name = name
+        self.description: m.Description | None = None
+        self.patience = math.inf  # Seconds to wait for a host that cannot be reached.
+        self._address, self._token = parse_handle(name), token
+        self._link: Link | None = None
+        self._closed = threading.Event()
+        self._lease = self._steps = 0
+
+    def another(self) -> "Handle":
+        """A second client of the same simulator."""
+        other = Handle(self.name, self._token)
+        other.description = self.description
+        return other
+
+    def describe(self) -> m.Description:
+        """Waits for the host, and then for as long as it takes the host to have a simulator."""
+        self._connected()
+        assert self.description
+        return self.description
+
+    def reset(self, request: m.Reset) -> m.Frame:
+        """Waits for a lease."""
+        for _ in range(_RESET_TRIES):
+            self._connected()
+            if isinstance(reply := self._call(request), m.Frame):
+                self._lease, self._steps = reply.lease, 0
+                return reply
+        raise GreenroomError(f"{self.name} failed to reset {_RESET_TRIES} times in a row: {reply.reason}")
+
+    def step(self, actions: Array) -> m.Frame | m.Lost:
+        self._steps += 1
+        reply: m.Frame | m.Lost = self._call(m.Step(self._lease, self._steps, actions))
+        return reply
+
+    def render(self) -> m.Picture | m.Lost:
+        reply: m.Picture | m.Lost = self._call(m.Render(self._lease))
+        return reply
+
+    def release(self) -> None:
+        if link := self._link:
+            link.send(m.Release())
+
+    def close(self) -> None:
+        """Any thread may call this. A call that is waiting then fails."""
+        self._closed.set()
+        self._drop()
+
+    def _drop(self) -> None:
+        link, self._link = self._link, None
+        if link:
+            link.close(wait=0)
+
+    def _call(self, message: object) -> Any:
+        if (link := self._link) is None:
+            return m.Lost("the connection was lost")
+        try:
+            link.send(message)
+            return link.receive()
+        except BaseException as error:  # After an interrupt too, the next reply would be to the wrong call.
+            self._drop()
+            if isinstance(error, Disconnected):
+                return m.Lost(str(error))
+            raise
+
+    def _connected(self) -> None:
+        started, said = time.monotonic(), False
+        while self._link is None:
+            if self._closed.is_set():
+                raise GreenroomError(f"{self.name} has been closed.")
+            try:
+                self._link = Link(SIMULATOR, self._address, self._token)
+            except Disconnected as cause:
+                waited = time.monotonic() - started
+                if waited >= self.patience:
+                    raise UsageError(
+                        f"Cannot reach {self.name}: {cause}. Is `greenroom simulator` running?"
+                    ) from None
+                if waited > _QUIET_SECONDS and not said:
+                    log.warning("Waiting for %s: %s.", self.name, cause)
+                    said = True
+                self._closed.wait(_RETRY_SECONDS)
+                continue
+            if isinstance(found := self._call(m.Describe()), m.Description):
+                self._accept(found)
+
+    def _accept(self, found: m.Description) -> None:
+        if (known := self.description) and (difference := found.spaces.difference(known.spaces)):
+            self._drop()
+            raise Refused(f"{self.name} is now another simulator: {difference}.")
+        self.description = found
+
+
+def options_json(options: dict[str, Any] | None) -> str:
+    def plain(value: Any) -> Any:
+        for method in ("tolist", "isoformat"):  # NumPy's values, and TOML's dates.
+            if convert := getattr(value, method, None):
+                return convert()
+        raise UsageError(f"Reset options travel as JSON, which cannot hold a {type(value).__name__}.")
+
+    return "" if options is None else json.dumps(options, default=plain)

@@ -1,0 +1,106 @@
+"""The TCP side of the host: each connection is one instance of the simulator."""
+
+import asyncio
+import contextlib
+import hmac
+import json
+import logging
+import socket
+from typing import Any, Protocol
+
+from greenroom_core.sim_messages import Description
+from greenroom_simulator import lines
+
+HELLO_SECONDS = 30.0
+LINE_BYTES = 64 * 2**20
+
+log = logging.getLogger("greenroom")
+
+
+class Attachment:
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
+        self._writer = writer
+        self.host, self.port = writer.get_extra_info("peername", ("?", 0))[:2]
+        self.name = f"The simulator at {self.host}:{self.port}"
+        self.ending: str | None = None
+
+    def send(self, message: dict[str, Any]) -> None:
+        if self.ending is None:
+            self._writer.write(json.dumps(message).encode() + b"\n")
+
+    def end(self, last: dict[str, Any], cause: str) -> None:
+        """Only the writing side is closed: with input unread, closing both would destroy the last line."""
+        self.send(last)
+        self.ending = self.ending or cause
+        with contextlib.suppress(OSError, RuntimeError):
+            self._writer.write_eof()
+        asyncio.get_running_loop().call_later(1.0, self._writer.close)
+
+
+class Owner(Protocol):
+    """The first two may raise BadLine."""
+
+    def attached(self, attachment: Attachment, description: Description) -> None: ...
+
+    def answered(self, attachment: Attachment, message: dict[str, Any]) -> None: ...
+
+    def detached(self, attachment: Attachment, cause: str) -> None: ...
+
+
+async def listen(listener: socket.socket, token: str, owner: Owner) -> asyncio.Server:
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        _keep_alive(writer.get_extra_info("socket"))
+        with contextlib.suppress(asyncio.CancelledError), contextlib.closing(writer):
+            await _converse(reader, Attachment(writer), token, owner)
+
+    return await asyncio.start_server(serve, sock=listener, limit=LINE_BYTES)
+
+
+async def _converse(reader: asyncio.StreamReader, attachment: Attachment, token: str, owner: Owner) -> None:
+    number = 0
+
+    async def next_message() -> dict[str, Any]:
+        nonlocal number
+        line = b""
+        while not line.strip():
+            number += 1
+            try:
+                line = await reader.readuntil()
+            except asyncio.LimitOverrunError:
+                raise lines.BadLine(f"it is longer than the limit of {LINE_BYTES >> 20} MiB") from None
+        return lines.parse(line)
+
+    try:
+        try:
+            hello = await asyncio.wait_for(next_message(), HELLO_SECONDS)
+        except TimeoutError:
+            raise lines.BadLine(
+                f"no hello came in {HELLO_SECONDS:g} s. End each line with \\n, and flush it"
+            ) from None
+        if token and not hmac.compare_digest(
+            str(hello.get("token")).encode(errors="replace"), token.encode()
+        ):
+            raise lines.BadLine(f"token: it is {'wrong' if hello.get('token') else 'missing'}")
+        owner.attached(attachment, lines.hello(hello))
+        while attachment.ending is None:
+            owner.answered(attachment, await next_message())
+    except lines.SimulatorError as error:
+        attachment.end({"error": "the simulator reported an error"}, f"it failed:\n{error}")
+    except (lines.BadLine, RecursionError) as error:
+        attachment.end({"error": f"line {number}: {error}"}, f"line {number}: {error}")
+    except (asyncio.IncompleteReadError, OSError):
+        pass
+    finally:
+        owner.detached(attachment, attachment.ending or "it closed the connection")
+    with contextlib.suppress(OSError):
+        while await reader.read(2**16):
+            pass
+
+
+def _keep_alive(connection: Any) -> None:
+    """Finds out about a simulator whose machine vanished while nobody was using it."""
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in (("TCP_KEEPIDLE", 10), ("TCP_KEEPINTVL", 5), ("TCP_KEEPCNT", 3)):
+        if option := getattr(socket, name, None):
+            connection.setsockopt(socket.IPPROTO_TCP, option, value)

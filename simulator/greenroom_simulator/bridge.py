@@ -1,0 +1,221 @@
+"""Attaches a Gym or Gymnasium env to a Greenroom simulator host.
+
+This one file needs Python 3.7 or later and nothing but the env's own packages. Copy it to where the env runs:
+
+    greenroom simulator --listen 127.0.0.1:7100 --attach 127.0.0.1:7101
+    python bridge.py CartPole-v1 --attach 127.0.0.1:7101
+
+ENV is an id, module:Id-v0, module:factory or file.py:factory. From your own code, call serve(env, address).
+"""
+
+from __future__ import annotations
+
+import argparse
+import base64
+import contextlib
+import importlib
+import inspect
+import json
+import math
+import os
+import runpy
+import socket
+import sys
+import time
+import traceback
+from typing import Any, Callable
+
+
+class Refused(Exception):
+    """The host ended the connection, and said why."""
+
+
+class HostGone(ConnectionError):
+    """Told apart from a ConnectionError that the env raises."""
+
+
+def serve(env: Any, address: str, token: str = "") -> None:
+    """Returns when the host says to close. Raises HostGone if the host is not there, or goes away."""
+    host, _, port = address.rpartition(":")
+    try:
+        connection = socket.create_connection((host.strip("[]") or "127.0.0.1", int(port)))
+    except OSError as error:
+        raise HostGone(str(error)) from None
+    with connection, connection.makefile("rb") as replies:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+        def send(message: dict[str, Any]) -> None:
+            connection.sendall(json.dumps(message, default=_jsonable, skipkeys=True).encode() + b"\n")
+
+        message = _hello(env, token)
+        while True:
+            try:
+                send(message)
+                order = json.loads(replies.readline() or b"null")
+            except OSError as error:
+                raise HostGone(str(error)) from None
+            if order is None:
+                raise HostGone("it closed the connection")
+            if "error" in order:
+                raise Refused(order["error"])
+            if order.get("close"):
+                return
+            try:
+                message = _obey(env, order)
+            except Exception as error:
+                with contextlib.suppress(OSError):
+                    send({"error": "".join(traceback.format_exception_only(type(error), error)).strip()})
+                raise
+
+
+def _hello(env: Any, token: str) -> dict[str, Any]:
+    mode = getattr(env, "render_mode", None)
+    return {
+        "protocol": 1,
+        "token": token,
+        "observation_space": _space(env.observation_space),
+        "action_space": _space(env.action_space),
+        "render_mode": mode if mode in ("rgb_array", "ansi") else None,
+        "render_fps": (getattr(env, "metadata", None) or {}).get("render_fps"),
+    }
+
+
+def _space(space: Any) -> dict[str, Any]:
+    kinds = [kind.__name__ for kind in type(space).__mro__]
+    if "Discrete" in kinds:
+        return {"type": "discrete", "n": int(space.n), "start": int(getattr(space, "start", 0))}
+    if "Box" not in kinds:
+        return {"type": kinds[0]}  # The host says what it takes.
+
+    def bound(values: Any) -> Any:
+        flat = (
+            values.ravel().tolist()
+            if hasattr(values, "ravel")
+            else values
+            if isinstance(values, list)
+            else [values]
+        )
+        finite = [None if math.isinf(value) else value for value in flat]
+        return finite[0] if len(set(finite)) == 1 else finite
+
+    dtype = str(getattr(space, "dtype", "float32"))
+    return {
+        "type": "box",
+        "shape": list(space.shape),
+        "dtype": dtype,
+        "low": bound(space.low),
+        "high": bound(space.high),
+    }
+
+
+def _obey(env: Any, order: dict[str, Any]) -> dict[str, Any]:
+    if order.get("render"):
+        return {"frame": env.render()}
+    if order.get("reset"):
+        seen, info = _reset(env, order.get("seed"), order.get("options"))
+        return {"obs": _plain_scalar(seen), "info": info}
+    action, space = order["action"], env.action_space
+    if "numpy" in sys.modules and getattr(space, "dtype", None) is not None:
+        action = sys.modules["numpy"].array(action, space.dtype)
+        action = action[()] if hasattr(space, "n") else action
+    result = env.step(action)
+    if len(result) == 4:  # The old Gym tells a time limit from a terminal state only in its info.
+        seen, reward, done, info = result
+        truncated = bool(done and info and info.get("TimeLimit.truncated"))
+        result = seen, reward, done and not truncated, truncated, info
+    seen, reward, terminated, truncated, info = result
+    flags = {"terminated": bool(terminated), "truncated": bool(truncated)}
+    return {"obs": _plain_scalar(seen), "reward": float(reward), "info": info, **flags}
+
+
+def _reset(env: Any, seed: int | None, options: Any) -> tuple[Any, Any]:
+    # Old wrappers take any keyword and pass it on, so it is the innermost env that decides.
+    takes = inspect.signature(getattr(env, "unwrapped", env).reset).parameters
+    old_gym = getattr(sys.modules.get("gym"), "__version__", "1").startswith(("0.1", "0.20", "0.21"))
+    takes_any = not old_gym and any(each.kind is each.VAR_KEYWORD for each in takes.values())
+    given = {name: value for name, value in (("seed", seed), ("options", options)) if value is not None}
+    if "seed" in given and not (takes_any or "seed" in takes):
+        getattr(env, "seed", lambda _: None)(given.pop("seed"))
+    result = env.reset(**given)
+    has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+    return (result[0], result[1]) if has_info else (result, {})
+
+
+def _plain_scalar(value: Any) -> Any:
+    return value.tolist() if getattr(value, "shape", None) == () else value
+
+
+def _jsonable(value: Any) -> Any:
+    """Arrays take the compact form. What JSON cannot hold, as in an `info`, goes as text."""
+    dtype = getattr(value, "dtype", None)
+    if getattr(value, "shape", ()) and getattr(dtype, "kind", "") in ("b", "i", "u", "f"):
+        data = value.astype(value.dtype.newbyteorder("<"), copy=False).tobytes()
+        return {
+            "base64": base64.b64encode(data).decode(),
+            "dtype": value.dtype.name,
+            "shape": list(value.shape),
+        }
+    return value.tolist() if hasattr(value, "tolist") else repr(value)
+
+
+def _factory(name: str) -> Callable[..., Any]:
+    where, _, what = name.rpartition(":")
+    sys.path.insert(0, os.path.dirname(where) if where.endswith(".py") else "")  # noqa: PTH120
+    names = (
+        {}
+        if not where
+        else runpy.run_path(where)
+        if where.endswith(".py")
+        else vars(importlib.import_module(where))
+    )
+    if callable(names.get(what)):
+        return names[what]  # type: ignore[no-any-return]
+    # An env that was registered with the old Gym is unknown to Gymnasium, even where both are installed.
+    for library in (
+        ("gym",) if "gym" in sys.modules and "gymnasium" not in sys.modules else ("gymnasium", "gym")
+    ):
+        with contextlib.suppress(ImportError):
+            make = importlib.import_module(library).make
+            return lambda **arguments: make(what, **arguments)
+    sys.exit(f"Cannot make {name}: it is no factory, and neither gymnasium nor gym is installed.")
+
+
+def _argument(text: str) -> tuple[str, Any]:
+    key, _, value = text.partition("=")
+    try:
+        return key, json.loads({"True": "true", "False": "false"}.get(value, value))
+    except ValueError:
+        return key, value
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("env", metavar="ENV")
+    parser.add_argument("--attach", metavar="HOST:PORT", default=os.environ.get("GREENROOM_ATTACH"))
+    parser.add_argument("--env-arg", metavar="K=V", type=_argument, action="append", default=[])
+    args = parser.parse_args()
+    if not (args.attach or "").rpartition(":")[2].isdigit():
+        parser.error("--attach needs the host:port that `greenroom simulator --attach` was given")
+    token = os.environ.get("GREENROOM_SIM_TOKEN", os.environ.get("GREENROOM_TOKEN", "")).strip()
+    env, said = _factory(args.env)(**dict(args.env_arg)), ""
+    try:
+        while True:
+            try:
+                return serve(env, args.attach, token)
+            except HostGone as error:
+                if str(error) != said:
+                    said = str(error)
+                    print(f"Waiting for the host at {args.attach}: {error}", file=sys.stderr, flush=True)
+                time.sleep(0.5)
+    except Refused as refusal:
+        sys.exit(f"The host refused: {refusal}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    finally:
+        getattr(env, "close", lambda: None)()
+
+
+if __name__ == "__main__":
+    main()

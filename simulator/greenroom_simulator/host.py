@@ -1,0 +1,267 @@
+"""Translates between the handle's clients and the attached instances. It all runs on the server's thread."""
+
+import dataclasses
+import json
+import logging
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from greenroom_core import sim_messages as m
+from greenroom_core.errors import ProtocolError
+from greenroom_core.settings.schema import SimulatorSettings, TimeoutSettings
+from greenroom_core.spaces import Discrete
+from greenroom_core.wire.server import Peer
+from greenroom_simulator import lines
+from greenroom_simulator.attach import Attachment
+from greenroom_simulator.keepers import Keepers
+from greenroom_simulator.leases import Lease, Leases
+
+TICK_SECONDS = 0.1
+_STARVING_SECONDS = 60.0
+
+log = logging.getLogger("greenroom")
+
+
+@dataclass(eq=False)
+class _Instance:
+    attachment: Attachment
+    lease: Lease | None = None  # The newest, also once it has ended.
+    max_steps: int = 0
+    call: str | None = None  # "reset", "step" or "render", while one is in progress.
+    call_seconds: float = 0.0
+    episodes: int = 0
+    acting: list[str] = field(default_factory=list)
+    known: set[str] = field(default_factory=set)
+
+
+class Host:
+    def __init__(self, settings: SimulatorSettings, timeouts: TimeoutSettings, keepers: Keepers) -> None:
+        self._settings, self._timeouts, self._keepers = settings, timeouts, keepers
+        self._leases = Leases(settings.lease_seconds)
+        self._instances: dict[Any, _Instance] = {}  # By attachment.
+        self._description: m.Description | None = None
+        self._calls: dict[Any, object] = {}  # By client: the call that awaits its reply.
+        self._warned_of_starving = False
+        self._closed = False
+
+    # Clients.
+
+    def received(self, peer: Peer, message: Any) -> None:
+        now = time.monotonic()
+        if isinstance(message, m.Release):
+            self._leases.release(peer, now)
+            if isinstance(self._calls.get(peer), m.Reset):
+                self._reply(peer, m.Lost("the lease was given up"))
+        elif peer in self._calls or not isinstance(message, m.ToSimulator):
+            raise ProtocolError(f"{type(message).__name__} was not expected now")
+        else:
+            self._calls[peer] = message
+            match message:
+                case m.Step():
+                    return self._step(peer, message)
+                case m.Reset():
+                    _check(message)
+                    self._leases.request(peer, message.eval_share, now)
+                case m.Render():
+                    self._render(peer, message)
+                case m.Describe() if self._description:
+                    self._reply(peer, self._description)
+        return self._assign()
+
+    def left(self, peer: Peer) -> None:
+        self._calls.pop(peer, None)
+        self._leases.leave(peer, time.monotonic())
+        self._assign()
+
+    def _reply(self, client: Any, message: object) -> None:
+        if self._calls.pop(client, None):
+            client.send(message)
+
+    def _assign(self) -> None:
+        for lease in self._leases.assign(time.monotonic()):
+            instance, request = self._instances[lease.instance], self._calls[lease.client]
+            assert isinstance(request, m.Reset)
+            same_client = instance.lease is not None and instance.lease.client is lease.client
+            instance.lease, instance.max_steps, instance.known = lease, request.max_steps, set()
+            instance.episodes += 1
+            line = {
+                "reset": True,
+                "seed": None if request.continues and same_client else request.seed,
+                "mode": "eval" if lease.share else "train",
+                "options": json.loads(request.options or "null"),
+            }
+            self._ask(instance, "reset", line)
+
+    def _step(self, peer: Peer, step: m.Step) -> None:
+        held = self._leases.held_by(peer)
+        if held and self._description and (held.number, held.steps + 1) == (step.lease, step.number):
+            space, rows = self._description.spaces.action, len(self._instances[held.instance].acting)
+            if (step.actions.dtype, step.actions.shape) != (space.dtype, (rows, *space.shape)) or not (
+                space.holds(step.actions) if isinstance(space, Discrete) else np.isfinite(step.actions).all()
+            ):
+                raise ProtocolError(f"Step.actions must be {rows} finite actions from {space}")
+        if not (lease := self._leases.begin_step(peer, step.lease, step.number)):
+            self._reply(peer, m.Lost("the step was late or repeated" if held else "the lease has ended"))
+            return
+        instance, actions = self._instances[lease.instance], step.actions.tolist()
+        instance.known.update(instance.acting)
+        many = self._description and self._description.agents
+        line = (
+            {"actions": dict(zip(instance.acting, actions, strict=True))} if many else {"action": actions[0]}
+        )
+        self._ask(instance, "step", line)
+
+    def _render(self, peer: Peer, render: m.Render) -> None:
+        for instance in self._instances.values():
+            ours = instance.lease and (instance.lease.client, instance.lease.number) == (peer, render.lease)
+            if (
+                ours
+                and self._description
+                and self._description.render_mode
+                and self._leases.begin_call(instance.attachment)
+            ):
+                self._ask(instance, "render", {"render": True})
+                return
+        self._reply(peer, m.Lost("there is no picture of that episode"))
+
+    def _ask(self, instance: _Instance, call: str, line: dict[str, Any]) -> None:
+        instance.call, instance.call_seconds = call, 0.0
+        instance.attachment.send(line)
+
+    # Instances.
+
+    def attached(self, attachment: Attachment, description: m.Description) -> None:
+        first = self._description or description
+        if difference := description.spaces.difference(first.spaces):
+            raise lines.BadLine(
+                f"it differs from the host's first simulator: {difference.replace('the run', 'that one')}"
+            )
+        if (description.agents, description.render_mode) != (first.agents, first.render_mode):
+            raise lines.BadLine("agents or render_mode differs from the host's first simulator")
+        self._description = first
+        self._instances[attachment] = _Instance(attachment)
+        self._leases.add(attachment, time.monotonic())
+        self._keepers.attached(attachment)
+        log.info(
+            "%s is ready, with observations %s and actions %s.", attachment.name, *vars(first.spaces).values()
+        )
+        for client, call in list(self._calls.items()):
+            if isinstance(call, m.Describe):
+                self._reply(client, first)
+        self._assign()
+
+    def answered(self, attachment: Attachment, message: dict[str, Any]) -> None:
+        if (instance := self._instances.get(attachment)) is None:
+            return  # It has been told to go.
+        if not (instance.call and instance.lease and self._description):
+            raise lines.BadLine("it came before the reply to the line before. Send one line, then read one")
+        lease, now = instance.lease, time.monotonic()
+        awaited = self._awaited(instance)
+        reply: object
+        if instance.call == "render":
+            reply = m.Picture(lines.picture(message, self._description))
+            leased = self._leases.end_call(attachment, now, episode_over=False)
+        else:
+            state = _within_limits(
+                lines.state(message, self._description, instance.known), instance, self._description
+            )
+            leased = self._leases.end_call(attachment, now, episode_over=state.over)
+            state = dataclasses.replace(state, over=not leased)
+            reply = frame = m.Frame(lease.number, **vars(state), instances=len(self._instances))
+            instance.acting = frame.acting
+            instance.known -= set(frame.agents) - set(instance.acting)
+            self._keepers.worked(attachment)
+        instance.call = None
+        if awaited:
+            self._reply(lease.client, reply)
+        if not leased:
+            if instance.episodes >= (self._settings.restart_every or float("inf")) and self._keepers.renew(
+                attachment
+            ):
+                attachment.end({"close": True}, "it is being renewed")
+                self._remove(instance, "")
+            self._assign()
+
+    def detached(self, attachment: Attachment, cause: str) -> None:
+        instance = self._instances.get(attachment)
+        if (
+            not self._closed
+            and not self._keepers.detached(attachment, cause)
+            and (instance or "line " in cause[:5])
+        ):
+            log.warning("%s is gone: %s", attachment.name, cause)
+        if instance:
+            self._remove(instance, cause)
+
+    def _awaited(self, instance: _Instance) -> bool:
+        """False if the client has given up its lease, and may be waiting for something else by now."""
+        assert instance.lease
+        call = self._calls.get(instance.lease.client)
+        if instance.call == "reset":
+            return self._leases.held_by(instance.lease.client) is instance.lease
+        return isinstance(call, m.Step | m.Render) and call.lease == instance.lease.number
+
+    def _remove(self, instance: _Instance, cause: str) -> None:
+        if instance.call and instance.lease and self._awaited(instance):
+            self._reply(instance.lease.client, m.Lost(f"the simulator is gone: {cause}"))
+        del self._instances[instance.attachment]
+        self._leases.remove(instance.attachment, time.monotonic())
+
+    # Time.
+
+    def tick(self) -> None:
+        for instance in list(self._instances.values()):
+            instance.call_seconds += TICK_SECONDS  # Counted, so that a suspended machine times nothing out.
+            setting = "reset" if instance.call == "reset" else "step"
+            limit = getattr(self._timeouts, setting)
+            if (
+                instance.call
+                and instance.call_seconds > limit + TICK_SECONDS
+                and not self._keepers.watch_themselves(instance.attachment)
+            ):
+                cause = (
+                    f"a {instance.call} took over {limit:g} s. If it is only slow, raise timeouts.{setting}"
+                )
+                instance.attachment.end({"error": cause}, cause)
+                self.detached(instance.attachment, cause)
+        self._keepers.tick(TICK_SECONDS)
+        self._assign()
+        now = time.monotonic()
+        starving = (
+            min(self._leases.longest_wait(now), self._leases.oldest_training_lease(now)) > _STARVING_SECONDS
+        )
+        if starving and not (self._warned_of_starving or self._settings.lease_seconds):
+            self._warned_of_starving = True
+            log.warning(
+                "One episode has kept others waiting for over a minute. If this env never ends, "
+                "--set simulator.lease_seconds=30 makes its users take turns."
+            )
+
+    def close(self) -> None:
+        self._closed = True
+        for instance in list(self._instances.values()):
+            instance.attachment.end({"close": True}, "the host is shutting down")
+            self._remove(instance, "the host is shutting down")
+
+
+def _check(request: m.Reset) -> None:
+    try:
+        options = json.loads(request.options or "{}")
+    except (ValueError, RecursionError):
+        options = None
+    if not (isinstance(options, dict) and request.seed < 2**31 and 0 <= request.eval_share <= 1):
+        raise ProtocolError(
+            "a Reset needs a seed below 2^31, a share from 0 to 1, and a JSON object as options"
+        )
+
+
+def _within_limits(state: lines.State, instance: _Instance, description: m.Description) -> lines.State:
+    assert instance.lease
+    if instance.call == "reset" and not description.agents:  # Flags left over from the last episode.
+        return dataclasses.replace(state, terminated=(False,), truncated=(False,), over=False)
+    if instance.max_steps and instance.lease.steps >= instance.max_steps:
+        return dataclasses.replace(state, truncated=tuple(not ended for ended in state.terminated), over=True)
+    return state

@@ -1,0 +1,92 @@
+"""`greenroom simulator`: the host's process."""
+
+import asyncio
+import contextlib
+import dataclasses
+import logging
+import os
+import secrets
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from greenroom_core.address import HANDLE, Address, bind
+from greenroom_core.errors import UsageError
+from greenroom_core.messages import EnvRecipe
+from greenroom_core.settings.schema import SimulatorSettings, TimeoutSettings
+from greenroom_core.supervision.supervisor import Death, Supervisor
+from greenroom_core.wire.server import Server
+from greenroom_core.wire.services import SIMULATOR
+from greenroom_simulator import attach
+from greenroom_simulator.host import TICK_SECONDS, Host
+from greenroom_simulator.keepers import Keepers
+
+log = logging.getLogger("greenroom")
+
+
+@dataclass(frozen=True)
+class Hosting:
+    listen: Address
+    token: str
+    settings: SimulatorSettings
+    timeouts: TimeoutSettings
+    recipe: EnvRecipe | None = None
+    env_folders: Sequence[str] = ()
+    instances: int = 1
+    attach: Address | None = None
+    launch: str | None = None
+
+
+def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
+    """Until the first interruption; a second does not wait for envs to close. Raises if one keeps failing."""
+    fatal: list[Death] = []
+    # Without --attach, only the host's own children are meant to find the port.
+    token = hosting.token if hosting.attach else secrets.token_hex(16)
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(bind(hosting.attach or Address("127.0.0.1", 0)))
+        attach_at = Address(hosting.attach.host if hosting.attach else "127.0.0.1", listener.getsockname()[1])
+        job = {
+            "attach": str(attach_at.from_here()),
+            "token": token,
+            "recipe": hosting.recipe and dataclasses.asdict(hosting.recipe),
+            "env_folders": list(hosting.env_folders),
+            "launch": hosting.launch and _command(hosting.launch),
+            "environment": dict(os.environ),
+            "timeouts": hosting.timeouts.model_dump(),
+        }
+        # A simulator gets all of its machine's threads.
+        supervisor = Supervisor(
+            lambda death: fatal.extend([death] * death.lasting),
+            one_thread=False,
+            hurried=lambda: interruptions() > 1,
+        )
+        stack.callback(supervisor.close)
+        keepers = Keepers(supervisor, hosting.instances if hosting.recipe or hosting.launch else 0, job)
+        host = Host(hosting.settings, hosting.timeouts, keepers)
+        server = stack.enter_context(
+            contextlib.closing(Server(SIMULATOR, hosting.listen, hosting.token, host))
+        )
+        attaching = asyncio.run_coroutine_threadsafe(
+            attach.listen(listener, token, host), server.loop
+        ).result()
+        for step in (host.close, attaching.close):
+            stack.callback(server.loop.call_soon_threadsafe, step)
+        stack.callback(supervisor.ask_to_stop)
+        keepers.start()
+        log.info("The handle is %s%s", HANDLE, server.address)
+        if hosting.attach:
+            log.info("Simulators attach at %s", attach_at)
+        while not (fatal or interruptions()):
+            time.sleep(TICK_SECONDS)
+            server.loop.call_soon_threadsafe(host.tick)
+    if fatal:
+        raise fatal[0].error()
+
+
+def _command(text: str) -> str | list[str]:
+    """No shell is involved. Windows splits a command line itself."""
+    try:
+        return text if os.name == "nt" else shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"Cannot read the --launch command: {error}.") from None

@@ -1,0 +1,32 @@
+"""The host that `train --shared` starts. It is a process of its own, so an update never holds up a step."""
+
+import logging
+import tomllib
+from typing import Any
+
+from greenroom_core.address import Address
+from greenroom_core.settings import load
+from greenroom_core.supervision import child
+from greenroom_core.supervision.pulse import Call, Pulse
+from greenroom_simulator.service import Hosting, serve
+
+
+def work(job: dict[str, Any], pulse: Pulse) -> int:
+    def interruptions() -> int:
+        if child.leaving():
+            pulse.enter(Call.CLOSE)  # Has our parent wait while the env closes.
+        return child.leaving()
+
+    logging.getLogger("greenroom").setLevel(logging.INFO)
+    settings = load.validate(tomllib.loads(job["settings"]))
+    recipe = settings.recipe(settings.all_sources[0])
+    listen = Address.parse(job["listen"])
+    serve(
+        Hosting(listen, job["token"], settings.simulator, settings.timeouts, recipe, job["env_folders"]),
+        interruptions,
+    )
+    return child.DONE
+
+
+if __name__ == "__main__":
+    child.run(work)

@@ -1,0 +1,126 @@
+import base64
+import contextlib
+import json
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from greenroom_simulator import lines
+
+HELLO = {
+    "protocol": 1,
+    "observation_space": {"type": "box", "shape": [2, 3], "dtype": "uint8"},
+    "action_space": {"type": "box", "shape": [2], "low": [-1, None], "high": 1},
+}
+WORLD = HELLO | {"agents": True}
+PIXELS = [[0, 1, 2], [3, 4, 255]]
+
+
+def state(message, hello=HELLO, known=("", "7")):
+    return lines.state(lines.parse(json.dumps(message).encode()), lines.hello(hello), set(known))
+
+
+def test_missing_bounds_are_as_wide_as_the_dtype():
+    spaces = lines.hello(HELLO).spaces
+    assert str(spaces.observation) == "Box(0, 255, (2, 3), uint8)"
+    assert str(spaces.action) == "Box([-1, -inf], 1, (2,), float32)"
+
+
+@pytest.mark.parametrize(
+    "obs", [PIXELS, [0, 1, 2.0, 3, 4, 255], {"base64": base64.b64encode(np.uint8(PIXELS).tobytes()).decode()}]
+)
+def test_arrays_are_nested_flat_or_compact(obs):
+    found = state({"obs": obs, "reward": 1, "terminated": 1, "truncated": True, "unknown": []})
+    assert (found.observations.tolist(), found.observations.dtype) == ([PIXELS], np.uint8)
+    assert (found.rewards, found.terminated, found.truncated, found.over) == ((1,), (True,), (False,), True)
+
+
+def test_a_new_agent_owes_no_reward_and_its_end_is_not_the_worlds():
+    found = state(
+        {"agents": {"7": {"obs": PIXELS, "reward": 2, "terminated": True}, "8": {"obs": PIXELS}}}, WORLD
+    )
+    assert (found.agents, found.rewards, found.terminated, found.over) == (
+        ("7", "8"),
+        (2, 0),
+        (True, False),
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("message", "complaint"),
+    [
+        ({"observation": PIXELS}, 'obs: it is missing; the keys here are ["observation"]'),
+        ({"obs": PIXELS}, "reward: it is missing"),
+        ({"obs": PIXELS, "reward": "1"}, 'reward: expected a number, got "1"'),
+        ({"obs": PIXELS, "reward": 1, "terminated": "False"}, "terminated: expected true or false"),
+        ({"obs": [1, 2]}, "obs: expected the shape [2, 3], nested or flat, got [2]"),
+        ({"obs": [[0, 0]] * 3}, "got [3, 2]"),
+        ({"obs": [[0], [0, 0]]}, "obs: its rows differ"),
+        ({"obs": [0, 0, 0, 0, 0, 256]}, "obs: 256 does not fit uint8"),
+        ({"obs": [0, 0, 0, 0, 0, None]}, "obs: expected only numbers"),
+        ({"obs": {"base64": "AAAA"}}, "obs: it has 3 bytes"),
+    ],
+)
+def test_a_wrong_field_is_named(message, complaint):
+    with pytest.raises(lines.BadLine, match=re.escape(complaint)):
+        state(message)
+    with pytest.raises(lines.BadLine, match=r"^agents\.7\."):
+        state({"agents": {"7": message}}, WORLD)
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"protocol": 2}, "protocol: this host speaks 1"),
+        ({"action_space": {"type": "tuple"}}, 'action_space.type: expected "box" or "discrete"'),
+        ({"action_space": {"type": "discrete", "n": 0}}, "action_space.n: expected a whole number from 1"),
+        ({"action_space": {"type": "box", "shape": 2}}, "action_space.shape: expected a list"),
+        ({"action_space": {"type": "box", "shape": [10**6, 10**6]}}, "over the limit"),
+        (
+            {"action_space": {"type": "box", "shape": [2], "low": 1, "high": 0}},
+            "action_space.low: it is above high",
+        ),
+        (
+            {"action_space": {"type": "box", "shape": [2], "low": [1, 2, 3]}},
+            "action_space.low: expected the shape",
+        ),
+    ],
+)
+def test_a_wrong_hello_is_named(change, complaint):
+    with pytest.raises(lines.BadLine, match=re.escape(complaint)):
+        lines.hello(HELLO | change)
+
+
+def test_what_printf_makes_of_a_nan_is_pointed_at():
+    with pytest.raises(lines.BadLine, match=r"column 13, near `.*-nan"):
+        lines.parse(b'{"obs": [1, -nan]}\r\n')
+
+
+KEYS = st.sampled_from(
+    ["type", "shape", "dtype", "low", "high", "n", "start", "obs", "reward", "base64", "7"]
+)
+LEAVES = (
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.sampled_from(["box", "discrete", "int8", "AA=="])
+)
+JSON = st.recursive(
+    LEAVES, lambda inner: st.lists(inner, max_size=6) | st.dictionaries(KEYS, inner), max_leaves=12
+)
+
+
+@given(st.dictionaries(KEYS, JSON), st.sampled_from(["box", "discrete"]), JSON)
+def test_any_json_gives_a_value_or_a_named_error(table, kind, value):
+    with contextlib.suppress(lines.BadLine):
+        assert lines.hello(
+            HELLO | {"action_space": {"shape": [2], "n": 2} | table | {"type": kind}}
+        ).spaces.action.size
+    for message, hello in (({"obs": value} | table, HELLO), ({"agents": {"7": table}, "info": value}, WORLD)):
+        with contextlib.suppress(lines.BadLine):
+            assert state(message, hello).observations.shape == (1, 2, 3)
