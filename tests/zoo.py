@@ -13,6 +13,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+PAY = float(os.environ.get("ZOO_PAY", 1))
+
 
 def note(path, **facts):
     if path:
@@ -33,7 +35,7 @@ class Counter(gym.Env):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.t = self.buffer[0] = 0
-        self.pay = (options or {}).get("pay", 1.0)
+        self.pay = (options or {}).get("pay", PAY)
         return self.buffer, {}
 
     def step(self, action):
@@ -215,7 +217,7 @@ class Heavy(Counter):
 
 
 class Plant(gym.Env):
-    """There can be only one. It shows its episode and step, pays 1000 a step on route B, and logs its calls."""
+    """There can be only one. It shows its episode and step, pays 1000 on route B, and logs its calls."""
 
     observation_space = spaces.Box(0, 1e9, (2,))
     action_space = spaces.Discrete(2)

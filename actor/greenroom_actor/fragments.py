@@ -35,7 +35,7 @@ class FragmentBuilder:
 
     def open_stream(self) -> None:
         self._next_step = np.zeros(len(self._returns), np.int64)
-        # A step that began under the last stream's versions means nothing to this one.
+        # Steps in progress that began as surplus, or under the last stream's versions.
         self._stale = np.ones(len(self._returns), bool)
         self._clear()
 
@@ -54,13 +54,13 @@ class FragmentBuilder:
             self._returns, self._lengths, self._next_step, self._stale = (with_room(a, size) for a in by_env)
         if choices and choices.envs is envs:
             columns, kept = list(choices[1:]), np.full(len(envs), record)
+            self._surplus += 0 if record else len(envs)
         else:
-            columns, kept = self._match(choices, envs), record & ~self._stale[envs]
+            columns, kept = self._match(choices, envs, record), record & ~self._stale[envs]
         row = (envs, *columns, outcome.rewards, outcome.terminated, outcome.truncated)
         if not kept.all():
             row = tuple(column[kept] for column in row)
             self._next_step[envs[~kept]] += 1
-            self._surplus += 0 if record else len(envs)
         if added := len(row[0]):
             for place in row[-1].nonzero()[0].tolist():
                 self._finals[self.steps + place] = outcome.final_observations[row[0][place]]
@@ -77,7 +77,7 @@ class FragmentBuilder:
             self._cut_off(env, last_seen)
         return added
 
-    def _match(self, choices: Choices | None, finished: Array) -> list[Array]:
+    def _match(self, choices: Choices | None, finished: Array, record: bool) -> list[Array]:
         """Sets the choices aside, and gives those that the finished steps began with."""
         if choices:
             self._pending = [
@@ -85,7 +85,9 @@ class FragmentBuilder:
             ]
             for column, values in zip(self._pending, choices[1:], strict=True):
                 column[choices.envs] = values
-            self._stale[choices.envs] = False
+            self._stale[choices.envs] = not record
+        if not record:  # Each step is counted once: as it starts, or else as it finishes.
+            self._surplus += int((~self._stale[finished]).sum()) + (len(choices.envs) if choices else 0)
         return [column[finished] for column in self._pending]
 
     def _cut_off(self, env: int, last_seen: Array) -> None:

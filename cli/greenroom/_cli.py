@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import socket
+import sys
 import textwrap
 from pathlib import Path
 from typing import Annotated, Any
@@ -70,7 +71,7 @@ def _show_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
-    _process.set_up_logging()
+    pass
 
 
 @app.command()
@@ -270,9 +271,32 @@ def settings(
         print()
 
 
+def _explain_strange_option(arguments: list[str]) -> None:
+    """Somebody who types --lr or --gamma wants a setting, and should hear more than "no such option"."""
+    if arguments[:1] not in (["train"], ["learner"]):
+        return
+    commands: Any = typer.main.get_command(app)
+    known = {"--help", *(name for each in commands.commands["train"].params for name in each.opts)}
+    for argument in arguments:
+        if (
+            (option := argument.partition("=")[0]).startswith("--")
+            and len(option) > 2
+            and option not in known
+        ):
+            from greenroom_core.settings.explain import as_option
+
+            if advice := as_option(option):
+                raise UsageError(advice)
+
+
 def main() -> None:
+    _process.set_up_logging()
     try:
+        _explain_strange_option(sys.argv[1:])
         app(prog_name="greenroom")
     except GreenroomError as error:
         log.error("Error: %s", error)
         _process.leave(error.exit_status)
+    except ModuleNotFoundError as error:
+        log.error("Error: this command needs the package %s, which is not installed.", error.name)
+        _process.leave(UsageError.exit_status)

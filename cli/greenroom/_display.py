@@ -74,6 +74,7 @@ def _print_lines(read: Callable[[], Progress], over: threading.Event) -> None:
 
 @contextlib.contextmanager
 def _live(read: Callable[[], Progress]) -> Iterator[None]:
+    from rich.columns import Columns
     from rich.console import Console, Group
     from rich.live import Live
     from rich.progress_bar import ProgressBar
@@ -81,11 +82,10 @@ def _live(read: Callable[[], Progress]) -> Iterator[None]:
 
     def render() -> Group:
         now = read()
-        pairs = [
-            Text.assemble((f"{label} ".replace(" ", "\xa0"), "dim"), (value.replace(" ", "\xa0"), "bold"))
-            for label, value in _figures(now)
-        ]
-        return Group(ProgressBar(now.budget, now.env_steps, width=72), Text(""), Text("   ").join(pairs))
+        pairs = [Text.assemble((f"{label} ", "dim"), (value, "bold")) for label, value in _figures(now)]
+        return Group(
+            ProgressBar(now.budget, now.env_steps, width=60), Text(""), Columns(pairs, padding=(0, 3))
+        )
 
     live = Live(get_renderable=render, console=Console(soft_wrap=False), refresh_per_second=4, transient=True)
     live.start()
@@ -119,7 +119,7 @@ def _figures(now: Progress) -> list[tuple[str, str]]:
     return figures + ([("waiting for", now.waiting_for)] if now.waiting_for else [])
 
 
-def show_summary(summary: dict[str, Any], bottleneck: str | None, path: str) -> None:
+def show_summary(summary: dict[str, Any], bottleneck: str | None, path: str, command: str) -> None:
     status = summary["status"]
     pace = f", at {number(summary['steps_per_second'])} steps/s" if summary["updates"] else ""
     steps = f"{summary['env_steps']:,} steps in {duration(summary['wall_seconds'])}{pace}"
@@ -147,9 +147,9 @@ def show_summary(summary: dict[str, Any], bottleneck: str | None, path: str) -> 
         )
     if summary["steps_lost"]:
         log.warning("%s steps were lost to faults or bad data.", f"{summary['steps_lost']:,}")
-    if status in ("interrupted", "failed"):
-        log.info("To continue: greenroom train --resume --out %s", path)
-    else:
+    if status == "interrupted" or (status == "failed" and summary["updates"]):
+        log.info("To continue: greenroom %s --resume --out %s", command, path)
+    elif status != "failed":
         log.info("To score it: greenroom eval %s", path)
 
 

@@ -4,10 +4,11 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from greenroom_core import script_guard
 from greenroom_core.errors import UsageError
 
 _ADVICE = (
@@ -22,6 +23,7 @@ class Named:
     name: str | None
     folders: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
 
 
 def name_env(target: object) -> Named:
@@ -36,7 +38,7 @@ def name_env(target: object) -> Named:
         )
     if isinstance(target, functools.partial) and not target.args:
         inner = name_env(target.func)
-        return Named(inner.name, inner.folders, {"env_args": dict(target.keywords)})
+        return replace(inner, settings={"env_args": dict(target.keywords)})
     if callable(target):
         return _importable(target)
     raise UsageError(f"Cannot train on {target!r}. Pass an env's name, class or factory, or a settings file.")
@@ -47,10 +49,11 @@ def _importable(factory: Callable[..., Any]) -> Named:
     file = getattr(module, "__file__", None)
     if "<" in name or module is None or not (file and Path(file).is_file()):
         raise UsageError(f"{name} cannot be imported. {_ADVICE}")
+    expected = script_guard.expectation(factory, module) if module.__name__ == "__main__" else {}
     if module.__name__ == "__main__" and not module.__package__:
-        return Named(f"{Path(file).name}:{name}", [str(Path(file).absolute().parent)])
+        return Named(f"{Path(file).name}:{name}", [str(Path(file).absolute().parent)], {}, expected)
     module_name = module.__spec__.name if module.__spec__ else module.__name__
-    return Named(f"{module_name}:{name}", _folders_for(module_name))
+    return Named(f"{module_name}:{name}", _folders_for(module_name), {}, expected)
 
 
 def _registered_here(env_id: str) -> Named | None:
@@ -70,9 +73,7 @@ def _registered_here(env_id: str) -> Named | None:
     named = (
         Named(entry, _folders_for(entry.partition(":")[0])) if isinstance(entry, str) else _importable(entry)
     )
-    return Named(
-        named.name, named.folders, {"env_args": spec.kwargs, "max_episode_steps": spec.max_episode_steps}
-    )
+    return replace(named, settings={"env_args": spec.kwargs, "max_episode_steps": spec.max_episode_steps})
 
 
 def _own_ids() -> set[str]:

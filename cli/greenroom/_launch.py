@@ -77,9 +77,19 @@ def launch(request: Request, ending: Ending) -> Outcome:
                     verdict = run.train()
             if run.summary["startup_seconds"] is not None:
                 _display.show_summary(
-                    run.summary, run.timer_trees()["bottleneck"], shlex.quote(str(folder.path))
+                    run.summary,
+                    run.timer_trees()["bottleneck"],
+                    shlex.quote(str(folder.path)),
+                    _command(request),
                 )
     return Outcome(folder.path, verdict.exit_status, verdict.error, run.summary)
+
+
+def _command(request: Request) -> str:
+    """The command, with those of its options that a run folder does not record. A Redis URL may be secret."""
+    options = [f"--listen {shlex.quote(request.listen)}"] if request.listen else []
+    options += ["--insecure"] * request.insecure + ["--redis URL"] * bool(request.redis)
+    return " ".join(["train" if request.local_workers else "learner", *options])
 
 
 def _place(request: Request, prepared: Prepared) -> Placement:

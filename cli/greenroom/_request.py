@@ -44,12 +44,17 @@ class Prepared:
 
 def prepare(request: Request) -> Prepared:
     """Reads, and writes nothing."""
+    names_run = request.target == "latest" or bool(
+        request.target and RunFolder(Path(request.target)).manifest.exists()
+    )
+    if names_run and request.resume and request.out is None:
+        request = dataclasses.replace(request, target=None, out=request.target)
     folders, layer, beside = list(request.env_folders), dict[str, object](), None
     if request.target and request.target.lower().endswith(".toml"):
         path = Path(request.target).expanduser()
         layer, beside = load.read_file(path), RunFolder(path.parent)
         folders += [*beside.env_folders(), str(path.parent.absolute())]
-    elif request.target and RunFolder(Path(request.target)).manifest.exists():
+    elif request.target and names_run:
         raise UsageError(
             f"{request.target} is a run. To continue it: greenroom train --out {request.target} --resume"
         )
@@ -111,11 +116,7 @@ def _run_to_resume(out: str | None, beside: RunFolder | None, env: object) -> Ru
     if beside and beside.manifest.exists():
         return beside
     for folder in all_runs():
-        if (
-            folder.holds_results()
-            and folder.config.exists()
-            and env in (None, load.read_file(folder.config).get("env"))
-        ):
+        if folder.config.exists() and env in (None, load.read_file(folder.config).get("env")):
             return folder
     raise UsageError(
         f"There is no run{f' of {env}' if env else ''} in {RUNS.absolute()}. Name one with --out."
@@ -132,6 +133,11 @@ def _resume(folder: RunFolder, given: Layer) -> tuple[Settings, Checkpoint | Non
     recorded = load.read_file(folder.config) if folder.config.exists() else trained_with
     settings, before = load.validate(load.merge(recorded, given)), load.validate(trained_with)
     _check_model(settings, state, "--resume")
+    if settings.steps < min(before.steps, state.counters.env_steps):
+        raise UsageError(
+            f"`steps` is the run's total, and {folder.path} has trained on {state.counters.env_steps:,} "
+            "already."
+        )
     if settings.env != before.env:
         log.warning("%s was trained on %s, and goes on with %s.", folder.path, before.env, settings.env)
     return settings, dataclasses.replace(state, eval_return=None)

@@ -9,10 +9,13 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from greenroom_core.errors import UsageError
 from greenroom_core.run_folder import open_checkpoint
 from greenroom_core.settings import load
+from greenroom_core.settings.schema import Settings
 from greenroom_core.supervision.foreground import run_children
 
+_SETTINGS = ("eval", "env_args", "max_episode_steps", "seed", "envs_per_actor", "stepping", "timeouts")
 _PATIENCE = 5.0  # Seconds to wait for a simulator's host.
 
 log = logging.getLogger("greenroom")
@@ -20,6 +23,8 @@ log = logging.getLogger("greenroom")
 
 def score(run: str, which: str | None, overrides: load.Layer) -> dict[str, Any] | int:
     """The result, or the exit status if it was interrupted."""
+    if stray := [key for key in overrides if key not in _SETTINGS and key in Settings.model_fields]:
+        raise UsageError(f"{stray[0]} has no effect on a score. These have: {', '.join(_SETTINGS)}.")
     folder, loaded = open_checkpoint(run, which)
     recorded = tomllib.loads(loaded.checkpoint.settings)
     scoring = recorded["eval"]

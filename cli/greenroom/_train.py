@@ -22,6 +22,9 @@ class Run:
     path: Path
     summary: dict[str, Any]
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
 
 def train(
     target: str | os.PathLike[str] | Callable[..., Any] | None = None,
@@ -61,7 +64,9 @@ def train(
     }
     with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:
         result = Path(scratch, "outcome.json")
-        exit_status = _run_child({"request": request, "quiet": quiet, "result": str(result)})
+        exit_status = _run_child(
+            {"request": request, "quiet": quiet, "result": str(result)}, named.environment
+        )
         if not result.exists():
             raise GreenroomError(
                 f"The learner's process died with status {exit_status}. resume=True continues the run."
@@ -72,10 +77,10 @@ def train(
     return Run(Path(outcome["path"]), outcome["summary"])
 
 
-def _run_child(job: dict[str, Any]) -> int:
+def _run_child(job: dict[str, Any], environment: dict[str, str]) -> int:
     # A notebook shows only what goes through sys.stdout. A terminal is handed over, for the live display.
     terminal = sys.stdout is sys.__stdout__ and os.isatty(1)
-    child = process.spawn("greenroom._train_child", capture=not terminal)
+    child = process.spawn("greenroom._train_child", capture=not terminal, defaults=environment)
     relay = None if terminal else process.relay(child, lambda line: print(line, flush=True))
     try:
         process.send_job(child, job)

@@ -37,13 +37,8 @@ class EnvMaker:
 
     def make(self, index: int) -> AnyEnv:
         if isinstance(self._target, gym.envs.registration.EnvSpec):
-            entry = self._target.entry_point
-            creator = gym.envs.registration.load_env_creator(entry) if isinstance(entry, str) else entry
-            if creator is None:
-                raise UsageError(f"{self.name} is registered only as a vector env. Name a factory for it.")
-            args = self._arguments(creator, index, self._target.kwargs)
             try:
-                return gym.make(self._target.id, max_episode_steps=self._time_limit, **args)
+                return self._make_registered(self._target, index)
             except gym.error.DependencyNotInstalled as error:
                 raise UsageError(f"{self.name} needs another package: {error}") from None
         env = self._target(**self._arguments(self._target, index, {}))
@@ -54,6 +49,15 @@ class EnvMaker:
         if not isinstance(env, gym.Env):
             raise UsageError(f"{self.name} gave a {_type_name(env)}, not a gymnasium.Env or VectorEnv.")
         return gym.wrappers.TimeLimit(env, self._time_limit) if self._time_limit else env
+
+    def _make_registered(self, spec: gym.envs.registration.EnvSpec, index: int) -> Env:
+        entry = spec.entry_point
+        creator = gym.envs.registration.load_env_creator(entry) if isinstance(entry, str) else entry
+        if creator is None:
+            raise UsageError(f"{self.name} is registered only as a vector env. Name a factory for it.")
+        return gym.make(
+            spec.id, max_episode_steps=self._time_limit, **self._arguments(creator, index, spec.kwargs)
+        )
 
     def make_native_vector(self, envs: int, spaces: Spaces) -> VectorEnv[Any, Any, Any] | None:
         """The env's own vector form, if it has one that takes these arguments and has these spaces."""
@@ -96,7 +100,8 @@ def _resolve(name: str, folders: Sequence[str]) -> gym.envs.registration.EnvSpec
     sys.path += [folder for folder in folders if folder not in sys.path]
     if not where:
         return _registered(what)
-    module = _import_file(where, folders) if where.endswith(".py") else _import_module(where)
+    module = _import_file(where, folders) if where.endswith(".py") else _import_module(where, folders)
+    script_guard.check(module)
     found: Any = module
     for part in what.split("."):
         found = getattr(found, part, None)
@@ -106,6 +111,7 @@ def _resolve(name: str, folders: Sequence[str]) -> gym.envs.registration.EnvSpec
         return _registered(what)
     close = difflib.get_close_matches(what, dir(module), 1)
     hint = f" Did you mean {close[0]}?" if close else ""
+    hint = f" {script_guard.ADVICE}" if hasattr(module, "__greenroom_stopped__") else hint
     raise UsageError(f"{where} has no class or function named {what}.{hint}")
 
 
@@ -120,7 +126,7 @@ def _registered(env_id: str) -> gym.envs.registration.EnvSpec:
         raise UsageError(f"There is no env {env_id!r}. {error}\n{_FORMS}") from None
 
 
-def _import_module(name: str) -> ModuleType:
+def _import_module(name: str, folders: Sequence[str]) -> ModuleType:
     if not all(part.isidentifier() for part in name.split(".")):
         raise UsageError(f"{name!r} is not a module or a .py file. {_FORMS}")
     try:
@@ -132,7 +138,9 @@ def _import_module(name: str) -> ModuleType:
         ) from None
     except ModuleNotFoundError as error:
         if error.name and f"{name}.".startswith(f"{error.name}."):
-            raise UsageError(f"There is no module {name!r}, installed or in the working directory.") from None
+            raise UsageError(
+                f"There is no module {name!r}, installed or in {' or '.join(folders)}."
+            ) from None
         raise
 
 
@@ -150,7 +158,13 @@ def _import_file(name: str, folders: Sequence[str]) -> ModuleType:
         with script_guard.importing():
             spec.loader.exec_module(module)
     except script_guard.ReachedTraining:
-        pass  # The script has defined its env by the time that it trains on it.
+        module.__greenroom_stopped__ = True  # type: ignore[attr-defined]
+    except SystemExit:
+        raise UsageError(f"{name} exits when it is imported. {script_guard.ADVICE}") from None
+    except ImportError as error:
+        if "attempted relative import" not in str(error):
+            raise
+        raise UsageError(f"{name} is part of a package, so name it as package.module:NAME.") from None
     return module
 
 

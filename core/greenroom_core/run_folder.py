@@ -63,7 +63,8 @@ class RunFolder:
 
     def env_folders(self) -> list[str]:
         """Where the run found its env's source."""
-        return list(self.read_manifest().get("env_folders", []))
+        found = ((self.path / each).resolve() for each in self.read_manifest().get("env_folders", []))
+        return list(dict.fromkeys(str(each) for each in found if each.is_dir()))
 
     def load(self, which: str | int | Path | None = None) -> Loaded:
         """`which` is "best", "last", a number of steps or a file. None is "best"."""
@@ -109,9 +110,9 @@ class RunFolder:
 
 
 def all_runs() -> list[RunFolder]:
-    """The runs in ./runs, the one that was started or resumed last coming first."""
+    """The runs in ./runs that have results, the one that was started or resumed last coming first."""
     manifests = sorted(RUNS.glob("*/run.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
-    return [RunFolder(path.parent) for path in manifests]
+    return [folder for path in manifests if (folder := RunFolder(path.parent)).holds_results()]
 
 
 def open_run(name: str | Path) -> RunFolder:

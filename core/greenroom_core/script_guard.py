@@ -1,10 +1,27 @@
 """Lets a script both define an env and train on it, without `if __name__ == "__main__"`.
 
-Workers import the script to find the env. The import is stopped where the script would start a run.
+Workers import the script to find the env, and the import is stopped where the script would start a run.
+That gives the same env only if the globals that it reads come out the same, so that is checked.
 """
 
+import argparse
+import dis
+import inspect
+import json
+import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import CodeType, ModuleType
+from typing import Any
+
+from greenroom_core.errors import UsageError
+
+ADVICE = (
+    "Workers run the script again, without its arguments or its __main__ block, as far as its first "
+    "greenroom.train(). Pass what varies as env_args, or move the env to a module of its own."
+)
+_VARIABLE = "GREENROOM_SCRIPT_GLOBALS"
 
 _importing = False
 
@@ -26,3 +43,57 @@ def importing() -> Iterator[None]:
 def stop_if_importing() -> None:
     if _importing:
         raise ReachedTraining
+
+
+def expectation(factory: object, module: ModuleType) -> dict[str, str]:
+    """Environment variables that tell workers what the factory's globals are in this process."""
+    values = {name: _fingerprint(vars(module)[name]) for name in _globals_read(factory, module, set())}
+    return {_VARIABLE: json.dumps([os.path.realpath(module.__file__ or ""), values])}
+
+
+def check(module: ModuleType) -> None:
+    file, expected = json.loads(os.environ.get(_VARIABLE, "[null, {}]"))
+    if file != os.path.realpath(getattr(module, "__file__", None) or ""):
+        return
+    for name, fingerprint in expected.items():
+        if fingerprint not in (None, _fingerprint(vars(module).get(name, module))):
+            raise UsageError(
+                f"The env reads the global `{name}`, which has another value in workers. {ADVICE}"
+            )
+
+
+def _globals_read(user: Any, module: ModuleType, found: set[str]) -> set[str]:
+    """By a class or function, and by those of its module that it names."""
+    if inspect.isclass(user):
+        parts = [
+            part
+            for kind in user.__mro__
+            if kind.__module__ == module.__name__
+            for part in vars(kind).values()
+        ]
+        codes = [getattr(getattr(part, "fget", part), "__code__", None) for part in parts]
+    else:
+        codes = [getattr(user, "__code__", None)]
+    while codes:
+        if (code := codes.pop()) is None:
+            continue
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+        operations = list(dis.get_instructions(code))
+        written = {
+            each.argval for each in operations if each.opname == "STORE_GLOBAL"
+        }  # The env's own state.
+        for name in {each.argval for each in operations if each.opname == "LOAD_GLOBAL"} - written - found:
+            if name in vars(module):
+                found.add(name)
+                if getattr(vars(module)[name], "__module__", None) == module.__name__:
+                    _globals_read(vars(module)[name], module, found)
+    return found
+
+
+def _fingerprint(value: object) -> int | None:
+    """None for what is not plain data, and for a list, which is more often a log than a parameter."""
+    try:
+        plain = vars(value) if isinstance(value, argparse.Namespace) else value
+        return None if isinstance(plain, list) else zlib.crc32(json.dumps(plain).encode())
+    except (TypeError, ValueError):
+        return None

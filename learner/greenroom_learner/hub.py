@@ -12,7 +12,7 @@ import numpy as np
 
 from greenroom_core import messages as m
 from greenroom_core.checkpoint import Checkpoint
-from greenroom_core.errors import GreenroomError, ProtocolError, UsageError
+from greenroom_core.errors import GreenroomError, ProtocolError
 from greenroom_core.settings.plan import count
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces import Spaces
@@ -188,12 +188,11 @@ class Hub:
             self._on_score(task, score)
 
     def _failure(self, failure: m.Failure) -> None:
-        """One machine's trouble ends the run only if the env fails there and works nowhere else."""
+        """One machine's trouble ends the run only if the env runs and fails there, and works nowhere else."""
         text = failure.text[-20_000:]
         others = [actor for actor in self.collection.actors.values() if actor.join.name != failure.name]
-        the_envs_fault = not failure.own_env and not (failure.usage and self.had_actor)
-        if failure.lasting and failure.role == m.ACTOR and the_envs_fault and not others:
-            self._ending.fail(UsageError(text) if failure.usage else GreenroomError(text))
+        if failure.lasting and failure.role == m.ACTOR and not (failure.own_env or failure.usage or others):
+            self._ending.fail(GreenroomError(text))
         elif failure.lasting:
             log.warning("%s has given up. %s", failure.name[:80], text)
         else:

@@ -5,7 +5,9 @@ import dataclasses
 import json
 import logging
 import math
+import os
 import secrets
+import tomllib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +19,7 @@ from greenroom_core import checkpoint
 from greenroom_core.checkpoint import Checkpoint, Counters, write_atomically
 from greenroom_core.errors import GreenroomError, UsageError
 from greenroom_core.run_folder import RunFolder
+from greenroom_core.settings import load
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.tensorboard import TensorBoard
 
@@ -50,7 +53,15 @@ class Records:
             "format": checkpoint.FORMAT,
             "id": self.id,
             "starts": self.start + 1,
-            "env_folders": list(env_folders),
+            # Also as seen from the run, for a project that is moved with its runs inside.
+            "env_folders": [
+                *env_folders,
+                *(
+                    os.path.relpath(each, folder.path)
+                    for each in env_folders
+                    if Path(each).anchor == folder.path.absolute().anchor
+                ),
+            ],
         }
         self.fresh = not folder.holds_results()
         self._thread = ThreadPoolExecutor(1, "records")
@@ -64,8 +75,8 @@ class Records:
         write_atomically(self._folder.config, self._settings.to_toml().encode(), durable=False)
         self._folder.summary.unlink(missing_ok=True)
 
-    def begin(self, counters: Counters) -> list[dict[str, Any]]:
-        """Takes the folder back to `counters`. Returns the evaluations that remain."""
+    def begin(self, counters: Counters) -> tuple[float | None, float | None]:
+        """Takes the folder back to `counters`. Returns the latest score that remains, and the best."""
         folder = self._folder
         self._describe_run()
         folder.checkpoints.mkdir(exist_ok=True)
@@ -80,7 +91,15 @@ class Records:
                     evaluations += [line] * (line["kind"] == "eval")
         write_atomically(folder.metrics, b"".join(kept), durable=bool(kept))
         self._tensorboard = TensorBoard(folder.tensorboard, counters.env_steps)
-        return evaluations
+        best = folder.whole_best()
+        if best is None:
+            return None, None
+        if _scoring(load.validate(tomllib.loads(best.checkpoint.settings))) == _scoring(self._settings):
+            return evaluations[-1]["eval_return"] if evaluations else None, best.checkpoint.eval_return
+        kept_as = folder.best.with_stem(f"best-until-{counters.env_steps}")
+        folder.best.replace(kept_as)
+        log.warning("Scores now mean something else, so `best` starts afresh. The old one is %s.", kept_as)
+        return None, None
 
     def retune(self, settings: Settings) -> None:
         self._settings = settings
@@ -152,6 +171,11 @@ class Records:
             self._thread.submit(write).result()
         except OSError as error:
             raise GreenroomError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _scoring(settings: Settings) -> object:
+    """All that decides what a score means."""
+    return settings.eval_recipe(), dataclasses.replace(settings.evaluation(0), share=0, episodes=0, seed=0)
 
 
 def _strict(value: Any) -> Any:

@@ -142,10 +142,7 @@ class Run:
             algorithm.restore(self._origin.resumed.tensors)
         elif self._origin.policy:
             algorithm.start_from(self._origin.policy.tensors)
-        if evaluations := self._records.begin(self._board.counters):
-            self._board.eval_return = evaluations[-1]["eval_return"]
-        if best := self._folder.whole_best():
-            self._board.best_eval_return = best.checkpoint.eval_return
+        self._board.eval_return, self._board.best_eval_return = self._records.begin(self._board.counters)
         self._board.begin()
         self._timekeeper.start()
         return Trainer(
@@ -185,7 +182,15 @@ class Run:
     def _score_final_weights(self, state: Checkpoint) -> None:
         hub, local = self._hub, self._placement.local_evaluator
         if not (local or hub.had_evaluator):
+            if self._settings.target_return is not None:
+                log.warning("No evaluator ever joined, so target_return was never checked.")
             return
+        if not state.counters.episodes:
+            log.warning(
+                "No episode has ended, so scoring may run to eval.max_steps (%s). max_episode_steps sets a "
+                "time limit.",
+                f"{self._settings.eval.max_steps:,}",
+            )
         self._waiting_for = "the last score"
         hub.stop(FINISHED, ACTOR)  # One of them may hold the lease that the evaluator needs.
         self._records.save(state)  # Scoring can take long, and be killed.
@@ -214,7 +219,7 @@ class Run:
             self._hub.stop(verdict.status, ACTOR, EVALUATOR)
         self._waiting_for = None
         try:
-            if self._trainer:
+            if self._trainer and (self._board.counters.updates or verdict.status != FAILED):
                 self._records.save_now(self._trainer.state)
         except GreenroomError as error:
             verdict = Verdict(FAILED, 1, str(error))
@@ -249,18 +254,21 @@ class Run:
         learner = timers.tree(self._timers.read())
         return {"bottleneck": bottleneck.name(learner, trees[ACTOR]), "learner": learner, **trees}
 
-    def _missing_actor(self) -> str | None:
+    def _missing_worker(self) -> str | None:
         collection = self._hub.collection
         absent = collection.short.keys() - {actor.assignment.source for actor in collection.actors.values()}
-        if self._ending.verdict or (collection.actors and not absent):
+        if self._ending.verdict:
             return None
+        if collection.actors and not absent:
+            unjudged = self._settings.target_return is not None and not self._hub.had_evaluator
+            return "an evaluator, to check the target" if unjudged else None
         return f"an actor of {' and '.join(sorted(absent))}" if absent else "an actor"
 
     def progress(self) -> Progress:
         board, collection = self._board, self._hub.collection
         return self._hub.read(
             lambda: Progress(
-                waiting_for=self._waiting_for or self._missing_actor(),
+                waiting_for=self._waiting_for or self._missing_worker(),
                 env_steps=board.counters.env_steps,
                 budget=self._settings.steps,
                 updates=board.counters.updates,

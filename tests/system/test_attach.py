@@ -191,7 +191,7 @@ def test_the_bridge_needs_only_an_old_standard_library(shell):
         "--attach",
         host.attach,
     )
-    wait_until(lambda: "is ready" in host.output or bridge.finish())
+    wait_until(lambda: "is ready" in host.output, lambda: bridge.output)
     with greenroom.connect(host.handle) as env:
         assert env.reset(seed=9)[0] == [9]
         assert [env.step(1)[1:4] for _ in range(2)] == [(1, False, False), (1, False, True)]

@@ -73,6 +73,9 @@ def test_only_the_odd_actors_are_refused(shell):
     learner = shell.learner(*zoo("Counter"), *QUICK, *ENDLESS)
     odd = shell.start("actor", "--learner", learner.address, "--env", f"{ZOO}:Target")
     odd.wait_for("Joined")  # It is first, and still does not decide the run's spaces.
+    assert "There is no file" in shell.run(
+        "actor", "--learner", learner.address, "--env", "absent.py:make", status=2
+    )
     good = shell.start("actor", "--learner", learner.address, "--processes", "2")
     assert "its observations are Box(900, 1100, (1,), float64), but the run's are" in odd.finish(2)
     assert "has no token" in shell.run(

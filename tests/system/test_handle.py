@@ -121,9 +121,10 @@ def test_a_late_or_repeated_step_never_moves_the_simulator(shell, log):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_dead_or_frozen_holder_loses_its_lease(shell, log, number):
     handle = shell.host(*zoo("Plant", log=log)).handle
-    code = f"import greenroom, time; env = greenroom.connect({handle!r}); env.reset(); print('holding', flush=True); time.sleep(600)"
-    holder = shell.program(sys.executable, "-c", code)
-    holder.wait_for("holding")
+    code = f"import greenroom, time; env = greenroom.connect({handle!r}); env.reset(); "
+    code += "print('held'); time.sleep(600)"
+    holder = shell.program(sys.executable, "-uc", code)
+    holder.wait_for("held")
     holder.process.send_signal(number)
     with greenroom.connect(handle) as env:
         assert env.reset()[1] == {"episode": 2}
@@ -155,7 +156,7 @@ def test_a_simulator_that_fails_is_replaced_and_its_episode_is_truncated(shell, 
         assert fault != "raise" or "too hot" in info["simulator_lost"]
         env.reset()
         assert [env.step(0)[2] for _ in range(10)] == [False] * 9 + [True]
-    assert all(text in host.output for text in shown), host.output
+    wait_until(lambda: all(text in host.output for text in shown), lambda: host.output)
 
 
 def test_a_constructor_that_always_raises_ends_the_host(shell):

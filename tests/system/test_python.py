@@ -51,6 +51,27 @@ def test_ending_the_script_saves_the_run_and_leaves_nothing(shell, number):
     assert run.newest().checkpoint.counters.env_steps == run["env_steps"]
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "complaint"),
+    [
+        ("import sys; PAY = float(len(sys.argv))", "", "reads the global `PAY`"),
+        ("PAY = 7.0", "if __name__ == '__main__': PAY = 8.0", "reads the global `PAY`"),
+        (
+            "import sys; PAY = float(sys.argv[1]) if sys.argv[1:] else sys.exit(2)",
+            "",
+            "exits when it is imported",
+        ),
+    ],
+)
+def test_a_script_whose_env_would_differ_in_workers_is_refused(shell, before, after, complaint):
+    (shell.cwd / "job.py").write_text(
+        f"{before}\n{SCRIPT.replace('7.0', 'PAY')}\n{after}\ngreenroom.train(Mine, **{QUICK})"
+    )
+    output = shell.program(sys.executable, "job.py", "5").finish(1)
+    assert complaint in output
+    assert "Pass what varies as env_args" in output
+
+
 def test_a_notebook_sees_progress_and_is_told_how_to_share_a_class(tmp_path):
     cells = [
         f"import greenroom\nrun = greenroom.train('CartPole-v1', **{QUICK})",

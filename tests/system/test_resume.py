@@ -3,7 +3,7 @@ import signal
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from support import ENDLESS, NO_EVAL, QUICK, sets, wait_until, zoo
+from support import ENDLESS, NO_EVAL, QUICK, ZOO, sets, wait_until, zoo
 
 
 def assert_one_history(run):
@@ -62,9 +62,23 @@ def test_after_a_kill_and_a_damaged_checkpoint_the_run_goes_back_to_a_whole_one(
     assert run.metrics.read_bytes() == history
 
 
-def test_a_worse_score_after_a_resume_does_not_replace_the_best(shell):
+def test_the_best_outlasts_a_resume_unless_scores_change_their_meaning(shell):
     run = shell.train(*zoo("Counter"), *QUICK, "--steps", "500")
     best = run.best.read_bytes()
-    shell.train("--resume", "--steps", "1000", *sets(eval__reset_options__pay=0.0))
+    shell.run("train", "--resume", "run", "--steps", "1000", env={"ZOO_PAY": "0"})
     assert (run["eval_return"], run["best_eval_return"]) == (0, 3)
     assert run.best.read_bytes() == best
+    assert "is the run's total" in shell.run("train", "--resume", "run", "--steps", "600", status=2)
+
+    steps = run["env_steps"]
+    shell.train("--resume", "--steps", "1500", *sets(max_episode_steps=2))
+    assert run["best_eval_return"] == shell.score("run")["mean_return"] == 2
+    assert run.load(f"best-until-{steps}.safetensors").path.read_bytes() == best
+
+
+def test_a_project_may_be_moved_with_its_runs_inside(shell):
+    (project := shell.cwd / "project").mkdir()
+    (project / "envs.py").write_text(ZOO.read_text())
+    shell.run("train", "envs:Counter", *QUICK, "--steps", "1", "--out", "runs/a", cwd=project)
+    project.rename(shell.cwd / "moved")
+    assert shell.score("moved/runs/a")["mean_return"] == 3

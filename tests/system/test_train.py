@@ -116,6 +116,8 @@ def test_each_env_is_built_once_knows_its_index_and_never_meets_torch(shell):
         (["CartPole-v1", "--device", "cuda:99"], "Cannot train on cuda:99"),
         (["CartPol-v1"], "Did you mean: `CartPole`"),
         (["CartPole-v1", *ENDLESS, "--set", "eval.env=Acrobot-v1"], "does not fit this run"),
+        (["CartPole-v1", "--lr", "0.1"], "Write ppo.learning_rate = VALUE"),
+        (["CartPole-v1", "--gamma=0.9"], "Write --set ppo.gamma=VALUE"),
         (["absent.toml"], "Cannot read the settings file"),
         (["--resume"], "There is no run in"),
     ],
@@ -158,7 +160,7 @@ def test_a_terminal_gets_a_live_display(shell):
         with os.fdopen(ours, "rb", buffering=0) as screen, pytest.raises(OSError, match="Input/output"):
             while True:
                 shown += screen.read(4096)
-    text = re.sub(r"\x1b\[[0-9;?]*\w", "", shown.decode()).replace("\xa0", " ")
+    text = re.sub(r"\x1b\[[0-9;?]*\w", "", shown.decode())
     assert process.returncode == 0, text
     assert b"\x1b[2K" in shown
-    assert re.search(r"steps [\d,]+/2,000 +steps/s [\d,.]+ +return 3 .* lag \S+ .* left ", text)
+    assert re.search(r"steps [\d,]+/2,000 +steps/s [\d,.]+ +return 3 .* lag \S+ .* left ", text), text

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic.fields import FieldInfo
 
 from greenroom_core.errors import UsageError
-from greenroom_core.settings.foreign import FOREIGN, Foreign
+from greenroom_core.settings.foreign import ABSENT, FOREIGN, Foreign
 from greenroom_core.settings.schema import Section, Settings, Source
 
 
@@ -38,6 +38,8 @@ def _default(field: FieldInfo) -> str:
 def search(word: str) -> list[Entry]:
     """The settings that `word` names, here or in another library; failing that, those that mention it."""
     wanted, known = _plain(word), entries()
+    if wanted in ABSENT:
+        return [Entry(wanted, "", f"There is no such setting. {ABSENT[wanted]}", ())]
 
     def names(entry: Entry) -> list[str]:
         return [entry.key, *(other.name for other in entry.foreign)]
@@ -57,7 +59,20 @@ def unknown_key(key: str, value: object) -> str:
     if others := [other for other in FOREIGN if other.name == leaf]:
         lines = (f"  {other.describe()} Write {other.rewrite(value)}." for other in others)
         return "\n".join([f"{key} is another library's name for a setting.", *lines])
-    return f"{key} is not a setting. {_suggestion(_plain(key))}"
+    return f"{key} is not a setting. {ABSENT.get(leaf) or _suggestion(_plain(key))}"
+
+
+def as_option(option: str) -> str | None:
+    """What to write for a setting that was typed as an option; None if it is no setting's name."""
+    name = _plain(option)
+    keys = [entry.key for entry in entries() if name in (entry.key, entry.key.rpartition(".")[2])]
+    if keys:
+        return f"There is no option {option}. Write --set {keys[0]}=VALUE."
+    if name in ABSENT or any(other.name == name for other in FOREIGN):
+        return (
+            f"There is no option {option}, and settings go in --set KEY=VALUE.\n{unknown_key(name, 'VALUE')}"
+        )
+    return None
 
 
 def _suggestion(key: str) -> str:
@@ -73,7 +88,7 @@ def _suggestion(key: str) -> str:
         spellings |= {name.rpartition(".")[2]: name for name in reversed(ours)}
         spellings |= {name: name for full in ours for name in (full, full.partition(".")[0])}
         close = difflib.get_close_matches(key, spellings, 1, 0.8) or difflib.get_close_matches(
-            leaf, spellings, 1
+            leaf, spellings, 1, 0.7
         )
         choices = [spellings[name] for name in close]
     return f"Did you mean {' or '.join(choices)}?" if choices else "`greenroom settings` lists them all."

@@ -23,6 +23,20 @@ class Foreign:
 
 _BATCH, _MINIBATCH = "ppo.batch_steps", "ppo.minibatch_steps"
 
+# Names that have no counterpart, and what to know instead.
+ABSENT = {
+    "vf_coef": "The critic is a separate network with a normalised target, so its loss needs no weight.",
+    "vf_loss_coeff": "The critic is a separate network, so its loss needs no weight.",
+    "clip_range_vf": "Values are normalised, and not clipped.",
+    "vf_clip_param": "Values are normalised, and not clipped.",
+    "target_kl": "Every update takes all of its ppo.epochs.",
+    "kl_coeff": "There is no KL penalty. ppo.clip limits an update.",
+    "num_minibatches": "Give their size: ppo.minibatch_steps = ppo.batch_steps / num_minibatches.",
+    "anneal_lr": 'The learning rate falls to 0 unless ppo.schedule is "constant".',
+    "normalize": "Observations, advantages and value targets are always normalised.",
+    "normalize_advantage": "Advantages are always normalised, over the batch.",
+}
+
 FOREIGN = (
     Foreign(
         "timesteps_per_actorbatch",
@@ -79,6 +93,12 @@ FOREIGN = (
     Foreign("update_epochs", "CleanRL", "ppo.epochs"),
     Foreign("total_timesteps", "SB3, CleanRL", "steps"),
     Foreign("max_timesteps", "Baselines", "steps"),
+    Foreign(
+        "max_steps", "ML-Agents", "steps", "It is the run's budget. An episode's limit is max_episode_steps."
+    ),
+    Foreign("eval_freq", "SB3", "eval.every_steps", "Theirs is per env, and ours is the total.", "envs"),
+    Foreign("n_eval_episodes", "SB3", "eval.episodes"),
+    Foreign("policy_kwargs", "SB3", "model.hidden", "See also model.activation."),
     Foreign("net_arch", "SB3", "model.hidden"),
     Foreign("lr", "RLlib", "ppo.learning_rate", "Ours falls to 0 unless ppo.schedule is constant."),
     Foreign("lam", "Baselines", "ppo.gae_lambda"),
