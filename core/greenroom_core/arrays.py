@@ -1,5 +1,6 @@
 """The array type, and named arrays with a JSON header as safetensors bytes."""
 
+import functools
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +16,15 @@ DTYPES = frozenset(
     {"bool", "float16", "float32", "float64"}
     | {f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
 )
+
+# NumPy takes microseconds to find a dtype's name, or a dtype by name, and a simulator's step needs a dozen.
+LITTLE_ENDIAN = {name: np.dtype(name).newbyteorder("<") for name in DTYPES}
+
+
+@functools.cache
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    return dtype.name
+
 
 _HEADER_KEY = "greenroom"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from greenroom_core.arrays import DTYPES, Array
+from greenroom_core.arrays import DTYPES, LITTLE_ENDIAN, Array
 
 
 def decode(form: dict[str, Any], dtype: str | None = None, shape: tuple[int, ...] | None = None) -> Array:
@@ -20,7 +20,7 @@ def decode(form: dict[str, Any], dtype: str | None = None, shape: tuple[int, ...
         data = binascii.a2b_base64(form["base64"])
     except (KeyError, TypeError, ValueError):
         raise ValueError('an object here must hold the bytes under the key "base64"') from None
-    kind = np.dtype(name).newbyteorder("<")
+    kind = LITTLE_ENDIAN[name]
     if len(data) != (expected := math.prod(sizes) * kind.itemsize):
         raise ValueError(f"it has {len(data)} bytes, and {name} of shape {list(sizes)} takes {expected}")
     return np.frombuffer(data, kind).reshape(sizes)

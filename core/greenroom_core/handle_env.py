@@ -60,7 +60,7 @@ class HandleEnv(gym.Env[Any, Any]):
             given = np.asarray(action, np.float64).reshape(space.shape)
         except (TypeError, ValueError):
             raise UsageError(f"The action {action!r} is not in {space}.") from None
-        if not np.isfinite(given).all() or (isinstance(space, Discrete) and not space.holds(given)):
+        if not (space.holds(given) if isinstance(space, Discrete) else np.isfinite(given).all()):
             raise UsageError(f"The action {action!r} is not in {space}.")
         reply = self.handle.step(given.astype(space.dtype)[None])
         if isinstance(reply, Lost):

@@ -64,6 +64,8 @@ class Discrete:
         return self.n
 
     def holds(self, values: Array) -> bool:
+        if values.size == 1:  # The usual case, in a tenth of the time.
+            return bool(self.start <= (value := values.item()) < self.start + self.n and value % 1 == 0)
         return bool(np.all((values >= self.start) & (values < self.start + self.n) & (values % 1 == 0)))
 
     def __str__(self) -> str:

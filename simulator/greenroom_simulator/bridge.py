@@ -44,8 +44,10 @@ def serve(env: Any, address: str, token: str = "") -> None:
     with connection, connection.makefile("rb") as replies:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
+        encoder = json.JSONEncoder(default=_jsonable, skipkeys=True)
+
         def send(message: dict[str, Any]) -> None:
-            connection.sendall(json.dumps(message, default=_jsonable, skipkeys=True).encode() + b"\n")
+            connection.sendall(encoder.encode(message).encode() + b"\n")
 
         message = _hello(env, token)
         while True:

@@ -169,7 +169,8 @@ class Host:
                 lines.state(message, self._description, instance.known), instance, self._description
             )
             leased = self._leases.end_call(attachment, now, episode_over=state.over)
-            state = dataclasses.replace(state, over=not leased)
+            if not (leased or state.over):  # A forced handover.
+                state = dataclasses.replace(state, over=True)
             reply = frame = m.Frame(lease.number, **vars(state), instances=len(self._instances))
             instance.acting = frame.acting
             instance.known -= set(frame.agents) - set(instance.acting)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from greenroom_core import compact
-from greenroom_core.arrays import DTYPES, Array
+from greenroom_core.arrays import DTYPES, Array, dtype_name
 from greenroom_core.sim_messages import Description
 from greenroom_core.spaces import Box, Discrete, Space, Spaces
 
@@ -152,7 +152,7 @@ def _bound(value: Any, where: str, dtype: str, shape: tuple[int, ...], widest: f
 
 def _observation(value: Any, space: Space, where: str) -> Any:
     if isinstance(space, Box):
-        return _array(value, where, space.dtype.name, space.shape)
+        return _array(value, where, dtype_name(space.dtype), space.shape)
     value = value[0] if isinstance(value, list) and len(value) == 1 else value
     return _integer(value, where, space.start, space.start + space.n - 1)
 
@@ -173,7 +173,7 @@ def _array(value: Any, where: str, dtype: str, shape: tuple[int, ...] | None) ->
                 f"{where}: expected the shape {list(shape)}, nested or flat, got {list(array.shape)}"
             )
         array = array.reshape(shape)
-    if array.dtype == dtype:
+    if dtype_name(array.dtype) == dtype:
         return array
     with np.errstate(all="ignore"):
         cast = array.astype(dtype)

@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError, Message
 
-from greenroom_core.arrays import DTYPES, Array
+from greenroom_core.arrays import LITTLE_ENDIAN, Array, dtype_name
 from greenroom_core.errors import ProtocolError
+
+_SCALARS = (int, float, str, bytes)
 
 
 class Codec:
@@ -36,9 +38,17 @@ class Codec:
 
 
 def _write_choice(value: object, target: Any) -> None:
-    name = type(value).__name__
-    case = next(field.name for field in target.DESCRIPTOR.fields if field.message_type.name == name)
-    _write(value, getattr(target, case))
+    _write(value, getattr(target, _cases(target.DESCRIPTOR)[type(value).__name__]))
+
+
+@functools.cache
+def _cases(descriptor: Any) -> dict[str, str]:
+    return {field.message_type.name: field.name for field in descriptor.fields}
+
+
+@functools.cache
+def _by_name(kinds: tuple[type, ...]) -> dict[str, type]:
+    return {kind.__name__: kind for kind in kinds}
 
 
 def _read_choice(kinds: tuple[type, ...], source: Any) -> Any:
@@ -46,20 +56,20 @@ def _read_choice(kinds: tuple[type, ...], source: Any) -> Any:
     if case is None:
         return None
     chosen = getattr(source, case)
-    return _read(next(kind for kind in kinds if kind.__name__ == chosen.DESCRIPTOR.name), chosen)
+    return _read(_by_name(kinds)[chosen.DESCRIPTOR.name], chosen)
 
 
 def _write(value: Any, target: Any) -> None:
     target.SetInParent()
     if isinstance(value, np.ndarray):
-        target.dtype = value.dtype.name
+        target.dtype = name = dtype_name(value.dtype)
         target.shape.extend(value.shape)
-        target.data = value.astype(value.dtype.newbyteorder("<"), copy=False).tobytes()
+        target.data = value.astype(LITTLE_ENDIAN[name], copy=False).tobytes()
     elif type(value).__name__ != target.DESCRIPTOR.name:
         _write_choice(value, target)
     else:
         for name, part in vars(value).items():
-            if isinstance(part, bool | int | float | str | bytes):
+            if isinstance(part, _SCALARS):
                 setattr(target, name, part)
             elif isinstance(part, tuple):
                 _write_repeated(part, getattr(target, name))
@@ -68,11 +78,11 @@ def _write(value: Any, target: Any) -> None:
 
 
 def _write_repeated(items: tuple[Any, ...], target: Any) -> None:
-    for item in items:
-        if dataclasses.is_dataclass(item):
+    if items and not isinstance(items[0], _SCALARS):
+        for item in items:
             _write(item, target.add())
-        else:
-            target.append(item)
+    else:
+        target.extend(items)
 
 
 def _read(kind: type, source: Any) -> Any:
@@ -98,7 +108,7 @@ def _reader(hint: Any) -> Callable[[Any], Any]:
         return _read_tensor
     if origin is tuple:
         read = _reader(parts[0])
-        return lambda items: tuple(read(item) for item in items)
+        return tuple if parts[0] in (*_SCALARS, bool) else lambda items: tuple(map(read, items))
     if origin in (types.UnionType, typing.Union):
         return _reader(parts[0]) if len(parts) == 1 else functools.partial(_read_known_choice, parts)
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
@@ -113,9 +123,9 @@ def _read_known_choice(kinds: tuple[type, ...], source: Any) -> Any:
 
 
 def _read_tensor(source: Any) -> Array:
-    if source.dtype not in DTYPES:
+    if source.dtype not in LITTLE_ENDIAN:
         raise ValueError(f"{source.dtype[:40]!r} is not a dtype that the protocol allows")
-    dtype, shape, data = np.dtype(source.dtype).newbyteorder("<"), tuple(source.shape), source.data
+    dtype, shape, data = LITTLE_ENDIAN[source.dtype], tuple(source.shape), source.data
     if len(shape) > 32 or math.prod(shape) * dtype.itemsize != len(data):
         raise ValueError(f"{len(data)} bytes are not an array of {source.dtype} with shape {shape[:32]}")
     if dtype.kind == "b":  # NumPy's logic assumes that a bool's byte is 0 or 1.
