@@ -15,13 +15,19 @@ class Waiting(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, median: float, sigma: float = 0.0, log: str | None = None) -> None:
         super().__init__(gym.make("CartPole-v1"))
         self._median, self._sigma, self._rng = median, sigma, np.random.default_rng()
-        self._log = Path(log).open("a", buffering=1) if log else None  # noqa: SIM115
+        self._log, self._notes = log, list[dict[str, Any]]()
         self._scoring = False
         self._note(event="built")
 
     def _note(self, **facts: Any) -> None:
         if self._log:
-            self._log.write(json.dumps(facts) + "\n")
+            self._notes.append(facts)
+
+    def close(self) -> None:
+        """The log is written only now, so that writing it is not taken for time between steps."""
+        if self._log:
+            with Path(self._log).open("a") as file:
+                file.writelines(json.dumps(facts) + "\n" for facts in self._notes)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         self._scoring = bool(options)

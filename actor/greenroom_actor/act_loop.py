@@ -17,7 +17,7 @@ from greenroom_core.timers import Timers
 # leave the learner without news of a slow env or make a message unwieldy.
 _FLUSH_SECONDS = 0.25
 _FLUSH_BYTES = 16 * 2**20
-_IDLE_SECONDS = 0.1  # With no env to act in for this long, credit goes back.
+_IDLE_SECONDS = 0.02  # With no env to act in for this long, credit goes back.
 _WAIT_SECONDS, _WAIT_FOR_BOTH_SECONDS = 0.05, 0.002
 
 
@@ -39,6 +39,7 @@ class Actor:
         """Ends only by an exception."""
         pool, fragment, grants = self._pool, self._fragment, learner.orders
         collected = demands = 0
+        due = False
         fragment.open_stream()
         try:
             while True:
@@ -49,10 +50,14 @@ class Actor:
                 self._policy = policy or self._policy
                 while grants and (collected >= grants[0].limit or grants[0].demands != demands):
                     grants.popleft()
-                funded = bool(grants and policy and policy.version >= grants[0].min_version)
+                funded = bool(grants and policy and (self._beat or policy.version >= grants[0].min_version))
 
-                if self._beat and self._policy:
-                    collected += self._step(act=True, record=bool(grants and policy))
+                if due and funded and pool.independent:  # The envs can work while the fragment goes out.
+                    collected += self._step(act=True, record=True, wait=0)
+                if due:
+                    self._flush(learner)
+                elif self._beat and self._policy:
+                    collected += self._step(act=True, record=funded)
                 elif funded or pool.busy:
                     collected += self._step(act=funded, record=True)
                 else:
@@ -66,9 +71,9 @@ class Actor:
                     demands += 1
                 # Steps in progress belong with the grant that started them, unless there is another.
                 spent = not grants or collected >= grants[0].limit
-                whole = not pool.stepping or len(grants) > 1 or self._beat
-                if (spent and whole) or fragment.seconds > _FLUSH_SECONDS or fragment.bytes > _FLUSH_BYTES:
-                    self._flush(learner)
+                whole = not pool.stepping or len(grants) > 1 or self._beat is not None
+                ripe = fragment.seconds > _FLUSH_SECONDS or fragment.bytes > _FLUSH_BYTES
+                due = fragment.steps > 0 and ((spent and whole) or ripe)
         finally:
             self._flush(learner)  # Whether we were told to leave or the env raised, these steps are good.
 
@@ -78,7 +83,7 @@ class Actor:
             self._step(act=True, record=False)
         return coasting
 
-    def _step(self, *, act: bool, record: bool) -> int:
+    def _step(self, *, act: bool, record: bool, wait: float = _WAIT_SECONDS) -> int:
         """Returns the steps that it added to the fragment."""
         pool, policy, started = self._pool, self._policy, perf_counter()
         ready = pool.ready()
@@ -89,8 +94,10 @@ class Actor:
             choices = Choices(ready, seen, actions, log_probs, np.full(len(ready), policy.version, np.int64))
             for_env = policy.to_env(actions)
         acted, working = perf_counter(), bool(choices or pool.stepping)
+        if not working and acted - self._has_env_at < _IDLE_SECONDS:
+            wait = min(wait, _IDLE_SECONDS)
         # With an env that lacks only credit, the learner's stream must be looked at soon.
-        wait = _WAIT_FOR_BOTH_SECONDS if len(ready) and not choices else _WAIT_SECONDS
+        wait = _WAIT_FOR_BOTH_SECONDS if len(ready) and not choices else wait
         outcome = pool.step(ready if choices else NOBODY, for_env, wait)
         stepped = perf_counter()
         steps = self._fragment.add(choices, outcome, record=record)

@@ -2,6 +2,7 @@
 
 import heapq
 import logging
+import time
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,8 @@ from greenroom_core.sim_messages import Frame, Lost, Reset
 
 # An agent may sit out some of its world's steps. After this many it is taken to have gone.
 _LONGEST_ABSENCE = 1000
+# gRPC sends from a thread, and the simulator idles until that has had the GIL. No reply comes this soon.
+_SEND_SECONDS = 0.0002
 
 log = logging.getLogger("greenroom")
 
@@ -107,7 +110,10 @@ class HandlePool(Pool):
     def _step(self, world: _World, actions: Array) -> None:
         world.call, world.acting = "step", []
         self.stepping += 1
-        self._lanes.submit(world.lane, lambda: self._lanes.post((world, world.handle.step(actions))))
+        world.handle.start_step(actions)
+        if len(self._worlds) == 1:
+            time.sleep(_SEND_SECONDS)
+        self._lanes.submit(world.lane, lambda: self._lanes.post((world, world.handle.finish_step())))
 
     def _receive(
         self,

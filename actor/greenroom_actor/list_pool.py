@@ -50,8 +50,12 @@ class ListPool(Pool):
         self._playing, self._ready = np.ones(self.size, bool), np.zeros(self.size, bool)
 
     @property
+    def independent(self) -> bool:
+        return bool(self._threaded)
+
+    @property
     def busy(self) -> bool:
-        return bool(self._threaded) and bool((self._playing & ~self._ready).any())
+        return self.independent and bool((self._playing & ~self._ready).any())
 
     def ready(self) -> Array:
         return (self._playing & self._ready).nonzero()[0]
@@ -68,7 +72,7 @@ class ListPool(Pool):
         self._apply(events)
 
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
-        together, events = not self._threaded, list[_Event]()
+        together, events = not self.independent, list[_Event]()
         discrete = isinstance(self.spaces.action, Discrete)
         self._ready[envs] = False
         self.stepping += len(envs)

@@ -77,6 +77,11 @@ class Pool(ABC):
         """
 
     @property
+    def independent(self) -> bool:
+        """Some of its envs work on while the caller does something else."""
+        return self.leased
+
+    @property
     def busy(self) -> bool:
         """A step or a reset is in progress."""
         return False

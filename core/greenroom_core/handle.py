@@ -52,9 +52,13 @@ class Handle:
                 return reply
         raise GreenroomError(f"{self.name} failed to reset {_RESET_TRIES} times in a row: {reply.reason}")
 
-    def step(self, actions: Array) -> m.Frame | m.Lost:
+    def start_step(self, actions: Array) -> None:
         self._steps += 1
-        reply: m.Frame | m.Lost = self._call(m.Step(self._lease, self._steps, actions))
+        self._send(m.Step(self._lease, self._steps, actions))
+
+    def finish_step(self) -> m.Frame | m.Lost:
+        """Another thread may call this."""
+        reply: m.Frame | m.Lost = self._reply()
         return reply
 
     def render(self) -> m.Picture | m.Lost:
@@ -62,8 +66,7 @@ class Handle:
         return reply
 
     def release(self) -> None:
-        if link := self._link:
-            link.send(m.Release())
+        self._send(m.Release())
 
     def close(self) -> None:
         """Any thread may call this. A call that is waiting then fails."""
@@ -75,11 +78,18 @@ class Handle:
         if link:
             link.close(wait=0)
 
+    def _send(self, message: object) -> None:
+        if link := self._link:
+            link.send(message)
+
     def _call(self, message: object) -> Any:
+        self._send(message)
+        return self._reply()
+
+    def _reply(self) -> Any:
         if (link := self._link) is None:
             return m.Lost("the connection was lost")
         try:
-            link.send(message)
             return link.receive()
         except BaseException as error:  # After an interrupt too, the next reply would be to the wrong call.
             self._drop()

@@ -62,7 +62,8 @@ class HandleEnv(gym.Env[Any, Any]):
             raise UsageError(f"The action {action!r} is not in {space}.") from None
         if not (space.holds(given) if isinstance(space, Discrete) else np.isfinite(given).all()):
             raise UsageError(f"The action {action!r} is not in {space}.")
-        reply = self.handle.step(given.astype(space.dtype)[None])
+        self.handle.start_step(given.astype(space.dtype)[None])
+        reply = self.handle.finish_step()
         if isinstance(reply, Lost):
             self._playing = False
             return self._observation(), 0.0, False, True, {LOST: reply.reason}

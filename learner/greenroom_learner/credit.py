@@ -26,6 +26,7 @@ _TRICKLE_GRANT = 0.1
 _OVERDUE_FACTOR, _OVERDUE_SECONDS = 3.0, 0.5
 _RATE_MEMORY = 0.8
 _PACE_MARGIN = 1.1
+_FIRST_UPDATE_SECONDS = 1.0  # A guess, until one has been timed.
 
 
 @dataclass
@@ -165,7 +166,7 @@ class Credit:
         ceiling = min(batches * self._batch, needed) - queued
         if self._paced:
             room = 0
-        elif self._update_seconds is not None and self._lead > self._update_seconds:
+        elif self._lead > (self._update_seconds or _FIRST_UPDATE_SECONDS):
             # The actors are the bottleneck, so none may pause: not between batches, nor for another's turn.
             room, seconds = ceiling, min(seconds, self._lead / 4)
         else:
@@ -215,5 +216,5 @@ class Credit:
             # The first minibatches of an update say little, and the last update says little about its end.
             whole += (1 - self._progress) * ((self._update_seconds or whole) - whole)
         else:
-            whole = math.inf if self._update_seconds is None else self._update_seconds
+            whole = self._update_seconds or _FIRST_UPDATE_SECONDS
         return (1 - self._progress) * whole

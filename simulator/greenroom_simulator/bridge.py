@@ -115,7 +115,7 @@ def _obey(env: Any, order: dict[str, Any]) -> dict[str, Any]:
         return {"frame": env.render()}
     if order.get("reset"):
         seen, info = _reset(env, order.get("seed"), order.get("options"))
-        return {"obs": _plain_scalar(seen), "info": info}
+        return {"obs": _observation(seen), "info": info}
     action, space = order["action"], env.action_space
     if "numpy" in sys.modules and getattr(space, "dtype", None) is not None:
         action = sys.modules["numpy"].array(action, space.dtype)
@@ -127,7 +127,7 @@ def _obey(env: Any, order: dict[str, Any]) -> dict[str, Any]:
         result = seen, reward, done and not truncated, truncated, info
     seen, reward, terminated, truncated, info = result
     flags = {"terminated": bool(terminated), "truncated": bool(truncated)}
-    return {"obs": _plain_scalar(seen), "reward": float(reward), "info": info, **flags}
+    return {"obs": _observation(seen), "reward": float(reward), "info": info, **flags}
 
 
 def _reset(env: Any, seed: int | None, options: Any) -> tuple[Any, Any]:
@@ -143,8 +143,9 @@ def _reset(env: Any, seed: int | None, options: Any) -> tuple[Any, Any]:
     return (result[0], result[1]) if has_info else (result, {})
 
 
-def _plain_scalar(value: Any) -> Any:
-    return value.tolist() if getattr(value, "shape", None) == () else value
+def _observation(value: Any) -> Any:
+    """A few numbers are quicker as text than in the compact form."""
+    return value.tolist() if hasattr(value, "tolist") and getattr(value, "size", 1) <= 16 else value
 
 
 def _jsonable(value: Any) -> Any:

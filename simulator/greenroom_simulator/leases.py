@@ -43,6 +43,7 @@ class Leases:
         self._busy: set[Hashable] = set()
         self._requests: dict[Hashable, _Request] = {}  # By client, oldest first.
         self._owed: dict[Hashable, tuple[float, float]] = {}  # By evaluator: its share, and its seconds.
+        self._trainers: set[Hashable] = set()
         self._numbers = itertools.count(1)
         self._clock = 0.0
         self._trainer_seen = -TRAINER_GRACE
@@ -64,6 +65,8 @@ class Leases:
         self.release(client, now)
         if share:
             self._owed[client] = (share, self._owed.get(client, (0.0, 0.0))[1])
+        else:
+            self._trainers.add(client)
         kept = held if held and not share and self.longest_wait(now) < LONG_WAIT else None
         self._requests[client] = _Request(share, now, kept)
 
@@ -77,6 +80,7 @@ class Leases:
     def leave(self, client: Hashable, now: float) -> None:
         self.release(client, now)
         self._owed.pop(client, None)
+        self._trainers.discard(client)
 
     def assign(self, now: float) -> list[Lease]:
         """New leases. Each one's instance is busy from now, with the reset."""
@@ -87,7 +91,8 @@ class Leases:
         granted = []
         for client, request in sorted(self._requests.items(), key=lambda item: self._rank(*item)):
             free = [each for each, lease in self._holders.items() if lease is None and each not in self._busy]
-            if not free or not (self._entitled(client, request) or now - self._trainer_seen >= TRAINER_GRACE):
+            unwanted = not self._trainers or now - self._trainer_seen >= TRAINER_GRACE
+            if not free or not (self._entitled(client, request) or unwanted):
                 break
             kept = request.kept if request.kept and request.kept.instance in free else None
             instance = kept.instance if kept else free[0]

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from greenroom_core.address import HANDLE, Address, bind
 from greenroom_core.errors import UsageError
+from greenroom_core.machine import keep_freed_memory
 from greenroom_core.messages import EnvRecipe
 from greenroom_core.settings.schema import SimulatorSettings, TimeoutSettings
 from greenroom_core.supervision.supervisor import Death, Supervisor
@@ -40,6 +41,7 @@ class Hosting:
 
 def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
     """Until the first interruption; a second does not wait for envs to close. Raises if one keeps failing."""
+    keep_freed_memory()  # asyncio takes a large new buffer for each read.
     fatal: list[Death] = []
     # Without --attach, only the host's own children are meant to find the port.
     token = hosting.token if hosting.attach else secrets.token_hex(16)
