@@ -13,6 +13,7 @@ from greenroom_core.messages import Evaluate, Score
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision.pulse import Pulse
 from greenroom_core.timers import Timers
+from greenroom_core.wire.client import Disconnected
 
 
 def score(pool: Pool, policy: ActingPolicy, task: Evaluate, on_steps: Callable[[int], None]) -> Score:
@@ -68,8 +69,12 @@ class Evaluator:
         while True:
             tasks, policy = learner.orders, learner.policy
             if tasks and policy and policy.version == tasks[0].version:
-                with self._timers("score"):
-                    learner.send(score(self._pool, policy, tasks.popleft(), on_steps))
+                try:
+                    with self._timers("score"):
+                        learner.send(score(self._pool, policy, tasks.popleft(), on_steps))
+                except Disconnected:  # The learner that comes back will need the simulator for its actors.
+                    self._pool.abandon()
+                    raise
             else:
                 with self._timers("wait"):
                     learner.poll(wait=True)

@@ -64,10 +64,7 @@ class HandlePool(Pool):
         if scoring is None:
             self._reset(self._worlds[0])
             return
-        old = self._worlds[0]
-        if old.call:  # A round was abandoned, and its reply is not wanted.
-            old.handle.close()
-        self._worlds = [_World(0, old.handle.another() if old.call else old.handle)]
+        self._worlds = [_World(0, self._worlds[0].handle)]
         episodes = scoring.episodes if self._many_agents else 1
         self._grow(episodes)
         self._unstarted, self._unfinished = list(range(episodes)), set(range(episodes))
@@ -97,6 +94,10 @@ class HandlePool(Pool):
         if not self._unfinished:
             self._worlds[0].acting = []
             self._worlds[0].handle.release()
+
+    def abandon(self) -> None:
+        self.close()  # That also ends a wait for a lease, and a reply that is on its way is then ignored.
+        self._worlds = [_World(0, self._worlds[0].handle.another())]
 
     def close(self) -> None:
         for world in self._worlds:

@@ -90,6 +90,10 @@ class Pool(ABC):
     def retire(self, envs: Array) -> None:
         """Ends these envs' part in a round."""
 
+    def abandon(self) -> None:
+        """Ends a round wherever it is, so that no lease is kept."""
+        self.retire(np.arange(self.size))
+
     @abstractmethod
     def close(self) -> None: ...
 

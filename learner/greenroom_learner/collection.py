@@ -57,7 +57,7 @@ class Collection:
         self._shares = {source.name: source.min_share for source in sources if source.min_share}
         self._surplus: Counter[str] = Counter()
         self._missed: Counter[str] = Counter()
-        self._first_arrival: tuple[float, int] | None = None
+        self._first_arrival: float | None = None
         self._streaks: dict[int, _Streak] = {}
         self._warned = -_WARN_SECONDS
         self.resize(settings.batch_steps)
@@ -99,7 +99,7 @@ class Collection:
         sound, found = validation.drop_bad_numbers(fragment)
         dropped = fragment.steps - sound.steps
         self.intake.add(actor.number, sound, source, dropped=dropped)
-        self._first_arrival = self._first_arrival or (now, self.intake.collected)
+        self._first_arrival = self._first_arrival or now - fragment.seconds
         self._watch_bad_data(actor, fragment, found, dropped, now)
 
     def _watch_bad_data(
@@ -141,13 +141,15 @@ class Collection:
         return self.intake.take(steps, self._quotas)
 
     def early_rate(self, now: float) -> float | None:
-        """Steps a second since the first fragment came, once that can be told or a batch is there."""
+        """Steps a second since collection began, once that can be told or a batch is there."""
         if self._first_arrival is None:
             return None
-        seconds, steps = now - self._first_arrival[0], self.intake.collected - self._first_arrival[1]
-        if self.intake.queued >= self._batch_steps:
-            return math.inf if seconds < _MEASURE_SECONDS else self._batch_steps / seconds
-        return steps / seconds if steps and seconds >= _MEASURE_SECONDS else None
+        seconds = now - self._first_arrival
+        if seconds < _MEASURE_SECONDS:
+            return math.inf if self.intake.queued >= self._batch_steps and not self.short else None
+        # A source with a share sets the pace, however fast the others are.
+        paces = (self.intake.queued_by_source[name] / self._shares[name] for name in self.short)
+        return min([self.intake.queued, *paces]) / seconds or None
 
     def tally(self) -> Tally:
         running = max((actor.running_length for actor in self.actors.values()), default=0)

@@ -73,7 +73,7 @@ def test_choosing_a_checkpoint(folder, caplog):
 
 
 def test_a_later_format_asks_for_an_upgrade(folder):
-    folder.step_file(400).write_bytes(arrays.pack({}, {"format": 2}))
+    folder.step_file(400).write_bytes(arrays.pack({"w": np.zeros(1)}, {"format": 2}))
     with pytest.raises(UsageError, match=r"format 2.*Upgrade"):
         folder.load("last")
 

@@ -75,6 +75,19 @@ def test_the_holders_death_costs_one_episode_and_nobody_starves(shell, log):
     assert len(read_lines(log, event="built")) == 1
 
 
+def test_an_evaluator_whose_learner_dies_gives_the_simulator_back(shell, log):
+    host = shell.host(*zoo("Plant", log=log, length=-1), *sets(simulator__lease_seconds=0.2))
+    learner = shell.learner(host.handle, *ENDLESS, *ROUTE_B, *sets(ppo__batch_steps=32))
+    for role in ("actor", "evaluator"):
+        shell.start(role, "--learner", learner.address)
+    wait_until(lambda: read_lines(log, event="step", route="B") and shell.results().saved_steps())
+    learner.kill()
+    trained = len(read_lines(log, event="step", route="A"))
+    shell.learner("--resume", listen=learner.address)
+    wait_until(lambda: len(read_lines(log, event="step", route="A")) > trained + 32)
+    assert len(read_lines(log, event="built")) == 1
+
+
 @pytest.mark.parametrize("fault", ["segfault", "constructor"])
 def test_a_shared_simulators_crash_is_survived_unless_it_lasts(shell, fault):
     env = zoo("Faulty", fault=fault, at=105, once=shell.cwd / "happened")

@@ -88,7 +88,7 @@ def _suggestion(key: str) -> str:
         spellings |= {name.rpartition(".")[2]: name for name in reversed(ours)}
         spellings |= {name: name for full in ours for name in (full, full.partition(".")[0])}
         close = difflib.get_close_matches(key, spellings, 1, 0.8) or difflib.get_close_matches(
-            leaf, spellings, 1, 0.7
+            leaf, spellings, 1, 0.65
         )
         choices = [spellings[name] for name in close]
     return f"Did you mean {' or '.join(choices)}?" if choices else "`greenroom settings` lists them all."

@@ -52,7 +52,8 @@ def run(work: Callable[[dict[str, Any], Pulse], int]) -> NoReturn:
     """Runs `work(job, pulse)` and exits with its result, leaving any error where the parent finds it."""
     faulthandler.enable()
     if STACK_SIGNAL:
-        faulthandler.register(STACK_SIGNAL)
+        # Chained, so that it also kills: a stuck call that the signal woke would return rubbish.
+        faulthandler.register(STACK_SIGNAL, chain=True)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits "ignore".
     signal.signal(signal.SIGTERM, lambda *_: _told_to_leave.append(True))
     job = read_job(lambda: _told_to_leave.append(True))
