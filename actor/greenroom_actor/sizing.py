@@ -55,7 +55,6 @@ def build_pool(order: Order, pulse: Pulse, meanwhile: Callable[[], None] = lambd
         except BaseException:
             handle.close()
             raise
-        handle.patience = float("inf")
         return HandlePool(handle, order.envs, exact=order.exact, max_steps=order.recipe.max_episode_steps)
     built: list[AnyEnv] = []
     try:

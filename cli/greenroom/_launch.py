@@ -75,7 +75,9 @@ def launch(request: Request, ending: Ending) -> Outcome:
                     log.info("Listening on %s.", run.address)
                 with _display.progress(run.progress):
                     verdict = run.train()
-            if run.summary["startup_seconds"] is not None:
+            if run.summary["startup_seconds"] is None and verdict.status == INTERRUPTED:
+                log.info("Interrupted before training began.")
+            elif run.summary["startup_seconds"] is not None:
                 _display.show_summary(
                     run.summary,
                     run.timer_trees()["bottleneck"],

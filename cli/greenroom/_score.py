@@ -16,7 +16,7 @@ from greenroom_core.settings.schema import Settings
 from greenroom_core.supervision.foreground import run_children
 
 _SETTINGS = ("eval", "env_args", "max_episode_steps", "seed", "envs_per_actor", "stepping", "timeouts")
-_PATIENCE = 5.0  # Seconds to wait for a simulator's host.
+_PATIENCE = 1.0  # Seconds that each try waits for a simulator's host.
 
 log = logging.getLogger("greenroom")
 

@@ -23,7 +23,7 @@ from greenroom_core.spaces import Box, Discrete, Space, Spaces
 Env = gym.Env[Any, Any]
 AnyEnv = Env | VectorEnv[Any, Any, Any]
 
-_FORMS = "An env is a Gymnasium id, module:Id-v0, module:factory or path/to/file.py:factory."
+_FORMS = "An env is a Gymnasium id, module:Id-v0, module:factory, path/to/file.py:factory or sim://host:port."
 
 
 class EnvMaker:

@@ -17,6 +17,7 @@ from greenroom_core.wire.services import SIMULATOR
 _RETRY_SECONDS = 0.2
 _QUIET_SECONDS = 2.0  # A host that is started together with its clients is no news.
 _RESET_TRIES = 8
+_ADVICE = "Is `greenroom simulator` running, with that address as its --listen?"
 
 log = logging.getLogger("greenroom")
 
@@ -34,7 +35,7 @@ class Handle:
     def another(self) -> "Handle":
         """A second client of the same simulator."""
         other = Handle(self.name, self._token)
-        other.description = self.description
+        other.description, other.patience = self.description, self.patience
         return other
 
     def describe(self) -> m.Description:
@@ -50,6 +51,8 @@ class Handle:
             if isinstance(reply := self._call(request), m.Frame):
                 self._lease, self._steps = reply.lease, 0
                 return reply
+            if not self._closed.is_set():
+                log.warning("A reset of %s failed, and is tried again: %s", self.name, reply.reason)
         raise GreenroomError(f"{self.name} failed to reset {_RESET_TRIES} times in a row: {reply.reason}")
 
     def start_step(self, actions: Array) -> None:
@@ -90,7 +93,9 @@ class Handle:
         if (link := self._link) is None:
             return m.Lost("the connection was lost")
         try:
-            return link.receive()
+            while isinstance(reply := link.receive(), m.Notice):
+                log.warning("%s: %s", self.name, reply.text)
+            return reply
         except BaseException as error:  # After an interrupt too, the next reply would be to the wrong call.
             self._drop()
             if isinstance(error, Disconnected):
@@ -107,11 +112,9 @@ class Handle:
             except Disconnected as cause:
                 waited = time.monotonic() - started
                 if waited >= self.patience:
-                    raise UsageError(
-                        f"Cannot reach {self.name}: {cause}. Is `greenroom simulator` running?"
-                    ) from None
+                    raise GreenroomError(f"Cannot reach {self.name}: {cause}. {_ADVICE}") from None
                 if waited > _QUIET_SECONDS and not said:
-                    log.warning("Waiting for %s: %s.", self.name, cause)
+                    log.warning("Waiting up to %g s for %s: %s. %s", self.patience, self.name, cause, _ADVICE)
                     said = True
                 self._closed.wait(_RETRY_SECONDS)
                 continue

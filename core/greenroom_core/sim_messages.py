@@ -70,9 +70,14 @@ class Lost:
 
 
 @dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True)
 class Release:
     pass
 
 
 ToSimulator = Describe | Reset | Step | Render | Release
-FromSimulator = Description | Frame | Picture | Lost
+FromSimulator = Description | Frame | Picture | Lost | Notice

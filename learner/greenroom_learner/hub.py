@@ -44,6 +44,9 @@ class Hub:
         self.collection = Collection(settings.ppo, settings.all_sources, settings.steps - done)
         self.evaluations = Evaluations(settings.eval, done)
         self.spaces = spaces
+        self._whose_spaces = " Those are the spaces of the checkpoint that the run starts from." * bool(
+            spaces
+        )
         self.had_actor = self.had_evaluator = False
         self._settings, self._publisher, self._ending, self._on_score = settings, publisher, ending, on_score
         self._changed = threading.Condition()
@@ -160,7 +163,9 @@ class Hub:
             if self.spaces is None or member.ready is None or member.accepted:
                 continue
             if difference := member.ready.spaces.difference(self.spaces):
-                member.peer.refuse(f"{member.name} runs an env that does not fit this run: {difference}.")
+                member.peer.refuse(
+                    f"{member.name} runs an env that does not fit this run: {difference}.{self._whose_spaces}"
+                )
                 continue
             member.accepted = True
             self._publisher.subscribe(member.assignment.redis.key, member.peer, redis=member.ready.redis)

@@ -20,6 +20,7 @@ from greenroom_simulator.keepers import Keepers
 from greenroom_simulator.leases import Lease, Leases
 
 TICK_SECONDS = 0.1
+_ABSENT_SECONDS = 3.0
 _STARVING_SECONDS = 60.0
 
 log = logging.getLogger("greenroom")
@@ -44,7 +45,10 @@ class Host:
         self._instances: dict[Any, _Instance] = {}  # By attachment.
         self._description: m.Description | None = None
         self._calls: dict[Any, object] = {}  # By client: the call that awaits its reply.
-        self._warned_of_starving = False
+        self._told: dict[Any, str] = {}  # By client: the last notice.
+        self._cut_off: dict[Any, str] = {}  # By client: why its instance went between two of its calls.
+        self._emptied, self._last_trouble = time.monotonic(), ""
+        self._warned_of_done = False
         self._closed = False
 
     # Clients.
@@ -72,7 +76,8 @@ class Host:
         return self._assign()
 
     def left(self, peer: Peer) -> None:
-        self._calls.pop(peer, None)
+        for table in (self._calls, self._told, self._cut_off):
+            table.pop(peer, None)
         self._leases.leave(peer, time.monotonic())
         self._assign()
 
@@ -104,7 +109,14 @@ class Host:
             ):
                 raise ProtocolError(f"Step.actions must be {rows} finite actions from {space}")
         if not (lease := self._leases.begin_step(peer, step.lease, step.number)):
-            self._reply(peer, m.Lost("the step was late or repeated" if held else "the lease has ended"))
+            self._reply(
+                peer,
+                m.Lost(
+                    "the step was late or repeated"
+                    if held
+                    else self._cut_off.pop(peer, "the lease has ended")
+                ),
+            )
             return
         instance, actions = self._instances[lease.instance], step.actions.tolist()
         instance.known.update(instance.acting)
@@ -140,7 +152,10 @@ class Host:
                 f"it differs from the host's first simulator: {difference.replace('the run', 'that one')}"
             )
         if (description.agents, description.render_mode) != (first.agents, first.render_mode):
-            raise lines.BadLine("agents or render_mode differs from the host's first simulator")
+            raise lines.BadLine(
+                f"agents and render_mode must be {json.dumps([first.agents, first.render_mode or None])}, as "
+                "in the host's first simulator. Restart the host to change them"
+            )
         self._description = first
         self._instances[attachment] = _Instance(attachment)
         self._leases.add(attachment, time.monotonic())
@@ -158,6 +173,11 @@ class Host:
             return  # It has been told to go.
         if not (instance.call and instance.lease and self._description):
             raise lines.BadLine("it came before the reply to the line before. Send one line, then read one")
+        if message.get("done") and "terminated" not in message and not self._warned_of_done:
+            self._warned_of_done = True
+            log.warning(
+                '%s sent "done", which is ignored. Send "terminated" or "truncated".', attachment.name
+            )
         lease, now = instance.lease, time.monotonic()
         awaited = self._awaited(instance)
         reply: object
@@ -188,12 +208,12 @@ class Host:
 
     def detached(self, attachment: Attachment, cause: str) -> None:
         instance = self._instances.get(attachment)
-        if (
-            not self._closed
-            and not self._keepers.detached(attachment, cause)
-            and (instance or "line " in cause[:5])
-        ):
-            log.warning("%s is gone: %s", attachment.name, cause)
+        reported = self._closed or self._keepers.detached(attachment, cause)
+        trouble = f" The last one is gone: {cause}"
+        if instance or (cause.startswith("line ") and trouble != self._last_trouble):  # A stranger may retry.
+            self._last_trouble = trouble
+            if not reported:
+                log.warning("%s is gone: %s", attachment.name, cause)
         if instance:
             self._remove(instance, cause)
 
@@ -208,6 +228,9 @@ class Host:
     def _remove(self, instance: _Instance, cause: str) -> None:
         if instance.call and instance.lease and self._awaited(instance):
             self._reply(instance.lease.client, m.Lost(f"the simulator is gone: {cause}"))
+        elif instance.lease and self._leases.held_by(instance.lease.client) is instance.lease:
+            self._cut_off[instance.lease.client] = f"the simulator is gone: {cause}"
+        self._emptied = time.monotonic()
         del self._instances[instance.attachment]
         self._leases.remove(instance.attachment, time.monotonic())
 
@@ -230,19 +253,31 @@ class Host:
                 self.detached(instance.attachment, cause)
         self._keepers.tick(TICK_SECONDS)
         self._assign()
-        now = time.monotonic()
-        starving = (
-            min(self._leases.longest_wait(now), self._leases.oldest_training_lease(now)) > _STARVING_SECONDS
-        )
-        if starving and not (self._warned_of_starving or self._settings.lease_seconds):
-            self._warned_of_starving = True
-            log.warning(
-                "One episode has kept others waiting for over a minute. If this env never ends, "
-                "--set simulator.lease_seconds=30 makes its users take turns."
-            )
+        self._explain_waits(time.monotonic())
 
-    def close(self) -> None:
+    def _explain_waits(self, now: float) -> None:
+        """The host's own terminal may be on another machine, so those who wait are told why."""
+        held = min(self._leases.longest_wait(now), self._leases.oldest_training_lease(now))
+        if not self._instances and now - self._emptied > _ABSENT_SECONDS:
+            arrive = "start" if self._keepers.count else "attach"
+            text = f"Waiting for a simulator to {arrive}.{self._last_trouble}"
+        elif held > _STARVING_SECONDS and not self._settings.lease_seconds:
+            text = (
+                f"One episode has kept others waiting for over {_STARVING_SECONDS:g} s. If this env never "
+                "ends, give "
+                "its host --set simulator.lease_seconds=30, so that trainers and the evaluator take turns."
+            )
+        else:
+            return
+        for client in self._calls:
+            if self._told.get(client) != text and not self._leases.held_by(client):
+                self._told[client] = text
+                client.send(m.Notice(text))
+
+    def close(self, failure: str | None) -> None:
         self._closed = True
+        for client in self._calls if failure else ():
+            client.send(m.Notice(f"The host has given up. {failure}"))
         for instance in list(self._instances.values()):
             instance.attachment.end({"close": True}, "the host is shutting down")
             self._remove(instance, "the host is shutting down")

@@ -27,6 +27,7 @@ class Keepers:
     def __init__(self, supervisor: Supervisor, count: int, job: Mapping[str, Any]) -> None:
         self._supervisor, self._job = supervisor, job
         self._keepers = [_Keeper(f"simulator-{index}") for index in range(count)]
+        self.count = count
         self._python = job["recipe"] is not None
 
     def start(self) -> None:

@@ -42,6 +42,8 @@ class State:
 
 
 def parse(line: bytes) -> dict[str, Any]:
+    if line.startswith(b"PRI * HTTP/2"):
+        raise BadLine("that is a trainer, at the port for simulators. Its handle is the --listen address")
     try:
         message = json.loads(line.decode("utf-8-sig"))
     except json.JSONDecodeError as error:
@@ -75,6 +77,8 @@ def state(message: dict[str, Any], description: Description, known: set[str]) ->
     space = description.spaces.observation
     ended, cut = _flag(message, "terminated", ""), _flag(message, "truncated", "")
     if not description.agents:
+        if "agents" in message and "obs" not in message:
+            raise BadLine('agents: to send these, say "agents": true in the hello')
         entries = {"": message}
     elif not isinstance(entries := _field(message, "agents", ""), dict) or len(entries) > MOST_AGENTS:
         raise BadLine(

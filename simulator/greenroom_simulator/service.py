@@ -72,8 +72,8 @@ def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
         attaching = asyncio.run_coroutine_threadsafe(
             attach.listen(listener, token, host), server.loop
         ).result()
-        for step in (host.close, attaching.close):
-            stack.callback(server.loop.call_soon_threadsafe, step)
+        stack.callback(lambda: server.loop.call_soon_threadsafe(host.close, fatal[0].text if fatal else None))
+        stack.callback(server.loop.call_soon_threadsafe, attaching.close)
         stack.callback(supervisor.ask_to_stop)
         keepers.start()
         log.info("The handle is %s%s", HANDLE, server.address)

@@ -86,6 +86,23 @@ def test_a_conversation_and_the_errors_that_end_one(shell, monkeypatch):
     assert "secret" not in host.finish(130)
 
 
+def test_a_trainer_is_told_why_it_waits(shell):
+    host = shell.host(*ATTACH)
+    train = shell.start("train", host.handle, *QUICK, *sets(eval__actors=0))
+    train.wait_for("Waiting for a simulator to attach")
+    with Dialled(host) as simulator:
+        assert simulator.ask(HELLO)["reset"]
+        assert '"agents": true' in simulator.ask({"agents": {}})["error"]
+    train.wait_for("Waiting for a simulator to attach. The last one is gone: line 2: agents")
+    with Dialled(host) as simulator:
+        for line in (HELLO, {"obs": [0, 0]}, {"obs": [0, 0], "reward": 0, "done": True}):
+            simulator.ask(line)
+    host.wait_for('sent "done", which is ignored')
+    with pytest.raises(greenroom.GreenroomError, match="--listen"):
+        greenroom.connect(f"sim://{host.attach}", timeout=0.5)
+    assert host.output.count("that is a trainer") == 1
+
+
 def test_a_simulator_in_c_is_trained_on_and_stays_attached_for_the_next_run(shell):
     shell.program("cc", "-Wall", "-Wextra", "-Werror", "-o", "hover", ROOT / "examples" / "hover.c").finish()
     host = shell.host(*ATTACH)

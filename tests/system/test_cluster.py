@@ -125,6 +125,14 @@ def test_a_killed_actors_unsent_steps_are_counted_as_lost(shell):
     assert "SIGKILL" in learner.output
 
 
+def test_the_learner_needs_no_env_and_outlasts_an_actor_that_has_none_either(shell):
+    learner = shell.learner("zoo:Counter", *QUICK, "--steps", "500")
+    assert "There is no module 'zoo'" in shell.run("actor", "--learner", learner.address, status=2)
+    learner.wait_for("has given up. There is no module 'zoo'")
+    shell.run("actor", "--learner", learner.address, cwd=ZOO.parent)
+    assert "Finished" in learner.finish()
+
+
 def test_an_env_that_keeps_raising_ends_the_learner_too(shell):
     learner = shell.learner(*zoo("Faulty", fault="raise"), *QUICK, *ENDLESS)
     assert "in overheat" in shell.run("actor", "--learner", learner.address, status=1)

@@ -165,7 +165,7 @@ def test_a_constructor_that_always_raises_ends_the_host(shell):
 
 def test_a_client_finds_a_host_that_came_back(shell):
     address = f"127.0.0.1:{free_port()}"
-    with pytest.raises(greenroom.UsageError, match="nothing is listening"):
+    with pytest.raises(greenroom.GreenroomError, match="nothing is listening"):
         greenroom.connect(f"sim://{address}", timeout=0)
     host = shell.host(*zoo("Counter"), listen=address)
     with greenroom.connect(host.handle, timeout=DEADLINE) as env:

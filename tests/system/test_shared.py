@@ -147,6 +147,18 @@ def test_an_env_that_never_ends_is_shared_by_a_lease_limit(shell, log):
     assert {(line["eval_return"], line["capped"]) for line in run.evals()} == {(20, 1)}
 
 
+def test_a_run_whose_host_stays_away_fails_and_is_saved(shell):
+    host = shell.host(*zoo("Counter"))
+    host.wait_for("is ready")
+    train = shell.start(
+        "train", host.handle, *QUICK, *NO_EVAL, *ENDLESS, *sets(timeouts__start=1), "--out", "run"
+    )
+    shell.results().wait_for_updates()
+    host.process.terminate()
+    assert "Cannot reach" in train.finish(1)
+    assert shell.results().newest().checkpoint.counters.updates == shell.results()["updates"]
+
+
 def test_one_actor_uses_every_instance(shell, log):
     host = shell.host(*zoo("Witness", log=log), "--instances", "3")
     wait_until(lambda: host.output.count("is ready") == 3)

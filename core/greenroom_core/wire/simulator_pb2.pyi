@@ -25,20 +25,22 @@ class ToSimulator(_message.Message):
     def __init__(self, hello: _Optional[_Union[_common_pb2.Hello, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., step: _Optional[_Union[Step, _Mapping]] = ..., render: _Optional[_Union[Render, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ...) -> None: ...
 
 class FromSimulator(_message.Message):
-    __slots__ = ("challenge", "proof", "description", "frame", "picture", "lost")
+    __slots__ = ("challenge", "proof", "description", "frame", "picture", "lost", "notice")
     CHALLENGE_FIELD_NUMBER: _ClassVar[int]
     PROOF_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     FRAME_FIELD_NUMBER: _ClassVar[int]
     PICTURE_FIELD_NUMBER: _ClassVar[int]
     LOST_FIELD_NUMBER: _ClassVar[int]
+    NOTICE_FIELD_NUMBER: _ClassVar[int]
     challenge: _common_pb2.Challenge
     proof: _common_pb2.Proof
     description: Description
     frame: Frame
     picture: Picture
     lost: Lost
-    def __init__(self, challenge: _Optional[_Union[_common_pb2.Challenge, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., picture: _Optional[_Union[Picture, _Mapping]] = ..., lost: _Optional[_Union[Lost, _Mapping]] = ...) -> None: ...
+    notice: Notice
+    def __init__(self, challenge: _Optional[_Union[_common_pb2.Challenge, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., picture: _Optional[_Union[Picture, _Mapping]] = ..., lost: _Optional[_Union[Lost, _Mapping]] = ..., notice: _Optional[_Union[Notice, _Mapping]] = ...) -> None: ...
 
 class Describe(_message.Message):
     __slots__ = ()
@@ -119,6 +121,12 @@ class Lost(_message.Message):
     REASON_FIELD_NUMBER: _ClassVar[int]
     reason: str
     def __init__(self, reason: _Optional[str] = ...) -> None: ...
+
+class Notice(_message.Message):
+    __slots__ = ("text",)
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    def __init__(self, text: _Optional[str] = ...) -> None: ...
 
 class Release(_message.Message):
     __slots__ = ()
