@@ -278,6 +278,12 @@ class Camera(Counter):
         return self.image
 
 
+class SlowReset(Counter):
+    def reset(self, **arguments):
+        time.sleep(0.1)
+        return super().reset(**arguments)
+
+
 class Straggler(Counter):
     """Instance 0 never comes out of its third reset."""
 

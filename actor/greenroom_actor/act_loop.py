@@ -64,7 +64,9 @@ class Actor:
                     with self._timers("wait/weights" if grants else "wait/credit"):
                         learner.poll(wait=True)
 
-                wanted = not pool.busy or perf_counter() - self._has_env_at < _IDLE_SECONDS
+                # In real time the credit is kept, or each episode's first step would come before it.
+                idle = pool.busy and perf_counter() - self._has_env_at >= _IDLE_SECONDS
+                wanted = not idle or self._beat is not None
                 if wanted != (demands % 2 == 0):
                     self._flush(learner)
                     learner.send(Demand(wanted))

@@ -56,8 +56,8 @@ class Gaussian:
         return means
 
     def to_env(self, actions: Array) -> Array:
-        # fmax and fmin, unlike clip, also keep a NaN away from the env.
-        scaled = np.fmin(np.fmax(self._middle + self._reach * actions, self._low), self._high)
+        actions = np.where(np.isnan(actions), 0, actions)  # A NaN observation must not spread to the env.
+        scaled = np.minimum(np.maximum(self._middle + self._reach * actions, self._low), self._high)
         if self._space.dtype.kind != "f":
             scaled = np.rint(scaled)
         return np.asarray(scaled, self._space.dtype).reshape(len(actions), *self._space.shape)

@@ -82,6 +82,8 @@ class Host:
         self._assign()
 
     def _reply(self, client: Any, message: object) -> None:
+        for table in (self._told, self._cut_off):
+            table.pop(client, None)
         if self._calls.pop(client, None):
             client.send(message)
 
@@ -109,14 +111,8 @@ class Host:
             ):
                 raise ProtocolError(f"Step.actions must be {rows} finite actions from {space}")
         if not (lease := self._leases.begin_step(peer, step.lease, step.number)):
-            self._reply(
-                peer,
-                m.Lost(
-                    "the step was late or repeated"
-                    if held
-                    else self._cut_off.pop(peer, "the lease has ended")
-                ),
-            )
+            ended = self._cut_off.get(peer, "the lease has ended")
+            self._reply(peer, m.Lost("the step was late or repeated" if held else ended))
             return
         instance, actions = self._instances[lease.instance], step.actions.tolist()
         instance.known.update(instance.acting)
@@ -264,8 +260,7 @@ class Host:
         elif held > _STARVING_SECONDS and not self._settings.lease_seconds:
             text = (
                 f"One episode has kept others waiting for over {_STARVING_SECONDS:g} s. If this env never "
-                "ends, give "
-                "its host --set simulator.lease_seconds=30, so that trainers and the evaluator take turns."
+                "ends, give its host --set simulator.lease_seconds=30, so that its users take turns."
             )
         else:
             return

@@ -24,6 +24,7 @@ def test_actions_are_scaled_only_where_bounded():
         [10, -3, 5, -3],
         [100, 1, 6, 1],
     ]
+    assert to_env(np.full((1, 4), np.nan)).tolist() == [[55, 0, 5, 0]]
 
 
 @given(st.floats(width=32), st.sampled_from([np.float16, np.float32, np.float64, np.int8, np.uint8]))

@@ -242,6 +242,12 @@ def test_fine_tuning_starts_from_the_policy_and_from_nothing_else(shell):
     assert (tuned["updates"], after.tensors["adam.steps"], tuned["eval_return"]) == (1, 2, 1)
 
 
+def test_in_real_time_an_episodes_first_step_is_trained_on_too(shell):
+    handle = shell.host(*zoo("SlowReset", length=2, delay=0.01)).handle
+    run = shell.train(handle, *NO_EVAL, "--steps", "64", *sets(realtime=True, ppo__batch_steps=32))
+    assert run.newest().checkpoint.tensors["observation.mean"] == pytest.approx(0.5, abs=0.15)  # Of 0 and 1.
+
+
 @pytest.mark.parametrize("absence", ["suspended", "killed"])
 def test_in_real_time_acting_goes_on_without_the_learner(shell, log, absence):
     handle = shell.host(*zoo("Plant", log=log, delay=0.05, length=10_000)).handle
