@@ -249,10 +249,11 @@ def test_a_launched_program_is_renewed_between_episodes(shell):
 
 
 @pytest.mark.parametrize(
-    ("command", "shown"), [("false", "exited with status 1"), ("sleep 600", "did not attach in 0.5 s")]
+    ("command", "seconds", "shown"),
+    [("false", 600, "exited with status 1"), ("sleep 600", 0.5, "did not attach in 0.5 s")],
 )
-def test_a_program_that_never_attaches_ends_the_host(shell, command, shown):
-    assert shown in shell.host("--launch", command, *sets(timeouts__start=0.5)).finish(1)
+def test_a_program_that_never_attaches_ends_the_host(shell, command, seconds, shown):
+    assert shown in shell.host("--launch", command, *sets(timeouts__start=seconds)).finish(1)
 
 
 VENDOR = """
