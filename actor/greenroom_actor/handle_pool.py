@@ -98,6 +98,7 @@ class HandlePool(Pool):
     def abandon(self) -> None:
         self.close()  # That also ends a wait for a lease, and a reply that is on its way is then ignored.
         self._worlds = [_World(0, self._worlds[0].handle.another())]
+        self._lanes = Lanes()  # The wait ends in an error, which the next round must not meet.
 
     def close(self) -> None:
         for world in self._worlds:
