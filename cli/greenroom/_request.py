@@ -140,7 +140,7 @@ def _resume(folder: RunFolder, given: Layer) -> tuple[Settings, Checkpoint | Non
         )
     if settings.env != before.env:
         log.warning("%s was trained on %s, and goes on with %s.", folder.path, before.env, settings.env)
-    return settings, dataclasses.replace(state, eval_return=None)
+    return settings, state
 
 
 def _check_model(settings: Settings, state: Checkpoint, option: str) -> None:

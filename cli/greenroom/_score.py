@@ -3,14 +3,13 @@
 import dataclasses
 import json
 import logging
-import math
 import tempfile
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from greenroom_core.errors import UsageError
-from greenroom_core.run_folder import open_checkpoint
+from greenroom_core.run_folder import open_checkpoint, strict_json
 from greenroom_core.settings import load
 from greenroom_core.settings.schema import Settings
 from greenroom_core.supervision.foreground import run_children
@@ -54,5 +53,4 @@ def score(run: str, which: str | None, overrides: load.Layer) -> dict[str, Any] 
         found: dict[str, Any] = json.loads(result.read_text())
     if found["capped"]:
         log.warning("%d episodes reached eval.max_steps, and were scored as they stood.", found["capped"])
-    strict = {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in found.items()}
-    return strict | {"checkpoint": str(loaded.path)}
+    return {**strict_json(found), "checkpoint": str(loaded.path)}

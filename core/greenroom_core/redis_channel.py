@@ -6,7 +6,6 @@ Each end works on a thread of its own, so a Redis that is slow or gone holds up 
 import contextlib
 import threading
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -30,11 +29,6 @@ def connect(url: str) -> redis.Redis:
         )
     except ValueError:
         raise UsageError("That is not a Redis URL. Write redis://[:password@]host:port.") from None
-
-
-def without_secrets(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 class RedisWriter:

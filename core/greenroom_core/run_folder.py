@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -136,6 +137,13 @@ def open_checkpoint(run: str | Path, which: str | int | Path | None) -> tuple[Ru
         return RunFolder(path.absolute().parent.parent), _load(path)
     folder = open_run(run)
     return folder, folder.load(which)
+
+
+def strict_json(value: Any) -> Any:
+    """With None for each number that JSON cannot hold."""
+    if isinstance(value, dict):
+        return {key: strict_json(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _read_json(path: Path) -> dict[str, Any]:

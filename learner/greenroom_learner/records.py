@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import json
 import logging
-import math
 import os
 import secrets
 import tomllib
@@ -18,7 +17,7 @@ import filelock
 from greenroom_core import checkpoint
 from greenroom_core.checkpoint import Checkpoint, Counters, write_atomically
 from greenroom_core.errors import GreenroomError, UsageError
-from greenroom_core.run_folder import RunFolder
+from greenroom_core.run_folder import RunFolder, strict_json
 from greenroom_core.settings import load
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.tensorboard import TensorBoard
@@ -110,7 +109,7 @@ class Records:
             with self._folder.metrics.open("ab") as file:
                 file.write(_json(line))
             if self._tensorboard:
-                self._tensorboard.add(_strict(line))
+                self._tensorboard.add(strict_json(line))
 
         self._later(write)
 
@@ -178,11 +177,5 @@ def _scoring(settings: Settings) -> object:
     return settings.eval_recipe(), dataclasses.replace(settings.evaluation(0), share=0, episodes=0, seed=0)
 
 
-def _strict(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def _json(value: dict[str, Any], indent: int | None = None) -> bytes:
-    return (json.dumps(_strict(value), indent=indent, allow_nan=False) + "\n").encode()
+    return (json.dumps(strict_json(value), indent=indent, allow_nan=False) + "\n").encode()
