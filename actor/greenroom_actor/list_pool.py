@@ -15,6 +15,7 @@ from greenroom_core import contract
 from greenroom_core.arrays import Array
 from greenroom_core.envs import Env, spaces_of
 from greenroom_core.handle_env import LOST, HandleEnv
+from greenroom_core.machine import times_blocked
 from greenroom_core.spaces import Discrete
 from greenroom_core.supervision.pulse import LANES, Pulse
 
@@ -102,13 +103,15 @@ class ListPool(Pool):
             )
             return
         suspect = self._measuring and env in self._waits  # The thread's clock costs a system call.
-        cpu, started = time.thread_time() if suspect else 0.0, time.perf_counter()
+        cpu, blocked = (time.thread_time(), times_blocked()) if suspect else (0.0, None)
+        started = time.perf_counter()
         call(self._round, env, 0, events.append, *arguments)
         seconds = time.perf_counter() - started
         if seconds < _WORTH_A_THREAD:
             self._waits.pop(env, None)
         elif self._measuring:
             waited = suspect and time.thread_time() - cpu < seconds / 2
+            waited &= blocked is None or blocked != times_blocked()  # Else the machine is only crowded.
             self._waits[env] = self._waits[env] + 1 if waited else 0
             if self._waits[env] >= _WAITS_IN_A_ROW or (seconds > _ONE_LONG_WAIT and (waited or not suspect)):
                 self._threaded |= {env} if env + 1 < LANES else set()

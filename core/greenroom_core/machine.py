@@ -5,6 +5,9 @@ import os
 import sys
 from pathlib import Path
 
+if sys.platform == "linux":
+    import resource
+
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -21,6 +24,13 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
         if quota > 0:
             cores = min(cores, max(1, quota // period))
     return cores
+
+
+def times_blocked() -> int | None:
+    """How often this thread has given its core up, and not had it taken. None where that is not counted."""
+    if sys.platform == "linux":
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+    return None
 
 
 def keep_freed_memory() -> None:
