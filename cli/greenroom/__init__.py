@@ -14,8 +14,19 @@ if TYPE_CHECKING:
     from greenroom._policy import Policy, load_policy
     from greenroom._train import Run, train
     from greenroom_core.errors import GreenroomError, UsageError
+    from greenroom_core.tables.table import Table, load_table
 
-__all__ = ["GreenroomError", "Policy", "Run", "UsageError", "connect", "load_policy", "train"]
+__all__ = [
+    "GreenroomError",
+    "Policy",
+    "Run",
+    "Table",
+    "UsageError",
+    "connect",
+    "load_policy",
+    "load_table",
+    "train",
+]
 
 _HOMES = {
     "GreenroomError": "greenroom_core.errors",
@@ -25,6 +36,8 @@ _HOMES = {
     "load_policy": "greenroom._policy",
     "Run": "greenroom._train",
     "train": "greenroom._train",
+    "Table": "greenroom_core.tables.table",
+    "load_table": "greenroom_core.tables.table",
 }
 
 

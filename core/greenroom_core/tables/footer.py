@@ -1,0 +1,61 @@
+"""Recognises the rows that people put under a table."""
+
+import re
+from itertools import dropwhile
+
+import numpy as np
+
+from greenroom_core.tables import cells
+from greenroom_core.tables.layout import Layout
+from greenroom_core.tables.rows import Row
+from greenroom_core.tables.source import Array
+
+TOTAL = re.compile(
+    r"\s*((grand |sub-?)?total[se]?|totaal|totaux|sum|summe|somme|suma|gesamt(summe)?|average|avg|mean)"
+    r"\s*(:|\(.*\))?\s*",
+    re.I,
+)
+
+
+class Footers:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        firsts = [row.cells[0] for row in layout.sample]
+        # Then words in the first cell say little: "New York,," is a row whose values are missing.
+        self.named_rows = 2 * sum(bool(re.match(r"\s*[^\W\d]", cell)) for cell in firsts) > len(firsts)
+        self.first_is_filled = 0 not in layout.numeric and all(cell.strip() for cell in firsts[:-1])
+        # Labels that the data have too, as a column of "min", "mean" and "max" does.
+        data = list(dropwhile(self._is_outside, reversed(layout.sample))) or layout.sample
+        self._usual = {row.label for row in data if is_labelled(row)}
+        self._all_labelled = all(map(is_labelled, data))
+
+    def _is_outside(self, row: Row) -> bool:
+        short = len(row.cells) < len(self._layout.names)
+        return short or is_labelled(row) or not any(map(cells.is_number, row.cells))
+
+    def could_be(self, row: Row, after_gap: bool) -> bool:
+        """Whether the row is a footer, provided that no data follow it."""
+        label, width = row.label, len(self._layout.names)
+        if is_labelled(row):
+            return not self._all_labelled and label not in self._usual
+        if not re.search(r"[^\W\d]{2}", label) or not cells.is_word(label):
+            return False
+        if ": " in label and len(row.cells) < width:
+            return True
+        if any(cells.is_number(row.cells[index]) for index in self._layout.numeric if index < len(row.cells)):
+            return False
+        prose = len(re.findall(r"[^\W\d]{2,}", label)) > 1 or ": " in label
+        if width == 1 or self.named_rows:
+            return prose and (after_gap or len(row.cells) < width or ": " in label)
+        return prose or (row.filled == 1 and not re.match(r"\d+[-/. ]\w+[-/. ]\d", label))
+
+
+def is_labelled(row: Row) -> bool:
+    """As a footer, even if it holds numbers."""
+    label = row.label
+    return label.endswith(":") or bool(TOTAL.fullmatch(label))
+
+
+def is_sum(last: Array, sums: Array) -> bool:
+    """Whether a row holds the sums of those above, allowing for a total of values that are shown rounded."""
+    return bool(last.any() and np.allclose(last, sums, rtol=1e-4, atol=0))

@@ -1,0 +1,72 @@
+"""Reads Parquet files, with pyarrow."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.parquet as pq  # type: ignore[import-untyped]
+
+from greenroom_core.errors import UsageError
+from greenroom_core.tables.npy import blocks_of_columns
+from greenroom_core.tables.source import Array, Block, Columns, Request
+
+_NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
+
+
+class ParquetSource:
+    def __init__(self, request: Request, scratch: Path) -> None:
+        self._scratch = scratch
+        self.notes: list[str] = []
+        with _reading():
+            self._file = pq.ParquetFile(request.path, buffer_size=2**20, pre_buffer=False)
+            self._fields = list(self._file.schema_arrow)
+        unfit = {
+            index: str(field.type)
+            for index, field in enumerate(self._fields)
+            if not any(test(field.type) for test in _NUMERIC)
+        }
+        names = [field.name for field in self._fields]
+        if request.columns is None:
+            unfit |= {i: "an index" for i, name in enumerate(names) if re.match(r"__index_level_\d+__", name)}
+        self.columns = Columns(names, unfit, request.columns)
+        self.columns.refuse_unfit()
+
+    def row_label(self, row: int) -> str:
+        return f"row {row} (counting from 0)"
+
+    def blocks(self) -> Iterator[Block]:
+        # pyarrow holds a page and a dictionary for each column that it is reading, which for hundreds is as
+        # much as the table. So columns are unpacked one at a time, and then read across.
+        with tempfile.TemporaryFile(dir=self._scratch) as unpacked:
+            places: list[tuple[int, np.dtype[Any]]] = []
+            for index in self.columns.chosen:
+                dtype = np.dtype("float32" if self._fields[index].type == pa.float32() else "float64")
+                places.append((unpacked.tell(), dtype))
+                for piece in self._column(index):
+                    unpacked.write(piece.astype(dtype).data)
+            yield from blocks_of_columns(unpacked, places, self._file.metadata.num_rows)
+
+    def _column(self, index: int) -> Iterator[Array]:
+        name = self._fields[index].name
+        twins_before = [field.name for field in self._fields[:index]].count(name)
+        with _reading():
+            for batch in self._file.iter_batches(columns=[name], use_threads=False):
+                column = batch.column(batch.schema.get_all_field_indices(name)[twins_before])
+                if pa.types.is_decimal(column.type):  # The direct cast can miss the nearest float.
+                    column = column.cast(pa.string())
+                if not pa.types.is_floating(column.type):
+                    column = column.cast(pa.float64(), safe=False)
+                yield column.to_numpy(zero_copy_only=False)  # Nulls become NaN.
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise UsageError(f"It is damaged, or not a Parquet file: {error}") from None

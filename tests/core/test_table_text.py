@@ -1,0 +1,222 @@
+"""Text tables as people save them. These convert in the test's process, to be quick."""
+
+import csv
+import io
+import re
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from greenroom import UsageError
+from greenroom_core.tables import cells, entry, text
+from greenroom_core.tables.convert import convert
+from greenroom_core.tables.source import Request
+
+CLEAN = [[1.5, 2000.0], [-3.25, 4.0], [5.0, 6.5]]
+
+
+def read(content, columns=None, dtype="float64", block=2**20):
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text, "_BLOCK_CHARACTERS", block)
+        source, out = Path(folder, "table.csv"), Path(folder, "out")
+        source.write_bytes(content.encode() if isinstance(content, str) else content)
+        request = Request(str(source), columns, dtype)
+        convert(request, out)
+        values, contents = entry.read(out, request)
+        return values.tolist(), contents
+
+
+@pytest.mark.parametrize("block", [1, 2**20])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a,b\n1.5,2000\n-3.25,4\n5,6.5",
+        "a,b\r1.5,2000\r-3.25,4\r5,6.5\r\x1a",
+        "sep=;\r\na;b\r\n1,5;2.000\r\n-3,25;4\r\n5;6,5\r\n",
+        "a;b\n1,5 €;2\u00a0000\n\u22123,25 €;4\n5 €;6,5\n",
+        'a,b\n$1.50,"2,000"\n($3.25),+4\n5e0,650%\n',
+        'a , b\n "1.5" , 2000\n-3.25 ,4\n5, 6.5 \n',
+        "  a     b\n 1.5\t2000\n-3.25    4\n 5      6.5\n",
+        "a b\n1,5 2000\n-3,25 4\n5 6,5\n",
+        "# made today\n# a b\n1.5 2000\n# a remark\n-3.25 4\n5 6.5\n",
+        "# a,b\n1.5,2000\n-3.25,4\n5,6.5\n",
+        "a,b\n1.5,2000,\n-3.25,4,\n5,6.5,\n",
+        ",a,b\n0,1.5,2000\n1,-3.25,4\n2,5,6.5\n",
+        "Unnamed: 0,a,b\n0,1.5,2000\n1,-3.25,4\n2,5,6.5\n",
+        "Date,a,b\n20240101,1.5,2000\n20240102,-3.25,4\n20240103,5,6.5\n",
+        "Date,a,b\n45292,1.5,2000\n45293,-3.25,4\n45294,5,6.5\n",
+        'Prices, "daily"\nSource,ECB\n\na,b\n1.5,2000\n-3.25,4\n5,6.5\n',
+        "Report,,\nYear,2024,\n,,\nt,a,b\n,[m],[s]\nx,1.5,2000\n,,\ny,-3.25,4\nz,5,6.5\n",
+        "a,b\n1.5,2000\na,b\n-3.25,4\n5,6.5\n",
+        'a,note,b\n1.5,"one\n2,x,3",2000\n-3.25,,4\n5,7 up,6.5\n',
+        "t,a,b\nx,1.5,2000\ny,-3.25,4\nz,5,6.5\nTotal,3.25,2010.5\n\nSource: our books, 2024\n",
+        "t,a,b\nx,1.5,2000\ny,-3.25,4\nz,5,6.5\n,3.25,2010.5\n",
+        "a,b\n1.5,2000\n-3.25,4\n5,6.5\n(3 rows affected)\n",
+        "t,a,b\nmean,1.5,2000\nmax,-3.25,4\nmean,5,6.5\n",
+    ],
+)
+def test_an_untidy_file_reads_as_the_clean_one(content, block):
+    values, contents = read(content, block=block)
+    assert (values, contents.columns) == (CLEAN, ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "values", "note"),
+    [
+        ("1,2,3\n4,5,6\n", ["0", "1", "2"], [[1, 2, 3], [4, 5, 6]], ""),
+        ("1,5;2,5\n3,5;4,5\n", ["0", "1"], [[1.5, 2.5], [3.5, 4.5]], ""),
+        ("1,5\n2,25\n", ["0", "1"], [[1, 5], [2, 25]], "decimal commas"),
+        ("price\n1,5\n2,25\n", ["price"], [[1.5], [2.25]], ""),
+        ("close price\n1.5\n2\n", ["close price"], [[1.5], [2]], ""),
+        ("0,1\n0.5,2.5\n", ["0", "1"], [[0.5, 2.5]], "Line 1 is read as the header"),
+        ("0,1,2\n3,4,5\n", ["0", "1", "2"], [[0, 1, 2], [3, 4, 5]], "could be a header"),
+        (",0,1\n0,7,8\n1,9,3\n", ["0", "1"], [[7, 8], [9, 3]], "an index"),
+        ("land,2019,2020\nFR,1,2\n", ["2019", "2020"], [[1, 2]], "the header"),
+        ("date,7203\n2024-01-02,5\n", ["7203"], [[5]], "the header"),
+        ("true,guess\n1,2\n", ["true", "guess"], [[1, 2]], ""),
+        ("a,a\n1,2\n", ["a", "a"], [[1, 2]], ""),
+        ("a,b\nTRUE,5%\nfalse,0.5%\n", ["a", "b"], [[1, 0.05], [0, 0.005]], "Percentages"),
+        ("a,b\n1.234,2.345\n", ["a", "b"], [[1.234, 2.345]], ""),
+        ('a,b\n"1,234",0.5\n', ["a", "b"], [[1234, 0.5]], "thousands.*1,234 in column 'a'"),
+        ("a,b,c\n1,,x\n2,,y\n", ["a"], [[1], [2]], r"'b' \(empty\), 'c' \(text such as 'x'\)"),
+        ("Größe;€\n1;2\n".encode("cp1252"), ["Größe", "€"], [[1, 2]], ""),
+    ],
+)
+def test_what_is_decided_is_said(content, columns, values, note):
+    found, contents = read(content)
+    assert (contents.columns, found) == (columns, values)
+    assert re.search(note, " ".join(contents.notes)) if note else not contents.notes
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Title\n\na,b\n1,2\n\n3,\n", "line 6, column 'b', the value is missing"),
+        ("a,b\nNA,NA\n1,2\n", "line 2, column 'a', the value is missing"),
+        ("a,b\n1,2\n#N/A,#N/A\n", "line 3, column 'a', the value is missing"),
+        ("t,a\nOslo,1\nNew York,\n", "line 3, column 'a', the value is missing"),
+        ("t,a\n2024-01-01,\n2024-01-02,1\n", "line 2, column 'a', the value is missing"),
+        ("2024-01-01,,\n2024-01-02,1,2\n", r"line 1, column 1 \(counting from 0\), the value is missing"),
+        ('a\n1\n""\n2\n', "line 3, column 'a', the value is missing"),
+        ("t,a\nx,oops\ny,1\nz,2\n", "line 2, column 'a', 'oops' is not a number"),
+        ("a\n1\n2\noops\n", "line 4, column 'a', 'oops' is not a number"),
+        ("oops,2\n3,4\n5,6\n", "line 1, column 0 .*'oops' is not a number"),
+        ('n,a\n"two\nlines",1\nx,1_0\ny,2\n', "line 4, column 'a', '1_0' is not a number"),
+        ("a,b\n1,inf\n", "line 2, column 'b', the value is infinite"),
+        ("a,b\n1,1e39\n", r"line 2, column 'b', 1e\+39 cannot be read as float32"),
+        ('a,b\n1,"1,234"\n', "line 2, column 'b', '1,234' could be 1.234 or 1234"),
+        ("a;b\n1;1.234\n", "line 2, column 'b', '1.234' could be 1.234 or 1234"),
+        ("a;b\n1,5;2,5\n3.5;4\n", "line 3, column 'a', '3.5' does not fit the decimal comma"),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8", "line 4, the row ends before column 'c'"),
+        ("a,b\n1,2\n1,234,5\n3,4\n", "line 3, the row goes on"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", "line 2, the row goes on"),
+        ('a,t\n1,"x\n2,y\n3,"z\n', "line 2, a quote is not closed"),
+        ("t,a\n1/1/24,1\n2/1/24,2\nTotal,3\n3/1/24,4\n", "line 4, 'Total' stands among the data"),
+        ("a,b\n", "no rows of numbers"),
+        ("", "It is empty"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "UTF-16"),
+        (b"PK\x03\x04", "xlsx"),
+    ],
+)
+def test_what_is_wrong_is_named(content, message):
+    with pytest.raises(UsageError, match=f"table.csv: .*{message}"):
+        read(content, dtype="float32")
+
+
+def test_the_first_lines_do_not_have_the_last_word():
+    late = "a;b\n" + "1;1,234\n" * 1200 + "2;0,5\n"
+    assert read(late, block=500)[0][0] == [1, 1.234]
+    assert read("a,b\n" + "1,2\n" * 1200 + "3,1.234\n", block=500)[0][-1] == [3, 1.234]
+    with pytest.raises(UsageError, match="line 2, column 'b', the value is missing"):
+        read("a,b\n" + "1.5,\n" * 1200 + "1,2\n", block=500)
+    with pytest.raises(UsageError, match="line 2, column 'b', 'warming' is not"):
+        read("a,b\n" + "1.5,warming\n" * 1200 + "1,2\n" * 1300, block=500)
+
+
+def test_columns_are_picked_and_the_others_ignored():
+    content = "t,a,b,b\nx,1,,3\ny,4,5,6\n"
+    values, contents = read(content, [-1, "a"])
+    assert (values, contents.columns, contents.notes) == ([[3, 1], [6, 4]], ["b", "a"], [])
+    for columns, message in [
+        (["A"], "Did you mean 'a'"),
+        (["b"], r"\[2, 3\]"),
+        ([4], "0 to 3"),
+        (["t"], "'x'"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            read(content, columns)
+
+
+def test_whole_numbers_are_not_rounded_in_silence():
+    content = "id,x\n1,0.1\n16777217,16777217.5\n"
+    (note,) = read(content, dtype="float32")[1].notes
+    assert "line 3, column 'id' 16777217 became 16777216." in note
+    assert read(content, ["id"], "int32")[0] == [[1], [16777217]]
+    for bad, dtype in [("0.5", "int32"), ("-1", "uint8"), ("256", "uint8"), (2**53 + 1, "int64")]:
+        with pytest.raises(UsageError, match=f"line 2, column 'a', .* cannot be read as {dtype}"):
+            read(f"a\n{bad}\n", dtype=dtype)
+
+
+@given(st.text("0123456789.,+-eE _x", max_size=7) | st.floats(allow_nan=False).map(repr))
+@settings(max_examples=300)
+def test_a_cell_means_the_same_to_numpy_and_to_us(cell):
+    try:
+        expected = np.loadtxt([f"{cell};0"], delimiter=";")[0]
+    except ValueError:
+        return
+    assert cells.number(cell, ".") == expected or len(cell.lower().partition("e")[2]) > 4
+
+
+@st.composite
+def saved(draw):
+    """A table of hundredths, its cells as somebody spelled them, and a function that saves those."""
+    width = draw(st.integers(1, 4))
+    row = st.lists(st.integers(-(10**9), 10**9), min_size=width, max_size=width)
+    table = [[value / 100 for value in each] for each in draw(st.lists(row, min_size=3, max_size=8))]
+    delimiter, mark = draw(st.sampled_from(",;\t|")), draw(st.sampled_from(".,"))
+    thousands = draw(st.sampled_from(["", "'", "\u00a0", ".,".strip(mark)]))
+    spelling = str.maketrans({".": mark, ",": thousands})
+    rows = [[f"größe {index}" for index in range(width)]]
+    rows += [[f"{value:,.2f}".translate(spelling) for value in each] for each in table]
+    if date := draw(st.sampled_from(["", "2024-01-{:02}", "{}.1.2024", "Jan {}, 2024"])):
+        rows = [[date.format(day) if day else "when", *each] for day, each in enumerate(rows)]
+    padding = draw(st.sampled_from([[], [""]]))
+    title = draw(st.sampled_from([[], [["Report for 2024"], []], [["Prices; all, daily"], []]]))
+    gap = draw(st.sampled_from([[], [[]], [["", ""]]]))
+    ending, quoting = draw(st.sampled_from(["\n", "\r\n"])), draw(st.sampled_from([0, csv.QUOTE_ALL]))
+    encoding = draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+
+    def save(rows):
+        file = io.StringIO()
+        writer = csv.writer(file, delimiter=delimiter, lineterminator=ending, quoting=quoting)
+        padded = [each + padding for each in rows]
+        writer.writerows(title + padded[:2] + (gap if len(padded[0]) > 1 else []) + padded[2:])
+        return file.getvalue().encode(encoding)
+
+    return table, rows, save
+
+
+@given(saved(), st.sampled_from([1, 60, 2**20]))
+@settings(max_examples=120)
+def test_a_table_reads_the_same_however_it_is_saved(case, block):
+    table, rows, save = case
+    values, contents = read(save(rows), block=block)
+    assert values == table
+    assert contents.columns == [name for name in rows[0] if name != "when"]
+
+
+@given(saved(), st.data())
+@settings(max_examples=120)
+def test_one_bad_cell_is_found_wherever_it_is(case, data):
+    table, rows, save = case
+    row, column = data.draw(st.integers(1, len(table))), -data.draw(st.integers(1, len(table[0])))
+    rows[row][column] = word = data.draw(st.sampled_from(["oops", "N/A", "12x"]))
+    with pytest.raises(UsageError) as raised:
+        read(content := save(rows), block=data.draw(st.sampled_from([1, 2**20])))
+    lines = content.replace(b"\0", b"").split(b"\n")
+    line = next(number for number, each in enumerate(lines, 1) if word.encode() in each)
+    assert f"line {line}, column {rows[0][column]!r}" in str(raised.value)
