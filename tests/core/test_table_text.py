@@ -74,7 +74,7 @@ def test_an_untidy_file_reads_as_the_clean_one(content, block):
         ("close price\n1.5\n2\n", ["close price"], [[1.5], [2]], ""),
         ("0,1\n0.5,2.5\n", ["0", "1"], [[0.5, 2.5]], "Line 1 is read as the header"),
         ("0,1,2\n3,4,5\n", ["0", "1", "2"], [[0, 1, 2], [3, 4, 5]], "could be a header"),
-        (",0,1\n0,7,8\n1,9,3\n", ["0", "1"], [[7, 8], [9, 3]], "an index"),
+        (",0,1\n0,7,8\n1,9,3\n", ["0", "1"], [[7, 8], [9, 3]], "'unnamed 0' .an index"),
         ("land,2019,2020\nFR,1,2\n", ["2019", "2020"], [[1, 2]], "the header"),
         ("date,7203\n2024-01-02,5\n", ["7203"], [[5]], "the header"),
         ("true,guess\n1,2\n", ["true", "guess"], [[1, 2]], ""),

@@ -33,7 +33,8 @@ class Columns:
     """A file's columns, and those that are read. `unfit` says what each holds that is no number."""
 
     def __init__(self, names: Sequence[str], unfit: Mapping[int, str], wanted: list[str | int] | None):
-        self.names = [name or str(index) for index, name in enumerate(names)]
+        taken = set(names)  # pandas writes ",0,1,2", where "0" is the second column.
+        self.names = [name or (f"unnamed {i}" if str(i) in taken else str(i)) for i, name in enumerate(names)]
         self.unfit = unfit
         self.set_aside = sorted(unfit) if wanted is None else []
         fit = [index for index in range(len(names)) if index not in unfit]
