@@ -33,17 +33,26 @@ def sets(**settings):
     return [part for pair in pairs for part in ("--set", pair)]
 
 
-def wait_until(condition, what="", seconds=DEADLINE):
+def wait_until(condition, what="", seconds=DEADLINE, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what}"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def certificate(folder):
+    """As docs/distributed.md makes one."""
+    folder.mkdir()
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -days 3650 -keyout tls.key -out tls.crt"
+    names = "-subj /CN=greenroom -addext subjectAltName=DNS:greenroom"
+    subprocess.run(f"{command} {names}".split(), cwd=folder, check=True, capture_output=True)
+    return folder
 
 
 def alive(pid):

@@ -5,7 +5,7 @@ from time import perf_counter
 import numpy as np
 
 from greenroom_actor.beat import Beat
-from greenroom_actor.connection import Connection
+from greenroom_actor.connection import Connection, Leaving
 from greenroom_actor.fragments import Choices, FragmentBuilder
 from greenroom_actor.pool import NOBODY, Pool
 from greenroom_core.messages import Demand
@@ -18,6 +18,7 @@ from greenroom_core.timers import Timers
 _FLUSH_SECONDS = 0.25
 _FLUSH_BYTES = 16 * 2**20
 _IDLE_SECONDS = 0.02  # With no env to act in for this long, credit goes back.
+_LEAVE_SECONDS = 2.0  # For the steps in progress.
 _WAIT_SECONDS, _WAIT_FOR_BOTH_SECONDS = 0.05, 0.002
 
 
@@ -76,6 +77,11 @@ class Actor:
                 whole = not pool.stepping or len(grants) > 1 or self._beat is not None
                 ripe = fragment.seconds > _FLUSH_SECONDS or fragment.bytes > _FLUSH_BYTES
                 due = fragment.steps > 0 and ((spent and whole) or ripe)
+        except Leaving:
+            deadline = perf_counter() + _LEAVE_SECONDS
+            while pool.stepping and not self._beat and perf_counter() < deadline:
+                self._step(act=False, record=True)
+            raise
         finally:
             self._flush(learner)  # Whether we were told to leave or the env raised, these steps are good.
 

@@ -9,7 +9,19 @@ from typing import Any
 
 from greenroom_actor.pool import Pool
 from greenroom_actor.weight_feed import WeightFeed
-from greenroom_core.messages import Assignment, Channel, Join, Ready, RedisKey, Report, Stop, Weights
+from greenroom_core.handle import simulators_in_use
+from greenroom_core.messages import (
+    Assignment,
+    Caution,
+    Channel,
+    Join,
+    Ready,
+    RedisKey,
+    Report,
+    SourceFile,
+    Stop,
+    Weights,
+)
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision import child
 from greenroom_core.timers import Timers
@@ -49,20 +61,21 @@ class Connection:
 
     def join(self, join: Join, busy: Callable[[], bool]) -> Assignment:
         self.send(join)
+        self._reported = time.monotonic()
         while not self.orders:
             self.poll(wait=not busy())
         assignment: Assignment = self.orders.popleft()
         return assignment
 
-    def announce(self, pool: Pool, redis: RedisKey) -> None:
+    def announce(self, pool: Pool, redis: RedisKey, sources: tuple[SourceFile, ...]) -> None:
         if redis.url:
             # Imported here because it takes as long as all that an actor needs besides.
             from greenroom_core.redis_channel import RedisReader
 
             self._feed.redis = self._on_redis = True
             self._redis = RedisReader(redis.url, redis.key, self._from_redis)
-        self.send(Ready(pool.spaces, pool.size, self._on_redis, pool.leased))
-        self._reported = time.monotonic()
+        self.send(Ready(pool.spaces, pool.size, self._on_redis, pool.leased, sources))
+        self._report()
 
     def _from_redis(self, news: bytes | Exception) -> None:
         self._inbox.put(news if isinstance(news, bytes) else _RedisFailed(news))
@@ -97,6 +110,8 @@ class Connection:
             case _RedisFailed():
                 self._feed.redis_failed()
                 self._follow_channel(str(message).rstrip("."))
+            case Caution():
+                log.warning("%s", message.text)
             case Stop():
                 raise RunOver(message.status)
             case Exception():
@@ -115,7 +130,7 @@ class Connection:
 
     def _report(self) -> None:
         self._reported = time.monotonic()
-        self.send(Report(self._timers.read()))
+        self.send(Report(self._timers.read(), simulators_in_use()))
 
     def close(self, wait: float) -> None:
         if self._reported:

@@ -13,17 +13,17 @@ from greenroom_actor.job import Job
 from greenroom_actor.lanes import in_background
 from greenroom_actor.pool import Pool
 from greenroom_actor.sizing import Order, build_pool
+from greenroom_core import env_source
 from greenroom_core.address import HANDLE, Address, parse_handle
 from greenroom_core.errors import UsageError
 from greenroom_core.machine import keep_freed_memory
-from greenroom_core.messages import ACTOR, Assignment, Join
+from greenroom_core.messages import ACTOR, Assignment, Join, SourceFile
 from greenroom_core.supervision import child
 from greenroom_core.supervision.pulse import Pulse
 from greenroom_core.timers import Timers
-from greenroom_core.wire.client import Disconnected, Link
+from greenroom_core.wire.client import Disconnected, Link, retry_pause
 from greenroom_core.wire.services import LEARNER
 
-_RETRY_SECONDS = 0.2
 _GOODBYE_SECONDS = 2.0
 
 log = logging.getLogger("greenroom")
@@ -35,6 +35,7 @@ class Worker:
         self._pool: Pool | None = None
         self._role: Actor | Evaluator | None = None
         self._first: Assignment | None = None
+        self._sources: tuple[SourceFile, ...] = ()
 
     def run(self) -> int:
         try:
@@ -68,14 +69,14 @@ class Worker:
             time.sleep(0.005)
 
     def _connect(self) -> Link:
-        said = ""
+        said, started = "", time.monotonic()
         while True:
             try:
                 return Link(LEARNER, Address.parse(self._job.learner), self._job.token)
             except Disconnected as cause:
                 if str(cause) != said:
                     log.info("Waiting for the learner at %s: %s.", self._job.learner, said := str(cause))
-                time.sleep(_RETRY_SECONDS)
+                time.sleep(retry_pause(time.monotonic() - started))
 
     def _serve(self, learner: Connection) -> bool:
         """Ends by an exception, or with False if this process cannot serve the run that it found."""
@@ -95,6 +96,7 @@ class Worker:
         if not (self._pool and self._role):
             self._pool = build_pool(self._order(assignment), self._pulse, lambda: learner.poll(wait=True))
             self._first = assignment
+            self._sources = () if job.env else env_source.fingerprints(assignment.env.name, job.env_folders)
             self._role = (
                 Actor(self._pool, assignment.seed, self._pulse, self._timers, realtime=assignment.realtime)
                 if job.role == ACTOR
@@ -103,7 +105,7 @@ class Worker:
         redis = (
             assignment.redis if job.redis is None else dataclasses.replace(assignment.redis, url=job.redis)
         )
-        learner.announce(self._pool, redis)
+        learner.announce(self._pool, redis, self._sources)
         log.info("Joined the learner at %s.", job.learner)
         self._role.serve(learner)
         return True

@@ -42,9 +42,19 @@ Seed = Annotated[str | None, Option(metavar="S", help="The root of every random 
 EnvsPerActor = Annotated[str | None, Option(metavar="N", help="Envs in each actor.")]
 Device = Annotated[str | None, Option(metavar="auto|cpu|cuda|mps", help="Where the learner trains.")]
 Redis = Annotated[
-    str | None, Option(metavar="URL", help="Publish weights through this Redis, not over gRPC.")
+    str | None,
+    Option(
+        metavar="URL", envvar="GREENROOM_REDIS", help="Publish weights through this Redis, not over gRPC."
+    ),
 ]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out, or the latest run of TARGET.")]
+ResumeOrNew = Annotated[
+    bool,
+    Option(
+        "--resume-or-new",
+        help="--out holds runs: continue the unfinished one with these settings, or start one.",
+    ),
+]
 InitFrom = Annotated[str | None, Option(metavar="RUN", help="Start from that run's policy, to fine-tune it.")]
 EnvArg = Annotated[list[str] | None, Option(metavar="K=V", help="A keyword argument for the env.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the plan and stop.")]
@@ -58,6 +68,10 @@ OwnRedis = Annotated[
     str | None, Option(metavar="URL|none", help="Where to get weights. Default: the learner's Redis.")
 ]
 Processes = Annotated[str, Option(metavar="N|auto", help="How many to run; auto is one per core.")]
+Project = Annotated[
+    str | None, Option("--project", "-p", metavar="NAME", help="The Compose project, if there are several.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Stay = Annotated[bool, Option("--stay", help="When the run is over, wait for the next.")]
 
 
@@ -89,6 +103,7 @@ def train(
     listen: Annotated[str | None, Option(metavar="ADDR", help="Let other actors join at host:port.")] = None,
     insecure: Insecure = False,
     resume: Resume = False,
+    resume_or_new: ResumeOrNew = False,
     init_from: InitFrom = None,
     dry_run: DryRun = False,
     assignments: Set = None,
@@ -110,6 +125,7 @@ def learner(
     redis: Redis = None,
     insecure: Insecure = False,
     resume: Resume = False,
+    resume_or_new: ResumeOrNew = False,
     init_from: InitFrom = None,
     dry_run: DryRun = False,
     assignments: Set = None,
@@ -216,6 +232,41 @@ def bridge() -> None:
     print(files("greenroom_simulator").joinpath("bridge.py").read_text(encoding="utf-8"), end="")
 
 
+@app.command()
+def status(
+    where: Annotated[
+        str | None,
+        Argument(
+            metavar="ADDR|RUN", help="A learner, a run or sim://host:port. Default: whatever runs here."
+        ),
+    ] = None,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show who is connected, their rates, and where the time goes."""
+    from greenroom._status import fetch
+
+    found = fetch(where, project)
+    if as_json:
+        print(json.dumps(found))
+    else:
+        from greenroom._status_text import describe
+
+        print(describe(found))
+
+
+@app.command()
+def scale(
+    actors: Annotated[int, Argument(metavar="N", min=0, max=1000, help="How many actor containers to have.")],
+    project: Project = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", min=0, help="How long they have to join.")] = 600,
+) -> None:
+    """Set the number of actors in a Compose cluster, and wait until they have joined."""
+    from greenroom import _scale
+
+    _scale.scale(actors, project, timeout)
+
+
 @app.command("eval")
 def evaluate(
     run: Annotated[str, Argument(metavar="RUN", help="A run folder, or latest.")],
@@ -229,7 +280,7 @@ def evaluate(
         str | None, Option(metavar="S", help="Play other episodes than the run's evaluator did.")
     ] = None,
     assignments: Set = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Score a checkpoint."""
     from greenroom._score import score

@@ -119,7 +119,7 @@ def _figures(now: Progress) -> list[tuple[str, str]]:
     return figures + ([("waiting for", now.waiting_for)] if now.waiting_for else [])
 
 
-def show_summary(summary: dict[str, Any], bottleneck: str | None, path: str, command: str) -> None:
+def show_summary(summary: dict[str, Any], bottleneck: str | None, path: str, to_continue: str) -> None:
     status = summary["status"]
     pace = f", at {number(summary['steps_per_second'])} steps/s" if summary["updates"] else ""
     steps = f"{summary['env_steps']:,} steps in {duration(summary['wall_seconds'])}{pace}"
@@ -148,7 +148,7 @@ def show_summary(summary: dict[str, Any], bottleneck: str | None, path: str, com
     if summary["steps_lost"]:
         log.warning("%s steps were lost to faults or bad data.", f"{summary['steps_lost']:,}")
     if status == "interrupted" or (status == "failed" and summary["updates"]):
-        log.info("To continue: greenroom %s --resume --out %s", command, path)
+        log.info("To continue: %s", to_continue)
     elif status != "failed":
         log.info("To score it: greenroom eval %s", path)
 

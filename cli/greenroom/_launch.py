@@ -10,6 +10,7 @@ from typing import Any
 
 import greenroom
 from greenroom import _display
+from greenroom._container import host_paths
 from greenroom._local_workers import LocalWorkers
 from greenroom._process import redis_url
 from greenroom._request import Prepared, Request, prepare
@@ -45,9 +46,10 @@ def launch(request: Request, ending: Ending) -> Outcome:
             "%s has finished its %s steps. A larger --steps extends it.", folder.path, f"{settings.steps:,}"
         )
         return Outcome(folder.path, summary=folder.read_summary())
-    where = f"{folder.path}, resumed at step {resumed.counters.env_steps:,}" if resumed else str(folder.path)
+    path = host_paths.of_run(folder.path)
+    where = f"{path}, resumed at step {resumed.counters.env_steps:,}" if resumed else path
     sections = [*plan.describe(settings, local_actors=request.local_workers), ("Results", where)]
-    if request.init_from is not None:
+    if prepared.origin.policy:
         sections.insert(
             1, ("Start", f"From the policy of {request.init_from}, with a new optimiser and schedule.")
         )
@@ -73,25 +75,28 @@ def launch(request: Request, ending: Ending) -> Outcome:
                 _display.show_plan(sections)
                 if request.listen:
                     log.info("Listening on %s.", run.address)
-                with _display.progress(run.progress):
+                with _display.progress(run.monitor.progress):
                     verdict = run.train()
             if run.summary["startup_seconds"] is None and verdict.status == INTERRUPTED:
                 log.info("Interrupted before training began.")
             elif run.summary["startup_seconds"] is not None:
                 _display.show_summary(
                     run.summary,
-                    run.timer_trees()["bottleneck"],
-                    shlex.quote(str(folder.path)),
-                    _command(request),
+                    run.monitor.timer_trees()["bottleneck"],
+                    shlex.quote(path),
+                    _how_to_continue(request, path),
                 )
     return Outcome(folder.path, verdict.exit_status, verdict.error, run.summary)
 
 
-def _command(request: Request) -> str:
+def _how_to_continue(request: Request, path: str) -> str:
     """The command, with those of its options that a run folder does not record. A Redis URL may be secret."""
+    if request.resume_or_new:
+        return "start it again in the same way."
     options = [f"--listen {shlex.quote(request.listen)}"] if request.listen else []
     options += ["--insecure"] * request.insecure + ["--redis URL"] * bool(request.redis)
-    return " ".join(["train" if request.local_workers else "learner", *options])
+    command = "train" if request.local_workers else "learner"
+    return " ".join(["greenroom", command, *options, "--resume", "--out", shlex.quote(path)])
 
 
 def _place(request: Request, prepared: Prepared) -> Placement:

@@ -1,6 +1,8 @@
 """From what the user asked for to the settings and the folder of a run."""
 
 import dataclasses
+import hashlib
+import json
 import logging
 import re
 import time
@@ -8,12 +10,14 @@ import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from greenroom._container import host_paths
 from greenroom_core.checkpoint import Checkpoint
 from greenroom_core.errors import UsageError
-from greenroom_core.run_folder import RUNS, RunFolder, all_runs, open_checkpoint, open_run
+from greenroom_core.run_folder import RUNS, RunFolder, all_runs, open_checkpoint, open_run, runs_in
 from greenroom_core.settings import load
 from greenroom_core.settings.load import Layer
 from greenroom_core.settings.schema import Settings
+from greenroom_learner.ending import FINISHED, TARGET_REACHED
 from greenroom_learner.run import Origin
 
 log = logging.getLogger("greenroom")
@@ -25,6 +29,7 @@ class Request:
     overrides: Layer
     out: str | None = None
     resume: bool = False
+    resume_or_new: bool = False
     init_from: str | None = None
     listen: str | None = None
     insecure: bool = False
@@ -44,6 +49,8 @@ class Prepared:
 
 def prepare(request: Request) -> Prepared:
     """Reads, and writes nothing."""
+    if request.resume and request.resume_or_new:
+        raise UsageError("Give --resume or --resume-or-new, and not both.")
     names_run = request.target == "latest" or bool(
         request.target and RunFolder(Path(request.target)).manifest.exists()
     )
@@ -62,41 +69,72 @@ def prepare(request: Request) -> Prepared:
         layer = {"env": request.target}
     elif not request.resume:
         raise UsageError("Name an env or a settings file, as in `greenroom train CartPole-v1`.")
-    given, resumed, policy = load.merge(layer, request.overrides), None, None
-    if request.init_from is not None:
-        if request.resume:
-            raise UsageError("--init-from starts a new run, so it does not go with --resume.")
+    if request.init_from is not None and request.resume:
+        raise UsageError("--init-from starts a new run, so it does not go with --resume.")
+    given = load.merge(layer, request.overrides)
+    if request.resume:
+        folder: RunFolder | None = _run_to_resume(request.out, beside, given.get("env"))
+        asked = None
+    else:
+        asked = _digest(load.validate(given), request.init_from)
+        folder = _unfinished_run(_parent(request), asked) if request.resume_or_new else None
+
+    resumed = policy = None
+    if request.init_from is not None and not (folder and folder.holds_results()):
         policy = open_checkpoint(request.init_from, None)[1].checkpoint
         given = load.merge({"model": tomllib.loads(policy.settings)["model"]}, given)
-
-    if request.resume:
-        folder = _run_to_resume(request.out, beside, given.get("env"))
+    if folder:
         settings, resumed = _resume(folder, given)
         folders += folder.env_folders()
+        if request.resume and resumed and settings == load.validate(tomllib.loads(resumed.settings)):
+            asked = folder.read_manifest().get("asked")
     else:
         settings = load.validate(given)
-        folder = _new_folder(
-            request.out, settings.env or "+".join(source.name for source in settings.sources)
-        )
-        if policy:
-            _check_model(settings, policy, "--init-from")
+        label = settings.env or "+".join(source.name for source in settings.sources)
+        named = request.out is not None and not request.resume_or_new
+        folder = _named_folder(request.out or "") if named else _new_folder(_parent(request), label)
+    if policy:
+        _check_model(settings, policy, "--init-from")
     if settings.shared and not request.local_workers:
         raise UsageError(
             "A learner builds no env, so it cannot share one. Host it with `greenroom simulator`, and name "
             "its handle."
         )
     settings = load.resolve(settings, local_actors=request.local_workers)
-    return Prepared(
-        settings, folder, Origin(resumed, policy), list(dict.fromkeys([*folders, str(Path.cwd())]))
+    folders += [str(Path.cwd()), *host_paths.of_project()]
+    return Prepared(settings, folder, Origin(resumed, policy, asked), list(dict.fromkeys(folders)))
+
+
+def _digest(settings: Settings, init_from: str | None) -> str:
+    """Only of what was given, so that neither a drawn seed nor a later release's defaults change it."""
+    given = settings.model_dump(exclude_unset=True)
+    return hashlib.sha256(json.dumps([given, init_from], sort_keys=True, default=str).encode()).hexdigest()[
+        :32
+    ]
+
+
+def _parent(request: Request) -> Path:
+    parent = Path(request.out).expanduser() if request.out else RUNS
+    if request.resume_or_new and RunFolder(parent).manifest.exists():
+        raise UsageError(f"{parent} is a run, and --resume-or-new takes a folder of runs. Use --resume.")
+    return parent
+
+
+def _unfinished_run(parent: Path, asked: str) -> RunFolder | None:
+    newest = next((run for run in runs_in(parent) if run.read_manifest().get("asked") == asked), None)
+    return (
+        newest if newest and newest.read_summary().get("status") not in (FINISHED, TARGET_REACHED) else None
     )
 
 
-def _new_folder(out: str | None, env: str) -> RunFolder:
-    if out is None:
-        label = re.sub(r"[^\w.-]+", "-", re.sub(r".*[/\\]|\.py(?=:)", "", env)).strip("-.")[:60]
-        stem = f"{label}-{time.strftime('%Y%m%d-%H%M%S')}"
-        names = (stem if number == 1 else f"{stem}-{number}" for number in range(1, 10**6))
-        return RunFolder(next(RUNS / name for name in names if not (RUNS / name).exists()))
+def _new_folder(parent: Path, env: str) -> RunFolder:
+    label = re.sub(r"[^\w.-]+", "-", re.sub(r".*[/\\]|\.py(?=:)", "", env)).strip("-.")[:60]
+    stem = f"{label}-{time.strftime('%Y%m%d-%H%M%S')}"
+    names = (stem if number == 1 else f"{stem}-{number}" for number in range(1, 10**6))
+    return RunFolder(next(parent / name for name in names if not (parent / name).exists()))
+
+
+def _named_folder(out: str) -> RunFolder:
     folder = RunFolder(Path(out).expanduser())
     if folder.holds_results():
         raise UsageError(f"{out} already holds a run. Add --resume to continue it, or choose another --out.")

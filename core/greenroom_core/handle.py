@@ -5,19 +5,23 @@ import logging
 import math
 import threading
 import time
+import weakref
 from typing import Any
 
 from greenroom_core import sim_messages as m
 from greenroom_core.address import parse_handle
 from greenroom_core.arrays import Array
 from greenroom_core.errors import GreenroomError, Refused, UsageError
-from greenroom_core.wire.client import Disconnected, Link
+from greenroom_core.messages import SimulatorState
+from greenroom_core.wire.client import Disconnected, Link, retry_pause
 from greenroom_core.wire.services import SIMULATOR
 
-_RETRY_SECONDS = 0.2
 _QUIET_SECONDS = 2.0  # A host that is started together with its clients is no news.
 _RESET_TRIES = 8
 _ADVICE = "Is `greenroom simulator` running, with that address as its --listen?"
+
+_handles: "weakref.WeakSet[Handle]" = weakref.WeakSet()
+_handles_lock = threading.Lock()
 
 log = logging.getLogger("greenroom")
 
@@ -30,7 +34,10 @@ class Handle:
         self._address, self._token = parse_handle(name), token
         self._link: Link | None = None
         self._closed = threading.Event()
-        self._lease = self._steps = 0
+        self._lease = self._steps = self._instances = 0
+        self._trouble = ""
+        with _handles_lock:
+            _handles.add(self)
 
     def another(self) -> "Handle":
         """A second client of the same simulator."""
@@ -49,7 +56,7 @@ class Handle:
         for _ in range(_RESET_TRIES):
             self._connected()
             if isinstance(reply := self._call(request), m.Frame):
-                self._lease, self._steps = reply.lease, 0
+                self._lease, self._steps, self._instances = reply.lease, 0, reply.instances
                 return reply
             if not self._closed.is_set():
                 log.warning("A reset of %s failed, and is tried again: %s", self.name, reply.reason)
@@ -94,7 +101,9 @@ class Handle:
             return m.Lost("the connection was lost")
         try:
             while isinstance(reply := link.receive(), m.Notice):
+                self._trouble = reply.text
                 log.warning("%s: %s", self.name, reply.text)
+            self._trouble = ""
             return reply
         except BaseException as error:  # After an interrupt too, the next reply would be to the wrong call.
             self._drop()
@@ -103,7 +112,7 @@ class Handle:
             raise
 
     def _connected(self) -> None:
-        started, said = time.monotonic(), False
+        started, said = time.monotonic(), {""}
         while self._link is None:
             if self._closed.is_set():
                 raise GreenroomError(f"{self.name} has been closed.")
@@ -111,13 +120,15 @@ class Handle:
                 self._link = Link(SIMULATOR, self._address, self._token)
             except Disconnected as cause:
                 waited = time.monotonic() - started
+                self._trouble = f"It cannot be reached: {cause}." * (waited > _QUIET_SECONDS)
                 if waited >= self.patience:
                     raise GreenroomError(f"Cannot reach {self.name}: {cause}. {_ADVICE}") from None
-                if waited > _QUIET_SECONDS and not said:
+                if self._trouble not in said:
                     log.warning("Waiting up to %g s for %s: %s. %s", self.patience, self.name, cause, _ADVICE)
-                    said = True
-                self._closed.wait(_RETRY_SECONDS)
+                    said.add(self._trouble)
+                self._closed.wait(retry_pause(waited))
                 continue
+            self._trouble = ""
             if isinstance(found := self._call(m.Describe()), m.Description):
                 self._accept(found)
 
@@ -126,6 +137,20 @@ class Handle:
             self._drop()
             raise Refused(f"{self.name} is now another simulator: {difference}.")
         self.description = found
+
+
+def simulators_in_use() -> tuple[SimulatorState, ...]:
+    """By this process, including those that a user's factory has connected to."""
+    with _handles_lock:
+        handles = [handle for handle in _handles if not handle._closed.is_set()]
+    return tuple(
+        SimulatorState(
+            name,
+            max(handle._instances for handle in handles if handle.name == name),
+            max(handle._trouble for handle in handles if handle.name == name),
+        )
+        for name in sorted({handle.name for handle in handles})
+    )
 
 
 def options_json(options: dict[str, Any] | None) -> str:

@@ -63,11 +63,23 @@ class Assignment:
 
 
 @dataclass(frozen=True)
+class SourceFile:
+    module: str
+    checksum: int
+
+
+@dataclass(frozen=True)
 class Ready:
     spaces: Spaces
     envs: int
     redis: bool = False
     leased: bool = False
+    sources: tuple[SourceFile, ...] = ()
+
+
+@dataclass(frozen=True)
+class Caution:
+    text: str
 
 
 @dataclass(frozen=True)
@@ -147,8 +159,16 @@ class Score:
 
 
 @dataclass(frozen=True)
+class SimulatorState:
+    handle: str
+    instances: int
+    trouble: str
+
+
+@dataclass(frozen=True)
 class Report:
     timers: tuple[Timer, ...]
+    simulators: tuple[SimulatorState, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -167,4 +187,4 @@ class Stop:
 
 
 ToLearner = Join | Ready | Fragment | Score | Channel | Report | Failure | Demand
-FromLearner = Assignment | Weights | Grant | Evaluate | Stop
+FromLearner = Assignment | Weights | Grant | Evaluate | Stop | Caution

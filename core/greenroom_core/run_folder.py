@@ -14,6 +14,7 @@ from greenroom_core.checkpoint import Checkpoint, DamagedCheckpoint
 from greenroom_core.errors import UsageError
 
 RUNS = Path("runs")
+STATUS_SECONDS = 2.0  # Between two rewrites of status.json and timers.json, at most.
 
 log = logging.getLogger("greenroom")
 
@@ -32,6 +33,7 @@ class RunFolder:
         self.metrics = path / "metrics.jsonl"
         self.summary = path / "summary.json"
         self.timers = path / "timers.json"
+        self.status = path / "status.json"
         self.log = path / "log.txt"
         self.tensorboard = path / "tensorboard"
         self.checkpoints = path / "checkpoints"
@@ -61,6 +63,13 @@ class RunFolder:
     def read_summary(self) -> dict[str, Any]:
         """Empty unless the run has ended."""
         return _read_json(self.summary)
+
+    def read_status(self) -> dict[str, Any]:
+        """Empty unless a learner is at work here, or was killed."""
+        return _read_json(self.status)
+
+    def read_timers(self) -> dict[str, Any]:
+        return _read_json(self.timers)
 
     def env_folders(self) -> list[str]:
         """Where the run found its env's source."""
@@ -110,10 +119,15 @@ class RunFolder:
         return f"Choose from {', '.join(['best', 'last', *map(str, self.saved_steps())])}, or name a file."
 
 
+def runs_in(parent: Path) -> list[RunFolder]:
+    """The one that was started or resumed last comes first."""
+    manifests = sorted(parent.glob("*/run.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    return [RunFolder(path.parent) for path in manifests]
+
+
 def all_runs() -> list[RunFolder]:
-    """The runs in ./runs that have results, the one that was started or resumed last coming first."""
-    manifests = sorted(RUNS.glob("*/run.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
-    return [folder for path in manifests if (folder := RunFolder(path.parent)).holds_results()]
+    """The runs in ./runs that have results."""
+    return [folder for folder in runs_in(RUNS) if folder.holds_results()]
 
 
 def open_run(name: str | Path) -> RunFolder:
@@ -143,6 +157,8 @@ def strict_json(value: Any) -> Any:
     """With None for each number that JSON cannot hold."""
     if isinstance(value, dict):
         return {key: strict_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [strict_json(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

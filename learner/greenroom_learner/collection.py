@@ -93,6 +93,7 @@ class Collection:
         source = actor.assignment.source
         actor.sent[fragment.run_env] = fragment.run_start + fragment.run_length
         actor.received, actor.running_length = actor.received + fragment.steps, fragment.running_length
+        actor.rate.add(fragment.steps, now)
         self._surplus[source] += fragment.surplus_steps
         self._missed[source] += fragment.missed_deadlines
         self.credit.spent(actor.number, fragment.steps, fragment.seconds, now)

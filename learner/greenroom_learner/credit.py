@@ -19,7 +19,7 @@ from dataclasses import dataclass
 
 from greenroom_core.messages import Grant
 
-_USEFUL_RUN = 32  # Steps per env in a grant: with fewer, messages cost more than the steps.
+USEFUL_RUN = 32  # Steps per env in a grant: with fewer, messages cost more than the steps.
 _GRANTS_PER_BATCH = 8
 _LONGEST_GRANT = 0.25
 _TRICKLE_GRANT = 0.1
@@ -84,6 +84,9 @@ class Credit:
         """Either way, its credit so far is void."""
         account = self._accounts[actor]
         account.demands, account.wanting, account.limit = account.demands + 1, wanted, account.received
+
+    def wants(self, actor: int) -> bool:
+        return self._accounts[actor].wanting
 
     def resize(self, batch_steps: int) -> None:
         self._batch = batch_steps
@@ -200,7 +203,7 @@ class Credit:
         return granted
 
     def _useful(self, account: _Account) -> int:
-        return min(self._batch, max(_USEFUL_RUN * account.envs, self._batch // _GRANTS_PER_BATCH))
+        return min(self._batch, max(USEFUL_RUN * account.envs, self._batch // _GRANTS_PER_BATCH))
 
     def _trickles(self, account: _Account, grant_seconds: float) -> bool:
         if not (self._max_lag and account.rate):

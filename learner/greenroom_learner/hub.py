@@ -13,6 +13,7 @@ import numpy as np
 from greenroom_core import messages as m
 from greenroom_core.checkpoint import Checkpoint
 from greenroom_core.errors import GreenroomError, ProtocolError
+from greenroom_core.inquiry import Inquiry, Status
 from greenroom_core.settings.plan import count
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces import Spaces
@@ -48,7 +49,9 @@ class Hub:
             spaces
         )
         self.had_actor = self.had_evaluator = False
-        self._settings, self._publisher, self._ending, self._on_score = settings, publisher, ending, on_score
+        self.settings, self._publisher, self._ending, self._on_score = settings, publisher, ending, on_score
+        self.describe: Callable[[], str] = lambda: "{}"  # Answers an Inquiry.
+        self.roster_changed = threading.Event()
         self._changed = threading.Condition()
         self._stops: dict[str, m.Stop] = {}  # By role.
 
@@ -60,6 +63,10 @@ class Hub:
         with self._changed:
             yield time.monotonic()
             self._dispatch()
+
+    @property
+    def redis_up(self) -> bool:
+        return self._publisher.redis_up
 
     def read(self, look: Callable[[], T]) -> T:
         with self._changed:
@@ -78,7 +85,7 @@ class Hub:
 
     def retune(self, settings: Settings) -> None:
         with self.changing():
-            self._settings = settings
+            self.settings = settings
             self.collection.resize(settings.ppo.batch_steps)
 
     def stop(self, status: str, *roles: str) -> None:
@@ -101,7 +108,8 @@ class Hub:
 
     def left(self, peer: Peer) -> None:
         with self.changing():
-            member = self.roster.remove(peer)
+            if member := self.roster.remove(peer):
+                self.roster_changed.set()
             if member and member.accepted:
                 self._publisher.unsubscribe(member.assignment.redis.key, peer, forget=not member.is_actor)
                 if member.is_actor:
@@ -109,7 +117,8 @@ class Hub:
                 else:
                     self.evaluations.leave(member.number)
                 if not (self._ending.verdict or member.join.role in self._stops):
-                    log.info("%s left.", member.name)
+                    sent = f", having sent {count(member.received, 'step')}" * member.is_actor
+                    log.info("%s left%s.", member.name, sent)
             self._changed.notify_all()
 
     def _handle(self, peer: Peer, member: Member | None, message: Any, now: float) -> None:
@@ -135,9 +144,9 @@ class Hub:
                 if member.accepted:
                     self._publisher.subscribe(member.assignment.redis.key, peer, redis=message.redis)
             case m.Report() if member:
-                member.timers = tuple(
-                    t for t in message.timers[:100] if len(t.name) < 100 and 0 <= t.seconds < 1e12
-                )
+                self._reported(member, message)
+            case Inquiry():
+                peer.send(Status(self.describe()))
             case m.Failure():
                 self._failure(message)
             case _:
@@ -167,7 +176,12 @@ class Hub:
                     f"{member.name} runs an env that does not fit this run: {difference}.{self._whose_spaces}"
                 )
                 continue
+            if stale := self.roster.stale_source(member):
+                member.source_differs = True
+                member.peer.send(m.Caution(stale))
+                log.warning("%s", stale)
             member.accepted = True
+            self.roster_changed.set()
             self._publisher.subscribe(member.assignment.redis.key, member.peer, redis=member.ready.redis)
             channel = "through Redis" if member.ready.redis and member.assignment.redis.url else "over gRPC"
             log.info(
@@ -182,13 +196,26 @@ class Hub:
             else:
                 self.evaluations.join(member.number, now, leased=member.ready.leased)
 
+    def _reported(self, member: Member, report: m.Report) -> None:
+        member.timers = tuple(t for t in report.timers[:100] if len(t.name) < 100 and 0 <= t.seconds < 1e12)
+        states = tuple(
+            m.SimulatorState(each.handle[:300], each.instances, each.trouble[:2000])
+            for each in report.simulators[:100]
+        )
+        for state in states:
+            told = any(state in other.simulators for other in self.roster.members.values())
+            if state.trouble and not told:
+                log.warning("%s waits for %s. %s", member.name, state.handle, state.trouble)
+        member.simulators = states
+
     def _scored(self, member: Member, score: m.Score, now: float) -> None:
-        task, shape = self.evaluations.task(member.number), (self._settings.eval.episodes,)
+        task, shape = self.evaluations.task(member.number), (self.settings.eval.episodes,)
         if not (
             task and score.version == _version(task) and score.returns.shape == score.lengths.shape == shape
         ):
             raise ProtocolError("a Score does not answer the last Evaluate")
         self.evaluations.scored(member.number, score.seconds if 0 <= score.seconds < 1e9 else 0.0, now)
+        member.scores += 1
         if not self._ending.verdict:
             self._on_score(task, score)
 
@@ -215,7 +242,7 @@ class Hub:
         self._publisher.publish(
             evaluator.assignment.redis.key, _version(task), task.architecture, lambda: task.tensors
         )
-        evaluator.peer.send(self._settings.evaluation(_version(task)))
+        evaluator.peer.send(self.settings.evaluation(_version(task)))
 
 
 def _version(checkpoint: Checkpoint) -> int:

@@ -27,7 +27,7 @@ class Publisher:
         self._newest: dict[str, Weights] = {}
         self._readers: defaultdict[str, dict[Peer, bool]] = defaultdict(dict)  # Whether each reads Redis.
         self._closed = False
-        self._redis, self._redis_up = None, bool(redis_url)
+        self._redis, self.redis_up = None, bool(redis_url)
         if redis_url:
             from greenroom_core.redis_channel import RedisWriter  # Slow to import, and often not needed.
 
@@ -99,12 +99,12 @@ class Publisher:
             voucher = Weights(weights.version, weights.digest, b"")
             for peer in peers:
                 peer.send(
-                    voucher if self._redis_up and self._readers[key][peer] else weights, newest_only=True
+                    voucher if self.redis_up and self._readers[key][peer] else weights, newest_only=True
                 )
 
     def _redis_health(self, error: str | None) -> None:
         with self._changed:
-            self._redis_up = error is None
+            self.redis_up = error is None
             for key, readers in self._readers.items():
                 self._send(key, list(readers))
         if error:

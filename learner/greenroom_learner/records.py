@@ -30,7 +30,9 @@ log = logging.getLogger("greenroom")
 class Records:
     """Holds the folder's lock. Until `begin`, it changes nothing that an earlier start left there."""
 
-    def __init__(self, folder: RunFolder, settings: Settings, env_folders: Sequence[str]) -> None:
+    def __init__(
+        self, folder: RunFolder, settings: Settings, env_folders: Sequence[str], asked: str | None
+    ) -> None:
         self._folder, self._settings = folder, settings
         self._made_folder = not folder.path.exists()
         self._lock = filelock.FileLock(folder.path / ".lock", timeout=0)
@@ -52,6 +54,7 @@ class Records:
             "format": checkpoint.FORMAT,
             "id": self.id,
             "starts": self.start + 1,
+            "asked": asked,
             # Also as seen from the run, for a project that is moved with its runs inside.
             "env_folders": [
                 *env_folders,
@@ -66,6 +69,7 @@ class Records:
         self._thread = ThreadPoolExecutor(1, "records")
         self._tensorboard: TensorBoard | None = None
         self._failures = 0
+        self.undone = 0  # Steps that `begin` took back.
         if self.fresh:
             self._describe_run()
 
@@ -88,6 +92,8 @@ class Records:
                 if (line := json.loads(text))["update"] <= counters.updates:
                     kept.append(text + b"\n")
                     evaluations += [line] * (line["kind"] == "eval")
+                else:
+                    self.undone = max(self.undone, line["env_steps"] - counters.env_steps)
         write_atomically(folder.metrics, b"".join(kept), durable=bool(kept))
         self._tensorboard = TensorBoard(folder.tensorboard, counters.env_steps)
         best = folder.whole_best()
@@ -123,6 +129,13 @@ class Records:
 
     def write_timers(self, timers: dict[str, Any]) -> None:
         self._later(lambda: write_atomically(self._folder.timers, _json(timers, indent=2), durable=False))
+
+    def write_status(self, status: dict[str, Any] | None) -> None:
+        """None once the run has ended."""
+        if status is None:
+            self._later(lambda: self._folder.status.unlink(missing_ok=True))
+        else:
+            self._later(lambda: write_atomically(self._folder.status, _json(status), durable=False))
 
     def save_now(self, state: Checkpoint) -> None:
         self._now(lambda: self._save(state), self._folder.checkpoints)

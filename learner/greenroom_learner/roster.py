@@ -2,17 +2,30 @@
 
 import itertools
 import secrets
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from greenroom_core.address import is_handle
 from greenroom_core.arrays import Array
 from greenroom_core.errors import ProtocolError, Refused
-from greenroom_core.messages import ACTOR, EVALUATOR, Assignment, EnvRecipe, Join, Ready, RedisKey, Timeouts
+from greenroom_core.messages import (
+    ACTOR,
+    EVALUATOR,
+    Assignment,
+    EnvRecipe,
+    Join,
+    Ready,
+    RedisKey,
+    SimulatorState,
+    Timeouts,
+)
 from greenroom_core.settings.schema import Settings, Source
 from greenroom_core.timers import Timer, Timers
 from greenroom_core.wire.server import Peer
+from greenroom_learner.rate import Rate
 
 
 @dataclass(eq=False)
@@ -26,7 +39,12 @@ class Member:
     sent: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # Where each env's last run ended.
     received: int = 0
     running_length: int = 0
+    scores: int = 0
+    since: float = field(default_factory=time.monotonic)
+    rate: Rate = field(default_factory=lambda: Rate(time.monotonic()))
     timers: tuple[Timer, ...] = ()
+    simulators: tuple[SimulatorState, ...] = ()
+    source_differs: bool = False
     early_demands: list[bool] = field(default_factory=list)  # Sent while the run's spaces were unknown.
 
     @property
@@ -89,9 +107,13 @@ class Roster:
         if join.source and join.source not in sources:
             raise Refused(f"this run has no source {join.source[:60]!r}. It has: {', '.join(sources)}.")
         present = Counter(member.assignment.source for member in self.members.values())
-        return sources.get(join.source) or max(
-            sources.values(), key=lambda each: each.actors - present[each.name]
-        )
+
+        def need(source: Source) -> tuple[bool, int]:
+            # Once a simulator has its actors, another would only queue for it.
+            lack = source.actors - present[source.name]
+            return lack > 0 or not is_handle(source.env), lack
+
+        return sources.get(join.source) or max(sources.values(), key=need)
 
     def _first_index(self, join: Join, envs: int) -> int:
         """The lowest range of indices that no connected worker holds."""
@@ -111,6 +133,25 @@ class Roster:
         return next(
             first for first in candidates if all(end <= first or first + envs <= start for start, end in held)
         )
+
+    def stale_source(self, member: Member) -> str | None:
+        """How its copy of the env differs from that of the worker who has run that env for longest."""
+        for other in self.members.values():
+            same_env = other.assignment.env.name == member.assignment.env.name
+            if other is not member and other.accepted and same_env and other.ready and other.ready.sources:
+                assert member.ready
+                theirs = {file.module: file.checksum for file in other.ready.sources}
+                differing = [
+                    f.module for f in member.ready.sources if theirs.get(f.module, f.checksum) != f.checksum
+                ]
+                if not differing:
+                    return None
+                return (
+                    f"{member.name} has another copy of the env's source than {other.name}: they differ in "
+                    f"{', '.join(differing)[:200]}. Both are used. Update the stale copy, and restart its "
+                    "worker."
+                )
+        return None
 
     def remove(self, peer: Peer) -> Member | None:
         if member := self.members.pop(peer, None):

@@ -4,10 +4,8 @@ import contextlib
 import gc
 import logging
 import secrets
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from greenroom_core import timers
 from greenroom_core.address import Address
@@ -21,17 +19,16 @@ from greenroom_core.settings import load, plan
 from greenroom_core.settings.schema import Settings
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
-from greenroom_learner import bottleneck
 from greenroom_learner.ending import FAILED, FINISHED, INTERRUPTED, TARGET_REACHED, Ended, Ending, Verdict
 from greenroom_learner.hub import Hub
+from greenroom_learner.monitor import Monitor
 from greenroom_learner.publisher import Publisher
 from greenroom_learner.records import Records
 from greenroom_learner.roster import Roster
-from greenroom_learner.scoreboard import Progress, Scoreboard
+from greenroom_learner.scoreboard import Scoreboard
 from greenroom_learner.trainer import Trainer
 
 _EVALUATOR_RETURN_SECONDS = 15.0
-_TIMERS_SECONDS = 2.0
 
 log = logging.getLogger("greenroom")
 
@@ -42,6 +39,9 @@ class Origin:
 
     resumed: Checkpoint | None = None
     policy: Checkpoint | None = None
+    asked: str | None = (
+        None  # A digest of the settings that the user gave, by which --resume-or-new knows it.
+    )
 
 
 @dataclass(frozen=True)
@@ -77,12 +77,9 @@ class Run:
             resumed.counters if resumed else Counters(), [each.name for each in settings.all_sources], started
         )
         self._trainer: Trainer | None = None
-        self._waiting_for: str | None = "torch to load"
         self._unusable = False  # The settings were at fault, and nothing was trained.
-        self._over = threading.Event()
-        self._timekeeper = threading.Thread(target=self._keep_timers_current, name="timers", daemon=True)
         with contextlib.ExitStack() as undo:
-            self._records = Records(folder, settings, env_folders)
+            self._records = Records(folder, settings, env_folders, origin.asked)
             undo.callback(self._records.close, discard=True)
             self._publisher = Publisher(placement.redis, self._crashed)
             undo.callback(self._publisher.close)
@@ -99,15 +96,18 @@ class Run:
                 ending,
                 self._scored,
             )
+            self.monitor = Monitor(self._hub, self._board, self._timers, self._records, ending)
+            self._hub.describe = self.monitor.status_json
             self._server = Server(LEARNER, placement.listen, placement.token, self._hub)
             undo.pop_all()
         self.address = self._server.address
+        self.monitor.start()
 
     def train(self) -> Verdict:
         """Returns when the run has ended, for whatever reason, and is saved."""
         try:
             self._trainer = self._prepare()
-            self._waiting_for = None
+            self.monitor.waiting_for = None
             self._trainer.start_collection()
             self._suit_defaults(self._trainer)
             self._trainer.train()
@@ -132,7 +132,7 @@ class Run:
         self._ending.check()
         settings, hub = self._settings, self._hub
         chosen = device.choose(settings.device, self._placement.threads)
-        self._waiting_for = "an actor and its env"
+        self.monitor.waiting_for = "an actor and its env"
         spaces = hub.wait_for(lambda _: hub.spaces if hub.had_actor else None)
         log.info("Observations are %s, and actions %s.", spaces.observation, spaces.action)
         log.info("Training on %s.", chosen.description)
@@ -143,8 +143,11 @@ class Run:
         elif self._origin.policy:
             algorithm.start_from(self._origin.policy.tensors)
         self._board.eval_return, self._board.best_eval_return = self._records.begin(self._board.counters)
-        self._board.begin()
-        self._timekeeper.start()
+        if undone := self._records.undone:
+            log.warning(
+                "The last checkpoint is %s old, so the run goes back that far.", plan.count(undone, "step")
+            )
+        self._board.begin(undone)
         return Trainer(
             settings,
             architecture,
@@ -191,7 +194,7 @@ class Run:
                 "time limit.",
                 f"{self._settings.eval.max_steps:,}",
             )
-        self._waiting_for = "the last score"
+        self.monitor.waiting_for = "the last score"
         hub.stop(FINISHED, ACTOR)  # One of them may hold the lease that the evaluator needs.
         self._records.save(state)  # Scoring can take long, and be killed.
         with hub.changing() as last_seen:
@@ -217,7 +220,7 @@ class Run:
         assert verdict
         if verdict.status != INTERRUPTED:  # That run may be resumed, and its actors wait for it.
             self._hub.stop(verdict.status, ACTOR, EVALUATOR)
-        self._waiting_for = None
+        self.monitor.waiting_for = None
         try:
             if self._trainer and (self._board.counters.updates or verdict.status != FAILED):
                 self._records.save_now(self._trainer.state)
@@ -234,52 +237,6 @@ class Run:
         if verdict and verdict.status != INTERRUPTED:
             self._hub.wait_until_empty(1.0)
         self._server.close()
-        self._over.set()
-        if self._timekeeper.is_alive():
-            self._timekeeper.join()
+        self.monitor.close()
         self._publisher.close()
         self._records.close(discard=self._unusable)
-
-    def _keep_timers_current(self) -> None:
-        over = False
-        while not over:
-            over = self._over.wait(_TIMERS_SECONDS)
-            self._records.write_timers(self.timer_trees())
-
-    def timer_trees(self) -> dict[str, Any]:
-        roster = self._hub.roster
-        trees = self._hub.read(
-            lambda: {role: timers.tree(roster.timers(role)) for role in (ACTOR, EVALUATOR)}
-        )
-        learner = timers.tree(self._timers.read())
-        return {"bottleneck": bottleneck.name(learner, trees[ACTOR]), "learner": learner, **trees}
-
-    def _missing_worker(self) -> str | None:
-        collection = self._hub.collection
-        absent = collection.short.keys() - {actor.assignment.source for actor in collection.actors.values()}
-        if self._ending.verdict:
-            return None
-        if collection.actors and not absent:
-            unjudged = self._settings.target_return is not None and not self._hub.had_evaluator
-            return "an evaluator, to check the target" if unjudged else None
-        return f"an actor of {' and '.join(sorted(absent))}" if absent else "an actor"
-
-    def progress(self) -> Progress:
-        board, collection = self._board, self._hub.collection
-        return self._hub.read(
-            lambda: Progress(
-                waiting_for=self._waiting_for or self._missing_worker(),
-                env_steps=board.counters.env_steps,
-                budget=self._settings.steps,
-                updates=board.counters.updates,
-                queued=collection.intake.queued,
-                actors=len(collection.actors),
-                steps_per_second=board.recent_rate,
-                train_return=board.counters.train_return,
-                eval_return=board.eval_return,
-                best_eval_return=board.best_eval_return,
-                policy_lag=board.policy_lag,
-                reward_per_step=board.reward_per_step,
-                running_length=collection.tally().running_length,
-            )
-        )

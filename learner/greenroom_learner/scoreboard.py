@@ -52,6 +52,7 @@ class Scoreboard:
             counters, sources=dict.fromkeys(sources, SourceCounters()) | dict(counters.sources)
         )
         self.counters = self._earlier = counters
+        self.resumed_at = counters.env_steps
         self.eval_return: float | None = None
         self.best_eval_return: float | None = None
         self.policy_lag: float | None = None
@@ -74,7 +75,16 @@ class Scoreboard:
         (first_time, first_steps), (last_time, last_steps) = self._marks[0], self._marks[-1]
         return (last_steps - first_steps) / (last_time - first_time)
 
-    def begin(self) -> None:
+    @property
+    def begun(self) -> bool:
+        return self._began is not None
+
+    def steps_lost(self, tally: Tally) -> int:
+        return self._earlier.steps_lost + tally.steps_lost
+
+    def begin(self, undone: int) -> None:
+        """`undone` steps had been trained on since the checkpoint that the run resumes from."""
+        self._earlier = replace(self._earlier, steps_lost=self._earlier.steps_lost + undone)
         self._began = time.monotonic()
         self._marks.append((self._began, self.counters.env_steps))
 
@@ -90,7 +100,7 @@ class Scoreboard:
             env_steps=before.env_steps + batch.steps,
             updates=before.updates + 1,
             episodes=before.episodes + len(batch.episode_returns),
-            steps_lost=self._earlier.steps_lost + tally.steps_lost,
+            steps_lost=self.steps_lost(tally),
             lag_total=before.lag_total + self.policy_lag * batch.steps,
             recent_returns=(*before.recent_returns, *batch.episode_returns.tolist())[-_RECENT_EPISODES:],
             seconds=self.seconds,
@@ -166,7 +176,7 @@ class Scoreboard:
             "startup_seconds": self._began - self._started if self._began else None,
             "seconds_to_target": self.seconds_to_target,
             "steps_per_second": counters.env_steps / counters.training_seconds if counters.updates else None,
-            "steps_lost": self._earlier.steps_lost + tally.steps_lost,
+            "steps_lost": self.steps_lost(tally),
             "mean_policy_lag": counters.lag_total / counters.env_steps if counters.updates else None,
             "train_return": counters.train_return,
             "eval_return": self.eval_return,

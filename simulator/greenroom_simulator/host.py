@@ -11,6 +11,7 @@ import numpy as np
 
 from greenroom_core import sim_messages as m
 from greenroom_core.errors import ProtocolError
+from greenroom_core.inquiry import Inquiry, Status
 from greenroom_core.settings.schema import SimulatorSettings, TimeoutSettings
 from greenroom_core.spaces import Discrete
 from greenroom_core.wire.server import Peer
@@ -55,6 +56,8 @@ class Host:
 
     def received(self, peer: Peer, message: Any) -> None:
         now = time.monotonic()
+        if isinstance(message, Inquiry):
+            return peer.send(Status(json.dumps(self._status(now))))
         if isinstance(message, m.Release):
             self._leases.release(peer, now)
             if isinstance(self._calls.get(peer), m.Reset):
@@ -80,6 +83,28 @@ class Host:
             table.pop(peer, None)
         self._leases.leave(peer, time.monotonic())
         self._assign()
+
+    def _status(self, now: float) -> dict[str, Any]:
+        def holder(lease: Lease | None) -> dict[str, Any] | None:
+            if not (lease and self._leases.held_by(lease.client) is lease):
+                return None
+            client: Any = lease.client
+            mode = "eval" if lease.share else "train"
+            return {
+                "address": client.address,
+                "mode": mode,
+                "seconds": now - lease.since,
+                "steps": lease.steps,
+            }
+
+        return {
+            "instances": [
+                {"name": each.attachment.name, "episodes": each.episodes, "holder": holder(each.lease)}
+                for each in self._instances.values()
+            ],
+            "waiting": sum(not self._leases.held_by(client) for client in self._calls),
+            "notes": [text] if (text := self._why_waiting(now)) else [],
+        }
 
     def _reply(self, client: Any, message: object) -> None:
         for table in (self._told, self._cut_off):
@@ -253,21 +278,23 @@ class Host:
 
     def _explain_waits(self, now: float) -> None:
         """The host's own terminal may be on another machine, so those who wait are told why."""
-        held = min(self._leases.longest_wait(now), self._leases.oldest_training_lease(now))
-        if not self._instances and now - self._emptied > _ABSENT_SECONDS:
-            arrive = "start" if self._keepers.count else "attach"
-            text = f"Waiting for a simulator to {arrive}.{self._last_trouble}"
-        elif held > _STARVING_SECONDS and not self._settings.lease_seconds:
-            text = (
-                f"One episode has kept others waiting for over {_STARVING_SECONDS:g} s. If this env never "
-                "ends, give its host --set simulator.lease_seconds=30, so that its users take turns."
-            )
-        else:
-            return
-        for client in self._calls:
+        text = self._why_waiting(now)
+        for client in self._calls if text else ():
             if self._told.get(client) != text and not self._leases.held_by(client):
                 self._told[client] = text
                 client.send(m.Notice(text))
+
+    def _why_waiting(self, now: float) -> str:
+        held = min(self._leases.longest_wait(now), self._leases.oldest_training_lease(now))
+        if not self._instances and now - self._emptied > _ABSENT_SECONDS:
+            arrive = "start" if self._keepers.count else "attach"
+            return f"Waiting for a simulator to {arrive}.{self._last_trouble}"
+        if held > _STARVING_SECONDS and not self._settings.lease_seconds:
+            return (
+                f"One episode has kept others waiting for over {_STARVING_SECONDS:g} s. If this env never "
+                "ends, give its host --set simulator.lease_seconds=30, so that its users take turns."
+            )
+        return ""
 
     def close(self, failure: str | None) -> None:
         self._closed = True

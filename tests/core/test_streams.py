@@ -1,16 +1,17 @@
 import contextlib
+import socket
 
 import pytest
 
 from greenroom_core import messages as m
 from greenroom_core.address import Address, check_exposure, read_token
 from greenroom_core.errors import Refused, UsageError
-from greenroom_core.wire import client, greeting
+from greenroom_core.wire import client, greeting, health
 from greenroom_core.wire.client import Disconnected, Link
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
 from makers import fragment
-from support import free_port, wait_until
+from support import certificate, free_port, wait_until
 
 
 class Echo:
@@ -98,3 +99,43 @@ def test_a_token_file_as_notepad_saves_it(tmp_path, monkeypatch):
     monkeypatch.delenv("GREENROOM_TOKEN", raising=False)
     monkeypatch.setenv("GREENROOM_TOKEN_FILE", str(tmp_path / "token"))
     assert read_token() == "secret"
+
+
+def test_a_server_that_never_answers_is_told_from_one_that_refuses():
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Disconnected, match="timed out"):
+        Link(LEARNER, Address(*silent.getsockname()), "")
+
+
+def test_a_name_that_cannot_resolve_is_told_apart():
+    with pytest.raises(Disconnected, match="name does not resolve"):
+        Link(LEARNER, Address("no..name", 7000), "")  # It is malformed, so no server is asked.
+
+
+def test_the_health_service_needs_no_token(served):
+    assert health.check(LEARNER, served[0]) is None
+    assert "does not answer" in health.check(LEARNER, Address("127.0.0.1", free_port()))
+
+
+def test_tls_carries_a_stream_and_each_mismatch_is_named(served, tmp_path, monkeypatch):
+    ours, theirs = certificate(tmp_path / "ours"), certificate(tmp_path / "theirs")
+    monkeypatch.setenv("GREENROOM_TLS", str(ours))
+    with pytest.raises(Refused, match="TLS is on here, but not at the learner"):
+        Link(LEARNER, served[0], "secret")
+    with contextlib.closing(Server(LEARNER, Address("127.0.0.1", 0), "secret", Echo())) as server:
+        with contextlib.closing(Link(LEARNER, server.address, "secret")) as link:
+            link.send(fragment(5))
+            assert link.receive() == m.Grant(5, 0)
+        with monkeypatch.context() as patch, pytest.raises(Refused, match="be for the name 'other'"):
+            patch.setenv("GREENROOM_TLS_NAME", "other")
+            Link(LEARNER, server.address, "secret")
+        monkeypatch.setenv("GREENROOM_TLS", str(theirs))
+        with pytest.raises(Refused, match="is not trusted"):
+            Link(LEARNER, server.address, "secret")
+        monkeypatch.delenv("GREENROOM_TLS")
+        with pytest.raises(Disconnected, match="set GREENROOM_TLS at both ends"):
+            Link(LEARNER, server.address, "secret")
+
+    monkeypatch.setenv("GREENROOM_TLS", str(ours))
+    (ours / "tls.key").write_bytes((theirs / "tls.key").read_bytes())
+    with pytest.raises(UsageError, match="not a PEM certificate and its key"):
+        Server(LEARNER, Address("127.0.0.1", 0), "", Echo())

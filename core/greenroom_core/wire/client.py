@@ -1,5 +1,7 @@
 """The client's end of a stream."""
 
+import contextlib
+import json
 import queue
 import secrets
 import threading
@@ -10,9 +12,11 @@ import grpc
 
 from greenroom_core.address import Address
 from greenroom_core.errors import GreenroomError, ProtocolError, Refused
-from greenroom_core.wire import greeting
-from greenroom_core.wire.services import CLIENT_OPTIONS, MAX_MESSAGE_BYTES, Service
+from greenroom_core.inquiry import Inquiry, Status
+from greenroom_core.wire import greeting, tls
+from greenroom_core.wire.services import MAX_MESSAGE_BYTES, Service
 
+_SILENT = "it does not answer (timed out)"
 _FINAL = {
     grpc.StatusCode.UNAUTHENTICATED,
     grpc.StatusCode.FAILED_PRECONDITION,
@@ -32,8 +36,7 @@ class Link:
         self._server = f"the {service.title} at {address}"
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._ended = threading.Event()
-        # The scheme keeps a host named "unix" or "dns" from being read as one.
-        self._channel = grpc.insecure_channel(f"dns:///{address}", CLIENT_OPTIONS)
+        self._channel = tls.open_channel(service, address)
         method: Any = self._channel.stream_stream(f"/{service.name}/{service.method}")
         self._call = method(iter(self._outbox.get, None))
         self._call.add_done_callback(lambda _: self._ended.set())
@@ -74,8 +77,8 @@ class Link:
             for data in self._call:
                 if (message := self._service.to_client.decode(data)) is not None:
                     return message
-        except grpc.FutureCancelledError:
-            pass
+        except grpc.FutureCancelledError:  # The greeting's time ran out.
+            raise Disconnected(_SILENT) from None
         except ProtocolError as error:
             raise Refused(f"{self._server} sent {error}") from None
         except grpc.RpcError as error:
@@ -83,7 +86,7 @@ class Link:
                 raise Refused(f"Refused by {self._server}: {error.details()}") from None
             if error.code() is grpc.StatusCode.UNIMPLEMENTED:
                 raise Refused(f"There is a gRPC server, but it is not {self._server}.") from None
-            raise Disconnected(_cause(error.details() or "")) from None
+            raise self._explain(error.details() or "") from None
         raise Disconnected("it closed the connection")
 
     def listen(self, deliver: Callable[[Any], None]) -> None:
@@ -104,13 +107,53 @@ class Link:
         self._ended.wait(wait)
         self._channel.close()
 
+    def _explain(self, details: str) -> GreenroomError:
+        """From gRPC's own words for a connection that failed."""
+        lowered, secure = details.lower(), tls.folder(self._service)
+        variable = self._service.tls_variable
+        if "verif" in lowered or "peer name" in lowered:
+            return Refused(
+                f"The TLS certificate of {self._server} is not trusted. It must be valid now, be for the "
+                "name "
+                f"{tls.server_name()!r}, and be signed by the one in {secure}."
+            )
+        if "refused" in lowered:
+            return Disconnected("nothing is listening there (connection refused)")
+        if "resol" in lowered or "dns" in lowered:
+            return Disconnected("its name does not resolve")
+        if "unreachable" in lowered or "no route" in lowered:
+            return Disconnected("there is no route to it")
+        if "wrong_version" in lowered:
+            return Refused(
+                f"TLS is on here, but not at {self._server}. Set {variable} at both ends or neither."
+            )
+        if any(word in lowered for word in ("timeout", "timed out", "deadline")):
+            return Disconnected(_SILENT)
+        if "failed to connect" in lowered:
+            return Disconnected(
+                f"it hangs up at once. If it is running, set {variable} at both ends or neither"
+            )
+        return Disconnected("the connection was lost")
 
-def _cause(details: str) -> str:
-    lowered = details.lower()
-    if "refused" in lowered:
-        return "nothing is listening there"
-    if "resol" in lowered or "dns" in lowered:
-        return "its name does not resolve"
-    if "timeout" in lowered or "timed out" in lowered:
-        return "it does not answer"
-    return "the connection was lost"
+
+def retry_pause(waited: float) -> float:
+    """Short while a server may be restarting. Each try can cost a DNS query, so not for ever."""
+    return 0.2 if waited < 30 else 2.0
+
+
+def inquire(service: Service, address: Address, token: str) -> dict[str, Any]:
+    """A server's status."""
+    try:
+        with contextlib.closing(Link(service, address, token)) as link:
+            replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
+            link.listen(replies.put)
+            link.send(Inquiry())
+            if not isinstance(reply := replies.get(timeout=greeting.SECONDS), Status):
+                raise reply
+            return dict(json.loads(reply.json))
+    except Disconnected as cause:
+        raise GreenroomError(f"Cannot reach the {service.title} at {address}: {cause}.") from None
+    except queue.Empty:
+        raise GreenroomError(
+            f"The {service.title} at {address} gives no status. Is it an older one?"
+        ) from None

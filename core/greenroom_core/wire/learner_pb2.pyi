@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ToLearner(_message.Message):
-    __slots__ = ("hello", "proof", "join", "ready", "fragment", "score", "channel", "report", "failure", "demand")
+    __slots__ = ("hello", "proof", "join", "ready", "fragment", "score", "channel", "report", "failure", "demand", "inquiry")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     PROOF_FIELD_NUMBER: _ClassVar[int]
     JOIN_FIELD_NUMBER: _ClassVar[int]
@@ -18,6 +18,7 @@ class ToLearner(_message.Message):
     REPORT_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     DEMAND_FIELD_NUMBER: _ClassVar[int]
+    INQUIRY_FIELD_NUMBER: _ClassVar[int]
     hello: _common_pb2.Hello
     proof: _common_pb2.Proof
     join: Join
@@ -28,10 +29,11 @@ class ToLearner(_message.Message):
     report: Report
     failure: Failure
     demand: Demand
-    def __init__(self, hello: _Optional[_Union[_common_pb2.Hello, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., join: _Optional[_Union[Join, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., fragment: _Optional[_Union[Fragment, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., channel: _Optional[_Union[Channel, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., demand: _Optional[_Union[Demand, _Mapping]] = ...) -> None: ...
+    inquiry: _common_pb2.Inquiry
+    def __init__(self, hello: _Optional[_Union[_common_pb2.Hello, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., join: _Optional[_Union[Join, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., fragment: _Optional[_Union[Fragment, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., channel: _Optional[_Union[Channel, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., demand: _Optional[_Union[Demand, _Mapping]] = ..., inquiry: _Optional[_Union[_common_pb2.Inquiry, _Mapping]] = ...) -> None: ...
 
 class FromLearner(_message.Message):
-    __slots__ = ("challenge", "proof", "assignment", "weights", "grant", "evaluate", "stop")
+    __slots__ = ("challenge", "proof", "assignment", "weights", "grant", "evaluate", "stop", "status", "caution")
     CHALLENGE_FIELD_NUMBER: _ClassVar[int]
     PROOF_FIELD_NUMBER: _ClassVar[int]
     ASSIGNMENT_FIELD_NUMBER: _ClassVar[int]
@@ -39,6 +41,8 @@ class FromLearner(_message.Message):
     GRANT_FIELD_NUMBER: _ClassVar[int]
     EVALUATE_FIELD_NUMBER: _ClassVar[int]
     STOP_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    CAUTION_FIELD_NUMBER: _ClassVar[int]
     challenge: _common_pb2.Challenge
     proof: _common_pb2.Proof
     assignment: Assignment
@@ -46,7 +50,9 @@ class FromLearner(_message.Message):
     grant: Grant
     evaluate: Evaluate
     stop: Stop
-    def __init__(self, challenge: _Optional[_Union[_common_pb2.Challenge, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., grant: _Optional[_Union[Grant, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ...) -> None: ...
+    status: _common_pb2.Status
+    caution: Caution
+    def __init__(self, challenge: _Optional[_Union[_common_pb2.Challenge, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., grant: _Optional[_Union[Grant, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., status: _Optional[_Union[_common_pb2.Status, _Mapping]] = ..., caution: _Optional[_Union[Caution, _Mapping]] = ...) -> None: ...
 
 class Join(_message.Message):
     __slots__ = ("role", "name", "own_env", "first_index", "previous_stream", "previous_steps", "source")
@@ -121,16 +127,32 @@ class Assignment(_message.Message):
     def __init__(self, stream: _Optional[int] = ..., env: _Optional[_Union[EnvRecipe, _Mapping]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., envs: _Optional[int] = ..., exact: bool = ..., first_index: _Optional[int] = ..., seed: _Optional[int] = ..., redis: _Optional[_Union[RedisKey, _Mapping]] = ..., source: _Optional[str] = ..., realtime: bool = ..., stepping: _Optional[str] = ...) -> None: ...
 
 class Ready(_message.Message):
-    __slots__ = ("spaces", "envs", "redis", "leased")
+    __slots__ = ("spaces", "envs", "redis", "leased", "sources")
     SPACES_FIELD_NUMBER: _ClassVar[int]
     ENVS_FIELD_NUMBER: _ClassVar[int]
     REDIS_FIELD_NUMBER: _ClassVar[int]
     LEASED_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
     spaces: _common_pb2.Spaces
     envs: int
     redis: bool
     leased: bool
-    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., envs: _Optional[int] = ..., redis: bool = ..., leased: bool = ...) -> None: ...
+    sources: _containers.RepeatedCompositeFieldContainer[SourceFile]
+    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., envs: _Optional[int] = ..., redis: bool = ..., leased: bool = ..., sources: _Optional[_Iterable[_Union[SourceFile, _Mapping]]] = ...) -> None: ...
+
+class SourceFile(_message.Message):
+    __slots__ = ("module", "checksum")
+    MODULE_FIELD_NUMBER: _ClassVar[int]
+    CHECKSUM_FIELD_NUMBER: _ClassVar[int]
+    module: str
+    checksum: int
+    def __init__(self, module: _Optional[str] = ..., checksum: _Optional[int] = ...) -> None: ...
+
+class Caution(_message.Message):
+    __slots__ = ("text",)
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    def __init__(self, text: _Optional[str] = ...) -> None: ...
 
 class Demand(_message.Message):
     __slots__ = ("wanted",)
@@ -237,10 +259,22 @@ class Score(_message.Message):
     def __init__(self, version: _Optional[int] = ..., returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., capped: _Optional[int] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("timers",)
+    __slots__ = ("timers", "simulators")
     TIMERS_FIELD_NUMBER: _ClassVar[int]
+    SIMULATORS_FIELD_NUMBER: _ClassVar[int]
     timers: _containers.RepeatedCompositeFieldContainer[_common_pb2.Timer]
-    def __init__(self, timers: _Optional[_Iterable[_Union[_common_pb2.Timer, _Mapping]]] = ...) -> None: ...
+    simulators: _containers.RepeatedCompositeFieldContainer[SimulatorState]
+    def __init__(self, timers: _Optional[_Iterable[_Union[_common_pb2.Timer, _Mapping]]] = ..., simulators: _Optional[_Iterable[_Union[SimulatorState, _Mapping]]] = ...) -> None: ...
+
+class SimulatorState(_message.Message):
+    __slots__ = ("handle", "instances", "trouble")
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    INSTANCES_FIELD_NUMBER: _ClassVar[int]
+    TROUBLE_FIELD_NUMBER: _ClassVar[int]
+    handle: str
+    instances: int
+    trouble: str
+    def __init__(self, handle: _Optional[str] = ..., instances: _Optional[int] = ..., trouble: _Optional[str] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("role", "name", "own_env", "text", "lasting", "usage")

@@ -5,6 +5,7 @@ import itertools
 import logging
 import secrets
 import threading
+import urllib.parse
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from typing import Any, Protocol
@@ -13,7 +14,7 @@ import grpc
 
 from greenroom_core.address import Address, bind
 from greenroom_core.errors import ProtocolError, Refused, UsageError
-from greenroom_core.wire import greeting
+from greenroom_core.wire import greeting, health, tls
 from greenroom_core.wire.services import SERVER_OPTIONS, Service
 
 log = logging.getLogger("greenroom")
@@ -23,7 +24,7 @@ class Peer:
     """A connected client. Its methods never block, and any thread may call them."""
 
     def __init__(self, service: Service, address: str) -> None:
-        self.address = address
+        self.address = urllib.parse.unquote(address.partition(":")[2])
         self._service = service
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._outbox: dict[Hashable, object] = {}
@@ -74,9 +75,9 @@ class Server:
     def __init__(self, service: Service, address: Address, token: str, handler: Handler) -> None:
         self._service, self._token, self._handler = service, token, handler
         self._streams: set[asyncio.Task[Any]] = set()
-        bind(
-            address
-        ).close()  # gRPC would not say why it cannot, and takes one address of a name for success.
+        self._credentials = tls.server_credentials(service)
+        # gRPC would not say why it cannot, and takes one address of a name for success.
+        bind(address).close()
         started: Future[int] = Future()
         self._thread = threading.Thread(
             target=lambda: asyncio.run(self._serve(address, started)), name="server", daemon=True
@@ -93,8 +94,12 @@ class Server:
         server = grpc.aio.server(options=SERVER_OPTIONS)
         methods: Any = {self._service.method: grpc.stream_stream_rpc_method_handler(self._stream)}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(self._service.name, methods)])
+        health.serve(server)
         try:
-            port = server.add_insecure_port(str(address))
+            if self._credentials:
+                port = server.add_secure_port(str(address), self._credentials)
+            else:
+                port = server.add_insecure_port(str(address))
         except RuntimeError:
             started.set_exception(UsageError(f"Cannot listen on {address}."))
             return
@@ -129,7 +134,7 @@ class Server:
             self._handler.left(peer)
         for error in errors:
             if type(error) in _STATUS:
-                log.warning("Refused a client at %s: %s", peer.address.partition(":")[2], error)
+                log.warning("Refused a client at %s: %s", peer.address, error)
                 context.set_code(_STATUS[type(error)])
                 context.set_details(str(error)[:2000])
                 return

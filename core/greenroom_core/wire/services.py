@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from greenroom_core import messages, sim_messages
+from greenroom_core.inquiry import Inquiry, Status
 from greenroom_core.wire import learner_pb2, simulator_pb2
 from greenroom_core.wire.codec import Codec
 from greenroom_core.wire.greeting import Challenge, Hello, Proof
@@ -31,6 +32,9 @@ CLIENT_OPTIONS = [
     # A new channel must not inherit an old one's back-off or resolved address.
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_retries", 0),
+    # Despite its name, the time allowed for connecting. A short one tries afresh soon after a cut is mended.
+    ("grpc.min_reconnect_backoff_ms", 4000),
+    ("grpc.dns_ares_query_timeout", 4000),
 ]
 
 
@@ -40,6 +44,7 @@ class Service:
 
     title: str
     token_variable: str
+    tls_variable: str
     name: str
     method: str
     to_server: Codec
@@ -49,16 +54,18 @@ class Service:
 LEARNER = Service(
     "learner",
     "GREENROOM_TOKEN",
+    "GREENROOM_TLS",
     "greenroom.v1.Learner",
     "Work",
-    Codec(learner_pb2.ToLearner, Hello | Proof | messages.ToLearner),
-    Codec(learner_pb2.FromLearner, Challenge | Proof | messages.FromLearner),
+    Codec(learner_pb2.ToLearner, Hello | Proof | Inquiry | messages.ToLearner),
+    Codec(learner_pb2.FromLearner, Challenge | Proof | Status | messages.FromLearner),
 )
 SIMULATOR = Service(
     "simulator host",
     "GREENROOM_SIM_TOKEN (or GREENROOM_TOKEN)",
+    "GREENROOM_SIM_TLS",
     "greenroom.v1.Simulator",
     "Use",
-    Codec(simulator_pb2.ToSimulator, Hello | Proof | sim_messages.ToSimulator),
-    Codec(simulator_pb2.FromSimulator, Challenge | Proof | sim_messages.FromSimulator),
+    Codec(simulator_pb2.ToSimulator, Hello | Proof | Inquiry | sim_messages.ToSimulator),
+    Codec(simulator_pb2.FromSimulator, Challenge | Proof | Status | sim_messages.FromSimulator),
 )

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ToSimulator(_message.Message):
-    __slots__ = ("hello", "proof", "describe", "reset", "step", "render", "release")
+    __slots__ = ("hello", "proof", "describe", "reset", "step", "render", "release", "inquiry")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     PROOF_FIELD_NUMBER: _ClassVar[int]
     DESCRIBE_FIELD_NUMBER: _ClassVar[int]
@@ -15,6 +15,7 @@ class ToSimulator(_message.Message):
     STEP_FIELD_NUMBER: _ClassVar[int]
     RENDER_FIELD_NUMBER: _ClassVar[int]
     RELEASE_FIELD_NUMBER: _ClassVar[int]
+    INQUIRY_FIELD_NUMBER: _ClassVar[int]
     hello: _common_pb2.Hello
     proof: _common_pb2.Proof
     describe: Describe
@@ -22,10 +23,11 @@ class ToSimulator(_message.Message):
     step: Step
     render: Render
     release: Release
-    def __init__(self, hello: _Optional[_Union[_common_pb2.Hello, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., step: _Optional[_Union[Step, _Mapping]] = ..., render: _Optional[_Union[Render, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ...) -> None: ...
+    inquiry: _common_pb2.Inquiry
+    def __init__(self, hello: _Optional[_Union[_common_pb2.Hello, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., step: _Optional[_Union[Step, _Mapping]] = ..., render: _Optional[_Union[Render, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., inquiry: _Optional[_Union[_common_pb2.Inquiry, _Mapping]] = ...) -> None: ...
 
 class FromSimulator(_message.Message):
-    __slots__ = ("challenge", "proof", "description", "frame", "picture", "lost", "notice")
+    __slots__ = ("challenge", "proof", "description", "frame", "picture", "lost", "notice", "status")
     CHALLENGE_FIELD_NUMBER: _ClassVar[int]
     PROOF_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
@@ -33,6 +35,7 @@ class FromSimulator(_message.Message):
     PICTURE_FIELD_NUMBER: _ClassVar[int]
     LOST_FIELD_NUMBER: _ClassVar[int]
     NOTICE_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
     challenge: _common_pb2.Challenge
     proof: _common_pb2.Proof
     description: Description
@@ -40,7 +43,8 @@ class FromSimulator(_message.Message):
     picture: Picture
     lost: Lost
     notice: Notice
-    def __init__(self, challenge: _Optional[_Union[_common_pb2.Challenge, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., picture: _Optional[_Union[Picture, _Mapping]] = ..., lost: _Optional[_Union[Lost, _Mapping]] = ..., notice: _Optional[_Union[Notice, _Mapping]] = ...) -> None: ...
+    status: _common_pb2.Status
+    def __init__(self, challenge: _Optional[_Union[_common_pb2.Challenge, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., picture: _Optional[_Union[Picture, _Mapping]] = ..., lost: _Optional[_Union[Lost, _Mapping]] = ..., notice: _Optional[_Union[Notice, _Mapping]] = ..., status: _Optional[_Union[_common_pb2.Status, _Mapping]] = ...) -> None: ...
 
 class Describe(_message.Message):
     __slots__ = ()

@@ -1,0 +1,1 @@
+"""What runs first in an image of deploy/Dockerfile."""

@@ -1,0 +1,84 @@
+"""`greenroom status`: gets a run's status from its learner, its folder or its cluster."""
+
+import contextlib
+import importlib.util
+import time
+from pathlib import Path
+from typing import Any
+
+from greenroom_core.address import Address, is_handle, parse_handle, read_simulator_token, read_token
+from greenroom_core.errors import Refused, UsageError
+from greenroom_core.run_folder import RUNS, STATUS_SECONDS, RunFolder, open_run, runs_in
+
+_SILENT_SECONDS = 5 * STATUS_SECONDS
+
+
+def fetch(where: str | None, project: str | None) -> dict[str, Any]:
+    if where is None:
+        return _of_whatever_runs(project)
+    if is_handle(where):
+        return _ask(parse_handle(where), simulator=True)
+    path = Path(where).expanduser()
+    if ":" in where and not (path.exists() or path.drive):
+        return _of_learner(Address.parse(where).from_here())
+    # Unlike other commands, this one also wants a run that has not trained yet, and takes a folder of runs.
+    found = runs_in(RUNS if where == "latest" and not path.exists() else path)
+    return _of_folder(found[0] if found else open_run(where))
+
+
+def _ask(address: Address, *, simulator: bool) -> dict[str, Any]:
+    from greenroom_core.wire import client, services
+
+    if simulator:
+        return client.inquire(services.SIMULATOR, address, read_simulator_token())
+    return client.inquire(services.LEARNER, address, read_token())
+
+
+def _of_learner(address: Address) -> dict[str, Any]:
+    try:
+        return _ask(address, simulator=False)
+    except Refused:
+        # A cluster here has a token that its user never saw. Whoever may use Docker can read it anyway.
+        if address.loopback and not read_token() and importlib.util.find_spec("docker"):
+            from greenroom import _compose
+
+            with contextlib.suppress(_compose.NoCluster), _compose.engine() as client:
+                for cluster in _compose.clusters(client):
+                    if cluster.publishes(address.port):
+                        return cluster.status()
+        raise
+
+
+def _of_whatever_runs(project: str | None) -> dict[str, Any]:
+    runs = [] if project else runs_in(RUNS)
+    if live := next((run for run in runs if _age(run.read_status()) < _SILENT_SECONDS), None):
+        return _of_folder(live)
+    if project or importlib.util.find_spec("docker"):
+        from greenroom import _compose
+
+        with contextlib.suppress(*[_compose.NoCluster] * (not project)), _compose.engine() as client:
+            cluster = _compose.find(client, project)
+            if not (runs and all(each.status == "exited" for each in cluster.service("learner"))):
+                return cluster.status()
+    if not runs:
+        raise UsageError(
+            f"There is no run in {RUNS.absolute()}, and no cluster. Name a run's folder or a learner's "
+            "host:port."
+        )
+    return _of_folder(runs[0])
+
+
+def _age(status: dict[str, Any]) -> float:
+    return time.time() - float(status.get("time", 0))
+
+
+def _of_folder(folder: RunFolder) -> dict[str, Any]:
+    status, summary, timers = folder.read_status(), folder.read_summary(), folder.read_timers()
+    where = {"run": str(folder.path)}
+    if _age(status) < _SILENT_SECONDS:
+        return where | status
+    nobody: dict[str, Any] = {key: [] for key in ("actors", "evaluators", "joining", "simulators", "notes")}
+    if status or not summary:  # Its learner was killed, or is frozen.
+        known = {"env_steps": None, "updates": None, "bottleneck": None} | status
+        return where | known | nobody | {"status": "silent", "waiting_for": None}
+    return where | summary | {"bottleneck": timers.pop("bottleneck", None), "timers": timers} | nobody
