@@ -3,13 +3,24 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
-.PHONY: demo test lint bench bench-simulators proto docs tools
+.PHONY: demo test test-cluster images offline-images lint bench bench-simulators bench-cluster results proto docs tools
 
 demo: .venv/base
 	$(BIN)/greenroom train CartPole-v1 --target-return 475
 
 test: .venv/dev tools
 	$(BIN)/python -m pytest $(ARGS)
+
+test-cluster: .venv/dev .tools/installed
+	GREENROOM_PROJECT= GREENROOM_WORKER_IMAGE= $(MAKE) offline-images
+	$(BIN)/python -m pytest tests/cluster $(ARGS)
+
+images:
+	deploy/images.sh $(FLAVOURS)
+
+offline-images:
+	deploy/stand-in.sh
+	PYTHON_IMAGE=greenroom-base REDIS_IMAGE=greenroom-base deploy/images.sh $(FLAVOURS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -27,6 +38,13 @@ bench: .venv/bench
 bench-simulators: .venv/base
 	$(BIN)/python benchmarks/simulators.py $(ARGS)
 
+bench-cluster: .venv/dev
+	PYTHONPATH=tests:tests/cluster $(BIN)/python benchmarks/cluster.py $(ARGS)
+
+results: .venv/bench
+	$(INSTALL) '.[box2d,mujoco]'
+	$(BIN)/python benchmarks/results.py $(ARGS)
+
 proto:
 	PYTHON=$(PYTHON) proto/generate.sh
 
@@ -43,6 +61,11 @@ tools:
 	elif command -v apk >/dev/null; then $(SUDO) apk add redis gcc musl-dev; \
 	elif command -v brew >/dev/null; then brew install redis; \
 	else echo "The tests need redis-server and a C compiler. Install them, and run make test again."; exit 1; fi
+
+# The cluster tests run current Compose beside the machine's own, and a real Kubernetes control plane.
+.tools/installed: | .venv/dev
+	$(BIN)/python deploy/conda_env.py .tools docker-compose etcd kubernetes-client kubernetes-server
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Greenroom needs Python 3.11 or later. Try: make PYTHON=python3.12 ...")'

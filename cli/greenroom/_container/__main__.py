@@ -1,0 +1,67 @@
+"""The images' entry point: it prepares the container, and runs a `greenroom` command or any other program."""
+
+import os
+import secrets
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from greenroom._container import identity, init, requirements
+from greenroom_core.errors import GreenroomError, UsageError
+
+# Compose would split these itself, but its versions disagree about quotes and brackets.
+_MORE_ARGUMENTS = {
+    "learner": "GREENROOM_ARGS",
+    "actor": "GREENROOM_ACTOR_ARGS",
+    "evaluator": "",
+    "simulator": "GREENROOM_SIMULATOR",
+}
+
+
+def main(arguments: list[str]) -> int:
+    command = arguments[0] if arguments else "--help"
+    identity.become_owner(writes_runs=command in ("learner", "train"))
+    _fill_in_secrets()
+    if shutil.which(command):
+        os.execvp(command, arguments)
+    needs_project = command in ("actor", "evaluator", "simulator", "train", "eval")
+    python = requirements.python_with_them() if needs_project else sys.executable
+    line = [python, "-P", "-m", "greenroom", *arguments, *_split(_MORE_ARGUMENTS.get(command, ""))]
+    return init.run(line, restart=command in _MORE_ARGUMENTS)
+
+
+def _split(variable: str) -> list[str]:
+    try:
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise UsageError(f"Cannot read {variable}: {error}.") from None
+
+
+def _fill_in_secrets() -> None:
+    if folder := os.environ.get("GREENROOM_SECRETS"):
+        _secret(Path(folder, "token"))
+        password = _secret(Path(folder, "redis-password"))
+        os.environ.setdefault("GREENROOM_REDIS", f"redis://:{password}@redis:6379")
+
+
+def _secret(path: Path) -> str:
+    """Containers start together. A link fails if its name is taken, so they all end up with the same."""
+    if not path.exists():
+        draft = path.with_name(f".draft-{secrets.token_hex(8)}")
+        draft.write_text(secrets.token_hex(16))
+        draft.chmod(0o644)
+        try:
+            path.hardlink_to(draft)
+        except FileExistsError:
+            pass
+        finally:
+            draft.unlink()
+    return path.read_text().strip()
+
+
+try:
+    sys.exit(main(sys.argv[1:]))
+except GreenroomError as error:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(error.exit_status)

@@ -1,0 +1,15 @@
+# Gives the learner an NVIDIA GPU. The host needs the NVIDIA Container Toolkit.
+#
+#   docker-compose -f docker-compose.yml -f deploy/compose.gpu.yml up
+
+services:
+  learner:
+    image: greenroom-learner:cuda
+    build:
+      args:
+        FLAVOUR: cuda
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: 1, capabilities: [gpu]}

@@ -1,0 +1,194 @@
+"""What a user does with docker-compose.yml."""
+
+import os
+import shutil
+import urllib.request
+import zipfile
+
+import pytest
+import yaml
+
+from compose import CURRENT, INSTALLED
+from support import ROOT, certificate, free_port, read_json, wait_until
+
+UNTIL_THE_END = ("up", "--exit-code-from", "learner")
+
+
+def test_the_demo_trains_behind_closed_doors_and_a_second_up_starts_another(cluster, shell):
+    del cluster.variables["GREENROOM_PROJECT"]
+    cluster.set(args="--steps 40000")
+    output = cluster.compose(*UNTIL_THE_END)
+    first = cluster.results
+    assert first["status"] == "finished"
+    assert all(source["env_steps"] for source in first["sources"].values())
+    assert "gets weights through Redis" in output
+    assert f"greenroom eval {first.path}" in output
+    assert shell.score("latest")["mean_return"] == first["best_eval_return"] > 100
+
+    cluster.compose("up", "-d")
+    password = cluster.read("cat /secrets/redis-password")
+    assert "NOAUTH" in cluster.read("redis-cli ping")
+    bindings = [each for c in cluster.containers() for ports in c.ports.values() for each in ports or []]
+    assert {binding["HostIp"] for binding in bindings} == {"127.0.0.1"}
+    assert cluster.wait_for_end() == 0
+    assert cluster.results.path != first.path
+    written = [path.read_bytes() for path in cluster.runs.rglob("*") if path.is_file()]
+    shown = (
+        b"".join(written) + (output + cluster.logs() + str([c.attrs for c in cluster.containers()])).encode()
+    )
+    assert len(password) == len(cluster.token) == 32
+    assert password.encode() not in shown
+    assert cluster.token.encode() not in shown
+
+
+def _wheel(folder):
+    with zipfile.ZipFile(folder / "vendor_sdk-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("vendor_sdk.py", "PRESENT = True")
+        wheel.writestr(
+            "vendor_sdk-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: vendor-sdk\nVersion: 1\n"
+        )
+        wheel.writestr("vendor_sdk-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("vendor_sdk-1.dist-info/RECORD", "")
+    (folder / "requirements.txt").write_text("numpy\r\n./vendor_sdk-1-py3-none-any.whl\r\n")
+
+
+def test_a_private_project_with_requirements_is_stopped_resumed_and_owned_by_its_user(clusters, shell):
+    cluster = clusters(CURRENT)
+    _wheel(cluster.project)
+    (cluster.project / "needy.py").write_text(
+        "def make():\n    import vendor_sdk, slow\n    return slow.Slow()\n"
+    )
+    user = os.getuid() or 4321
+    for path in (cluster.project, *cluster.project.iterdir()):
+        path.chmod(0o700)
+        os.chown(path, user, -1)
+    port = free_port()
+    cluster.set(target="needy.py:make", tensorboard=f"127.0.0.1:{port}")
+    cluster.set(args="--steps 20000 --envs-per-actor 4 --set ppo.batch_steps=256 --set 'model.hidden=[8, 8]'")
+    cluster.compose("--profile", "tensorboard", "up", "-d")
+    cluster.wait_for_status(lambda now: now["updates"] >= 2)
+    assert cluster.logs().count("Installing the project's requirements.txt") == 1
+    for service in ("learner", "actor", "evaluator", "simulator", "redis"):
+        users = {
+            row[0]
+            for row in cluster.one(service).top(ps_args="-o uid,pid,args")["Processes"]
+            if "health" not in row[2]
+        }
+        assert users <= {str(user), "1000"}
+    wait_until(lambda: {c.health for c in cluster.containers()} == {"healthy"}, cluster.logs, pause=0.5)
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    wait_until(
+        lambda: cluster.results.path.name in direct.open(f"http://127.0.0.1:{port}/data/runs").read().decode()
+    )
+
+    cluster.compose("stop")
+    run = cluster.results
+    assert (run["status"], run["steps_lost"]) == ("interrupted", 0)
+    (cluster.project / "hurry").touch()
+    assert f"resumed at step {run['env_steps']:,}" in cluster.compose(*UNTIL_THE_END)
+    assert (run["status"], run["steps_lost"]) == ("finished", 0)
+    assert {path.stat().st_uid for path in (cluster.runs, *cluster.runs.rglob("*"))} == {user}
+    # The host finds the project by itself.
+    assert shell.score(run.path, "--env", "slow.py:Slow")["episodes"] == 20
+
+
+def test_requirements_are_installed_when_a_projects_image_is_built(cluster, shell):
+    _wheel(cluster.project)
+    shell.program(
+        "docker",
+        "build",
+        "--network",
+        "none",
+        "-f",
+        ROOT / "deploy/project.Dockerfile",
+        "-t",
+        cluster.name,
+        cluster.project,
+    ).finish()
+    try:
+        run = ("docker", "run", "--rm", "--network", "none", cluster.name)
+        assert (
+            "True"
+            in shell.program(*run, "python", "-c", "import slow, vendor_sdk as v; print(v.PRESENT)").finish()
+        )
+        assert "Installing" not in shell.program(*run, "eval", "latest").finish(2)
+    finally:
+        cluster.engine.images.remove(cluster.name)
+
+
+def test_a_simulator_on_the_host_is_diagnosed_and_then_trained_on_over_tls(clusters, shell):
+    cluster = clusters(files=("docker-compose.yml", "deploy/compose.tls.yml"))
+    port, tls = free_port(), certificate(shell.cwd / "tls")
+    cluster.set(
+        target=f"sim://host.docker.internal:{port}", args="--steps 1000", actors=1, tls=tls, sim_token="ours"
+    )
+    cluster.compose("up", "-d")
+    cluster.wait_for_log("learner", "cannot be reached: nothing is listening there")
+
+    def host(token):
+        secrets = {"GREENROOM_SIM_TOKEN": token, "GREENROOM_TLS": str(tls)}
+        return shell.host(
+            f"{cluster.project}/slow.py:Slow",
+            "--env-arg",
+            "delay=0",
+            listen=f"{cluster.gateway}:{port}",
+            env=secrets,
+        )
+
+    stranger = host("theirs")
+    cluster.wait_for_log("learner", "wrong token. Give both ends the same GREENROOM_SIM_TOKEN")
+    stranger.kill()
+    host("ours")
+    assert cluster.wait_for_end() == 0
+    assert cluster.results["env_steps"] >= 1000
+
+
+def test_a_worker_machine_joins_and_its_stale_copy_of_the_env_is_named(clusters, shell):
+    cluster, worker = clusters(), clusters(CURRENT, files=["deploy/compose.worker.yml"])
+    port = free_port()
+    copy = shutil.copytree(cluster.project, shell.cwd / "copy")
+    (copy / "slow.py").write_text((copy / "slow.py").read_text().replace("float(action)", "1.0"))
+    worker.set(learner=f"host.docker.internal:{port}", token="guess", actors=1, project=copy)
+    cluster.set(target="slow.toml", actors=1, listen=f"{cluster.gateway}:{port}")
+    cluster.compose("up", "-d", "learner", "actor")
+    cluster.wait_for_log("learner", "joined with 4 envs")
+    worker.compose("up", "-d")
+    worker.wait_for_log("actor", "wrong token")
+    worker.set(token=cluster.token)
+    worker.compose("up", "-d")
+    for each, service in ((worker, "actor"), (cluster, "learner")):
+        each.wait_for_log(service, "they differ in slow")
+    assert "has 2 actors" in worker.greenroom("scale", 2)
+    actors = read_json(cluster.greenroom("status", "--json"))["actors"]
+    assert [(a["weights"], a["source_differs"]) for a in actors] == [
+        ("redis", False),
+        ("grpc", True),
+        ("grpc", True),
+    ]
+
+
+def test_bad_settings_end_up_with_their_cause(cluster):
+    cluster.set(target="slow.toml", args="--set ppo.gama=0.9", actors=0)
+    assert "Did you mean ppo.gamma?" in cluster.compose(*UNTIL_THE_END, "learner", status=2)
+
+
+@pytest.mark.parametrize("program", [INSTALLED, CURRENT], ids=["installed", "current"])
+def test_the_overlays_merge(clusters, program):
+    cluster = clusters(program, files=("docker-compose.yml", "deploy/compose.gpu.yml"))
+    learner = yaml.safe_load(cluster.compose("config"))["services"]["learner"]
+    assert learner["build"]["args"]["FLAVOUR"] == "cuda"
+    assert learner["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
+    cluster.files = ["deploy/compose.worker.yml"]
+    assert "GREENROOM_" in cluster.compose("config", status=1)
+    cluster.set(learner="trainer:7000", token="secret", worker_image="cpu")
+    actor = yaml.safe_load(cluster.compose("config"))["services"]["actor"]
+    assert (actor["image"], actor["build"]["context"]) == ("greenroom-actor:cpu", str(ROOT))
+
+
+def test_the_light_image_is_small_has_no_torch_and_is_not_root(cluster):
+    assert cluster.engine.images.get("greenroom-actor:light").attrs["Size"] < 400e6
+    script = "import importlib.util as u, os; print(u.find_spec('torch'), os.getuid())"
+    assert (
+        cluster.engine.containers.run("greenroom-actor:light", ["python", "-c", script], remove=True)
+        == b"None 1000\n"
+    )
