@@ -85,6 +85,7 @@ class Cluster:
         seen = []
 
         def met():
+            assert self.one("learner").status != "exited", self.logs()
             with contextlib.suppress(GreenroomError):
                 if address := self.address:
                     seen[:] = [inquire(LEARNER, Address.parse(address), self.token)]

@@ -89,7 +89,7 @@ def test_a_private_project_with_requirements_is_stopped_resumed_and_owned_by_its
     assert (run["status"], run["steps_lost"]) == ("finished", 0)
     assert {path.stat().st_uid for path in (cluster.runs, *cluster.runs.rglob("*"))} == {user}
     # The host finds the project by itself.
-    assert shell.score(run.path, "--env", "slow.py:Slow")["episodes"] == 20
+    assert shell.score(run.path, "--env", "slow.py:Slow")["mean_length"] == 10
 
 
 def test_requirements_are_installed_when_a_projects_image_is_built(cluster, shell):

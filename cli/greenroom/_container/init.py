@@ -6,6 +6,7 @@ Docker would restart the container, but `docker-compose up --exit-code-from` tak
 import contextlib
 import os
 import signal
+import subprocess
 import sys
 import time
 
@@ -15,22 +16,23 @@ _HEALTHY_SECONDS = 60.0
 
 def run(command: list[str], *, restart: bool) -> int:
     """Returns the exit status."""
-    stopping, deaths, child = False, 0, 0
+    stopping, deaths = False, 0
 
     def pass_on(number: int, _: object) -> None:
         nonlocal stopping
         stopping = True
         with contextlib.suppress(ProcessLookupError):
-            os.kill(child, number)
+            os.kill(child.pid, number)
 
     while True:
         # In a session of its own, or a Ctrl-C would reach it twice, which means "do not wait".
-        started, child = time.monotonic(), os.posix_spawn(command[0], command, os.environ, setsid=True)
+        started, child = time.monotonic(), subprocess.Popen(command, start_new_session=True)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, pass_on)
-        while (ended := os.wait())[0] != child:
+        while (ended := os.wait())[0] != child.pid:
             pass
-        if (status := os.waitstatus_to_exitcode(ended[1])) >= 0:
+        child.returncode = status = os.waitstatus_to_exitcode(ended[1])
+        if status >= 0:
             return status
         deaths = 1 if time.monotonic() - started > _HEALTHY_SECONDS else deaths + 1
         if stopping or not restart or deaths == _TRIES:

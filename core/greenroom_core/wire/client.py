@@ -127,7 +127,7 @@ class Link:
             return Refused(
                 f"TLS is on here, but not at {self._server}. Set {variable} at both ends or neither."
             )
-        if any(word in lowered for word in ("timeout", "timed out", "deadline")):
+        if any(word in lowered for word in ("timeout", "timed out", "deadline", "locally cancelled")):
             return Disconnected(_SILENT)
         if "failed to connect" in lowered:
             return Disconnected(

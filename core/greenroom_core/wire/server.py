@@ -148,6 +148,9 @@ class Server:
                     return message
             raise EOFError
 
+        # Otherwise it goes with the first write. If a refusal cancels that write as it ends, gRPC tries to
+        # send it again with the status, which then never arrives.
+        await context.send_initial_metadata(())
         async with asyncio.timeout(greeting.SECONDS):
             hello = await receive()
             if not isinstance(hello, greeting.Hello):
