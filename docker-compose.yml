@@ -60,6 +60,7 @@ services:
     environment:
       <<: *environment
       GREENROOM_ARGS: ${GREENROOM_ARGS:-}
+      GREENROOM_WORKER_IMAGE: ${GREENROOM_WORKER_IMAGE:-light}
       # As the host names them: for messages, and so that `greenroom eval` there finds the env.
       GREENROOM_HOST_RUNS: ${GREENROOM_RUNS:-./runs}
       GREENROOM_HOST_PROJECT: ${GREENROOM_PROJECT:-.}

@@ -3,9 +3,21 @@
 import numpy as np
 from hypothesis import strategies as st
 
+from greenroom_core import packing
+from greenroom_core.architecture import Architecture
+from greenroom_core.inputs import image_paths
 from greenroom_core.messages import Fragment
-from greenroom_core.policy import Architecture
-from greenroom_core.spaces import Box, Discrete, Spaces
+from greenroom_core.sampling import ActionLayout
+from greenroom_core.spaces import (
+    Box,
+    DictSpace,
+    Discrete,
+    MultiBinary,
+    MultiDiscrete,
+    Spaces,
+    TupleSpace,
+    leaves,
+)
 
 
 def box(*shape, low=-1.0, high=1.0, dtype=np.float32):
@@ -14,31 +26,69 @@ def box(*shape, low=-1.0, high=1.0, dtype=np.float32):
 
 SPACES = Spaces(box(1), Discrete(2))
 seeds = st.integers(0, 2**32 - 1)
+GRID = MultiDiscrete(np.array([[2, 3], [4, 1]]), np.array([[0, -1], [5, 0]]))
+MIXED = TupleSpace(
+    (box(2, low=0, high=10), Discrete(3, -1), DictSpace.of({"b": MultiBinary((2,)), "a": box()}))
+)
+
+
+def image(*shape):
+    return box(*shape, low=0, high=255, dtype=np.uint8)
+
+
+def architecture(observation, action, hidden=(8, 8), activation="tanh", memory="none"):
+    images = image_paths(observation, "auto")
+    return Architecture(
+        Spaces(observation, action), hidden, activation, images, memory, 5 * (memory != "none")
+    )
+
+
 architectures = st.builds(
-    Architecture,
-    st.builds(
-        Spaces,
-        st.sampled_from(
-            [
-                box(3),
-                box(),
-                box(20),
-                box(2, 3, dtype=np.float64),
-                box(4, low=0, high=255, dtype=np.uint8),
-                Discrete(5, -2),
-            ]
-        ),
-        st.sampled_from([Discrete(1), Discrete(4, 7), box(1), box(2, 2, low=0, high=10)]),
+    architecture,
+    st.sampled_from(
+        [
+            *(box(3), box(), box(20), box(2, 3, dtype=np.float64), image(4), Discrete(5, -2), GRID, MIXED),
+            *(image(9, 8, 3), image(2, 17, 16), image(7, 7), image(2, 8, 8, 3), image(36, 40, 1)),
+            DictSpace.of({"eye": image(8, 8, 1), "rest": MIXED, "other eye": image(3, 8, 9)}),
+        ]
+    ),
+    st.sampled_from(
+        [
+            Discrete(1),
+            Discrete(4, 7),
+            box(1),
+            box(2, 2, low=0, high=10),
+            GRID,
+            MultiBinary((3,)),
+            MIXED,
+            TupleSpace((box(2),)),
+        ]
     ),
     st.lists(st.integers(1, 24), max_size=3).map(tuple),
     st.sampled_from(["tanh", "relu"]),
+    st.sampled_from(["none", "none", "lstm", "gru"]),
 )
 
 
 def observations(space, rows, rng):
-    if isinstance(space, Discrete):
-        return rng.integers(space.start, space.start + space.n, rows)
-    return np.abs(rng.normal(40, 30, (rows, *space.shape))).astype(space.dtype)
+    def of(leaf):
+        shape = (rows, *leaf.shape)
+        if isinstance(leaf, Box):
+            return np.abs(rng.normal(40, 30, shape)).astype(leaf.dtype)
+        return (rng.integers(leaf.counts.reshape(leaf.shape), size=shape) + leaf.start).astype(leaf.dtype)
+
+    return packing.pack(space, [of(leaf.space) for leaf in leaves(space)])
+
+
+def bans(action, rows, rng, chosen=None):
+    """At random, but never of the choice that was made."""
+    layout = ActionLayout(action)
+    if not layout.logits:
+        return None
+    chosen = rng.integers(layout.counts, size=(rows, len(layout.counts))) if chosen is None else chosen
+    banned = rng.random((rows, layout.logits)) < 0.5
+    banned[np.arange(rows)[:, None], layout.places[:, 0] + chosen] = False
+    return banned
 
 
 def fragment(steps, start=0, **columns):
@@ -63,17 +113,21 @@ def fragment(steps, start=0, **columns):
     return Fragment(**defaults | columns)
 
 
-def random_batch(spaces, rows, rng):
+def random_batch(architecture, rows, rng, masked=False):
     from greenroom_learner.batch import Batch
 
-    action = spaces.action
-    discrete = isinstance(action, Discrete)
+    spaces, layout = architecture.spaces, ActionLayout(architecture.spaces.action)
+    chosen = rng.integers(layout.counts, size=(rows, len(layout.counts)))
+    actions = np.hstack([chosen, rng.normal(size=(rows, layout.means))]).astype("f4")
+    banned = bans(spaces.action, rows, rng, chosen) if masked else None
     terminated = np.append(rng.random(rows - 1) < 0.1, False)
     return Batch(
+        banned=None if banned is None else np.packbits(banned, axis=1),
+        states=rng.normal(0, 0.3, (rows, architecture.state_size)).astype("f4")
+        if architecture.state_size
+        else None,
         observations=observations(spaces.observation, rows, rng),
-        actions=rng.integers(action.n, size=rows)
-        if discrete
-        else rng.normal(size=(rows, action.size)).astype("f4"),
+        actions=chosen[:, 0] if isinstance(spaces.action, Discrete) else actions,
         log_probs=rng.normal(-1, 0.2, rows).astype("f4"),
         versions=np.zeros(rows, np.int64),
         rewards=rng.normal(size=rows).astype("f4"),

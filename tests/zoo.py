@@ -301,3 +301,7 @@ def wrapped_handle(handle):
     import greenroom
 
     return gym.wrappers.TransformReward(greenroom.connect(handle), lambda reward: 2 * reward)
+
+
+class Chatty(Counter):
+    observation_space = spaces.Dict({"radio": spaces.Tuple([spaces.Discrete(2), spaces.Text(9)])})

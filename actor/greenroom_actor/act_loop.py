@@ -6,9 +6,10 @@ import numpy as np
 
 from greenroom_actor.beat import Beat
 from greenroom_actor.connection import Connection, Leaving
-from greenroom_actor.fragments import Choices, FragmentBuilder
+from greenroom_actor.fragments import FragmentBuilder
+from greenroom_actor.player import Player
 from greenroom_actor.pool import NOBODY, Pool
-from greenroom_core.messages import Demand
+from greenroom_core.messages import Assignment, Demand
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision.pulse import Pulse
 from greenroom_core.timers import Timers
@@ -23,17 +24,16 @@ _WAIT_SECONDS, _WAIT_FOR_BOTH_SECONDS = 0.05, 0.002
 
 
 class Actor:
-    def __init__(
-        self, pool: Pool, seed: int, pulse: Pulse, timers: Timers, *, realtime: bool = False
-    ) -> None:
+    def __init__(self, pool: Pool, assignment: Assignment, pulse: Pulse, timers: Timers) -> None:
         self._pool, self._pulse, self._timers = pool, pulse, timers
-        self._rng = np.random.default_rng(seed)
+        self._rng = np.random.default_rng(assignment.seed)
         self._seed = int(self._rng.integers(2**31 - pool.size))  # Some envs need seeds that fit int32.
-        self._fragment = FragmentBuilder(pool)
-        self._beat = Beat() if realtime else None
+        self._fragment = FragmentBuilder(pool, assignment.shaping)
+        self._player = Player(pool)
+        self._beat = Beat() if assignment.realtime else None
         self._policy: ActingPolicy | None = None
         self._has_env_at = perf_counter()
-        if not realtime:  # That one's clock must not start before there is a policy.
+        if not assignment.realtime:  # That one's clock must not start before there is a policy.
             pool.begin(self._seed)
 
     def serve(self, learner: Connection) -> None:
@@ -97,10 +97,9 @@ class Actor:
         ready = pool.ready()
         choices, for_env = None, NOBODY
         if act and policy and len(ready):
-            seen = pool.observations[ready]
-            actions, log_probs = policy.sample(seen, self._rng)
-            choices = Choices(ready, seen, actions, log_probs, np.full(len(ready), policy.version, np.int64))
-            for_env = policy.to_env(actions)
+            choices = self._player.choose(policy, ready, self._rng)
+            for_env = policy.to_env(choices.actions)
+            self._fragment.before_step(ready)
         acted, working = perf_counter(), bool(choices or pool.stepping)
         if not working and acted - self._has_env_at < _IDLE_SECONDS:
             wait = min(wait, _IDLE_SECONDS)
@@ -108,13 +107,12 @@ class Actor:
         wait = _WAIT_FOR_BOTH_SECONDS if len(ready) and not choices else wait
         outcome = pool.step(ready if choices else NOBODY, for_env, wait)
         stepped = perf_counter()
+        self._player.saw(outcome)
         steps = self._fragment.add(choices, outcome, record=record)
         self._pulse.add_steps(steps, surplus=len(outcome.envs) - steps)
         if self._beat:
             self._fragment.missed_deadlines += self._beat.acted(ready, acted)
-            self._beat.ended(
-                [*outcome.envs[outcome.terminated | outcome.truncated].tolist(), *outcome.broken]
-            )
+            self._beat.ended(outcome.episodes_over())
         if working or len(ready):
             self._has_env_at = stepped
         recorded = perf_counter()

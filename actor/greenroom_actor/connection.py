@@ -4,7 +4,7 @@ import logging
 import queue
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from greenroom_actor.pool import Pool
@@ -46,11 +46,11 @@ class _RedisFailed(Exception):
 
 
 class Connection:
-    def __init__(self, link: Link, timers: Timers) -> None:
+    def __init__(self, link: Link, timers: Timers, folders: Sequence[str]) -> None:
         self.policy: ActingPolicy | None = None
         self.orders: deque[Any] = deque()  # What `poll` received and did not deal with itself.
         self.send = link.send
-        self._link, self._timers = link, timers
+        self._link, self._timers, self._folders = link, timers, folders
         self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._feed = WeightFeed(redis=False)
         self._on_redis = False
@@ -74,7 +74,7 @@ class Connection:
 
             self._feed.redis = self._on_redis = True
             self._redis = RedisReader(redis.url, redis.key, self._from_redis)
-        self.send(Ready(pool.spaces, pool.size, self._on_redis, pool.leased, sources))
+        self.send(Ready(pool.spaces, pool.size, self._on_redis, pool.leased, sources, pool.time_limit))
         self._report()
 
     def _from_redis(self, news: bytes | Exception) -> None:
@@ -97,7 +97,7 @@ class Connection:
             self._follow_channel("it does not hold this run's weights")
         if feed.weights and (self.policy is None or self.policy.version != feed.weights.version):
             with self._timers("weights"):
-                self.policy = ActingPolicy.from_weights(feed.weights)
+                self.policy = ActingPolicy.from_weights(feed.weights, self._folders, self.policy)
         if self._reported and now - self._reported > _REPORT_SECONDS:
             self._report()
 

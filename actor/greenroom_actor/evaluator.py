@@ -7,8 +7,8 @@ from time import perf_counter
 import numpy as np
 
 from greenroom_actor.connection import Connection
+from greenroom_actor.player import Player
 from greenroom_actor.pool import NOBODY, Pool, Round
-from greenroom_core.arrays import Array
 from greenroom_core.messages import Evaluate, Score
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision.pulse import Pulse
@@ -21,24 +21,36 @@ def score(pool: Pool, policy: ActingPolicy, task: Evaluate, on_steps: Callable[[
     started = perf_counter()
     rng = None if task.deterministic else np.random.default_rng(task.seed)
     episodes: list[tuple[float, int, bool]] = []
+    pool.infos.take()  # Of a score that was abandoned.
     while len(episodes) < task.episodes:  # An episode that was cut off is played again.
         wanted = task.episodes - len(episodes)
         pool.begin(
             task.seed + len(episodes), Round(wanted, tomllib.loads(task.reset_options) or None, task.share)
         )
-        episodes += _play(pool, lambda seen: policy.act(seen, rng), wanted, task.max_steps, on_steps)
+        episodes += _play(pool, policy, rng, wanted, task.max_steps, on_steps)
     returns, lengths, capped = map(np.array, zip(*episodes, strict=True))
-    return Score(task.version, returns, lengths, int(capped.sum()), perf_counter() - started)
+    return Score(
+        task.version, returns, lengths, int(capped.sum()), perf_counter() - started, pool.infos.take()
+    )
 
 
 def _play(
-    pool: Pool, act: Callable[[Array], Array], wanted: int, max_steps: int, on_steps: Callable[[int], None]
+    pool: Pool,
+    policy: ActingPolicy,
+    rng: np.random.Generator | None,
+    wanted: int,
+    max_steps: int,
+    on_steps: Callable[[int], None],
 ) -> list[tuple[float, int, bool]]:
     """One round: the return and length of each episode that ended, and whether it was capped."""
     returns, lengths = np.zeros(wanted), np.zeros(wanted, np.int64)
     done, capped = np.zeros((2, wanted), bool)
+    player = Player(pool)
     while len(envs := pool.ready()) or pool.busy:
-        outcome = pool.step(envs, act(pool.observations[envs]) if len(envs) else NOBODY)
+        outcome = pool.step(
+            envs, policy.to_env(player.choose(policy, envs, rng).actions) if len(envs) else NOBODY
+        )
+        player.saw(outcome)
         counted = outcome.envs < wanted  # A world's other agents only make up the numbers.
         counted[counted] = ~done[outcome.envs[counted]]
         envs, ended = outcome.envs[counted], (outcome.terminated | outcome.truncated)[counted]

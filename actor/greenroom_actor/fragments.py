@@ -1,30 +1,21 @@
 """Gathers steps into fragments."""
 
 from collections import deque
-from typing import NamedTuple
 
 import numpy as np
 
+from greenroom_actor.player import Choices
 from greenroom_actor.pool import Outcome, Pool, with_room
-from greenroom_core.arrays import Array
-from greenroom_core.messages import Fragment
-
-
-class Choices(NamedTuple):
-    """What the policy did, with a row for each of `envs`."""
-
-    envs: Array
-    seen: Array
-    actions: Array
-    log_probs: Array
-    versions: Array
+from greenroom_core.arrays import Array, joined, widened
+from greenroom_core.messages import Fragment, Shaping
 
 
 class FragmentBuilder:
     """It keeps the arrays that it is given, so they must not be reused."""
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(self, pool: Pool, shaping: Shaping | None = None) -> None:
+        self._pool, self._shaping = pool, shaping or Shaping()
+        self._lives = np.zeros(pool.size)
         # Episodes outlast fragments, and streams too.
         self._returns = np.zeros(pool.size)
         self._lengths = np.zeros(pool.size, np.int64)
@@ -50,14 +41,16 @@ class FragmentBuilder:
         """Returns the rows that it added. Without `record` the steps are surplus, and it must be empty."""
         envs, size = outcome.envs, self._pool.size
         if size > len(self._returns):
-            by_env = (self._returns, self._lengths, self._next_step, self._stale)
-            self._returns, self._lengths, self._next_step, self._stale = (with_room(a, size) for a in by_env)
+            by_env = (self._returns, self._lengths, self._next_step, self._stale, self._lives)
+            self._returns, self._lengths, self._next_step, self._stale, self._lives = (
+                with_room(a, size) for a in by_env
+            )
         if choices and choices.envs is envs:
             columns, kept = list(choices[1:]), np.full(len(envs), record)
             self._surplus += 0 if record else len(envs)
         else:
             columns, kept = self._match(choices, envs, record), record & ~self._stale[envs]
-        row = (envs, *columns, outcome.rewards, outcome.terminated, outcome.truncated)
+        row = (envs, *columns, *self._for_learning(outcome))
         if not kept.all():
             row = tuple(column[kept] for column in row)
             self._next_step[envs[~kept]] += 1
@@ -66,7 +59,7 @@ class FragmentBuilder:
                 self._finals[self.steps + place] = outcome.final_observations[row[0][place]]
             self._rows.append(row)
             self.steps += added
-            self.bytes += row[1].nbytes
+            self.bytes += row[1].nbytes + row[6].nbytes
 
         self._returns[envs] += outcome.rewards
         self._lengths[envs] += 1
@@ -77,11 +70,29 @@ class FragmentBuilder:
             self._cut_off(env, last_seen)
         return added
 
+    def before_step(self, envs: Array) -> None:
+        if self._shaping.episodic_life:
+            self._lives = with_room(self._lives, self._pool.size)
+            self._lives[envs] = self._pool.lives[envs]
+
+    def _for_learning(self, outcome: Outcome) -> tuple[Array, Array, Array]:
+        """Rewards and end flags. Returns are counted from the env's own."""
+        rewards, terminated = outcome.rewards, outcome.terminated
+        if self._shaping.clip_rewards:
+            rewards = np.where(np.isfinite(rewards), np.sign(rewards), rewards)
+        if self._shaping.episodic_life:
+            lost_life = self._pool.lives[outcome.envs] < self._lives[outcome.envs]
+            terminated = terminated | (lost_life & ~outcome.truncated)
+        return rewards, terminated, outcome.truncated
+
     def _match(self, choices: Choices | None, finished: Array, record: bool) -> list[Array]:
         """Sets the choices aside, and gives those that the finished steps began with."""
         if choices:
             self._pending = [
-                with_room(column, self._pool.size) for column in self._pending or (c[:0] for c in choices[1:])
+                widened(with_room(column, self._pool.size), like)
+                for column, like in zip(
+                    self._pending or [c[:0] for c in choices[1:]], choices[1:], strict=True
+                )
             ]
             for column, values in zip(self._pending, choices[1:], strict=True):
                 column[choices.envs] = values
@@ -96,18 +107,21 @@ class FragmentBuilder:
             return
         self._returns[env] = self._lengths[env] = 0
         end = self.steps
-        for envs, *_ in reversed(self._rows):
+        for envs, *flags in reversed(self._rows):
             end -= len(envs)
             if len(places := (envs == env).nonzero()[0]):
-                self._finals[end + places[0]] = last_seen
+                if not flags[-2][places[0]]:  # A lost life has ended it for learning already.
+                    self._finals[end + places[0]] = last_seen
                 return
         self._next_step[env] += 1  # Its last step has gone out already, with that observation.
 
     def take(self) -> Fragment:
-        columns = [np.concatenate(parts) for parts in zip(*self._rows, strict=True)]
+        columns = [joined(parts) for parts in zip(*self._rows, strict=True)]
         columns[-1][list(self._finals)] = True
         order = np.argsort(columns[0], kind="stable")
-        envs, seen, actions, log_probs, versions, rewards, terminated, truncated = (c[order] for c in columns)
+        envs, seen, actions, log_probs, versions, banned, states, rewards, terminated, truncated = (
+            c[order] for c in columns
+        )
         run_env, run_length = np.unique(envs, return_counts=True)
 
         last_rows = np.cumsum(run_length) - 1
@@ -141,6 +155,9 @@ class FragmentBuilder:
             running_length=int(self._lengths.max()),
             surplus_steps=self._surplus,
             missed_deadlines=self.missed_deadlines,
+            banned=banned if banned.size else None,
+            states=states if states.size else None,
+            infos=self._pool.infos.take(),
         )
         self._next_step[run_env] += run_length
         self._surplus = self.missed_deadlines = 0

@@ -1,4 +1,4 @@
-"""A simulator behind a handle. Each agent of each leased instance is an env here, so their number varies."""
+"""Worlds, behind a handle or in this process. Each agent of each is an env here, so their number varies."""
 
 import heapq
 import logging
@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from greenroom_actor.lanes import Lanes
-from greenroom_actor.pool import Outcome, Pool, Round, Row, with_room
+from greenroom_actor.local_world import LocalFrame, LocalWorld
+from greenroom_actor.pool import Outcome, Pool, Round, Row
 from greenroom_core.arrays import Array
-from greenroom_core.handle import Handle, options_json
-from greenroom_core.sim_messages import Frame, Lost, Reset
+from greenroom_core.handle import Handle, options_json, read_info
+from greenroom_core.sim_messages import Description, Frame, Lost, Reset
 
 # An agent may sit out some of its world's steps. After this many it is taken to have gone.
 _LONGEST_ABSENCE = 1000
@@ -26,7 +27,7 @@ class _World:
     """One handle, and the instance that it has leased."""
 
     lane: int
-    handle: Handle
+    handle: Handle | LocalWorld
     envs: dict[str, int] = field(default_factory=dict)  # By agent.
     last_seen: dict[str, int] = field(default_factory=dict)  # By agent, the longest absent first.
     acting: list[int] = field(default_factory=list)
@@ -37,11 +38,17 @@ class _World:
 class HandlePool(Pool):
     """It holds `handles` handles; unless `exact`, no more than the host has instances."""
 
-    leased = True
-
-    def __init__(self, first: Handle, handles: int, *, exact: bool, max_steps: int | None) -> None:
-        found = first.describe()
+    def __init__(
+        self,
+        first: Handle | LocalWorld,
+        found: Description,
+        handles: int,
+        *,
+        exact: bool,
+        max_steps: int | None,
+    ) -> None:
         super().__init__(found.spaces, 1)
+        self.leased, self.time_limit = isinstance(first, Handle), max_steps or 0
         self._many_agents, self._most_worlds, self._max_steps = found.agents, handles, max_steps or 0
         self._worlds = [_World(0, first)]
         self._wanted_worlds = handles if exact else 1
@@ -50,6 +57,10 @@ class HandlePool(Pool):
         self._scoring: Round | None = None
         self._unstarted: list[int] = []  # The envs of a round that no agent has been given yet.
         self._unfinished: set[int] = set()
+
+    @property
+    def independent(self) -> bool:
+        return True
 
     @property
     def busy(self) -> bool:
@@ -96,6 +107,10 @@ class HandlePool(Pool):
             self._worlds[0].handle.release()
 
     def abandon(self) -> None:
+        if (
+            not self.leased
+        ):  # Its next round's reset comes after the call in progress, whose reply is ignored.
+            return
         self.close()  # That also ends a wait for a lease, and a reply that is on its way is then ignored.
         self._worlds = [_World(0, self._worlds[0].handle.another())]
         self._lanes = Lanes()  # The wait ends in an error, which the next round must not meet.
@@ -113,7 +128,7 @@ class HandlePool(Pool):
         world.call, world.acting = "step", []
         self.stepping += 1
         world.handle.start_step(actions)
-        if len(self._worlds) == 1:
+        if len(self._worlds) == 1 and self.leased:
             time.sleep(_SEND_SECONDS)
         self._lanes.submit(world.lane, lambda: self._lanes.post((world, world.handle.finish_step())))
 
@@ -150,11 +165,25 @@ class HandlePool(Pool):
             self._step(world, np.zeros((0, *space.shape), space.dtype))
 
     def _read(self, world: _World, frame: Frame, rows: list[Row], finals: dict[int, Array]) -> None:
-        for agent, seen, reward, ended, cut in zip(
-            frame.agents, frame.observations, frame.rewards, frame.terminated, frame.truncated, strict=True
+        if isinstance(frame, LocalFrame):
+            infos = frame.infos
+        elif self._many_agents:
+            self.infos.add(read_info(frame.info) if self.infos.keys else None)
+            infos = tuple(map(read_info, frame.agent_infos)) or ({},) * len(frame.agents)
+        else:
+            infos = (read_info(frame.info),)
+        for agent, seen, reward, ended, cut, info in zip(
+            frame.agents,
+            frame.observations,
+            frame.rewards,
+            frame.terminated,
+            frame.truncated,
+            infos,
+            strict=True,
         ):
             if (env := world.envs.get(agent)) is not None:
                 rows.append((env, reward, ended, cut))
+                self.infos.add(info)
                 if cut:
                     finals[env] = seen
                 if ended or cut:
@@ -167,6 +196,7 @@ class HandlePool(Pool):
             world.last_seen.pop(agent, None)
             world.last_seen[agent], self.observations[env] = world.frames, seen
             world.acting.append(env)
+            self._note(env, info)
 
     def _vacancy(self) -> int:
         if self._unstarted:
@@ -182,7 +212,3 @@ class HandlePool(Pool):
         self._unfinished.discard(env)
         if not (self._scoring and env < self._scoring.episodes):
             heapq.heappush(self._free, env)
-
-    def _grow(self, size: int) -> None:
-        self.size = max(self.size, size)
-        self.observations = with_room(self.observations, self.size)

@@ -11,9 +11,9 @@ import numpy as np
 
 from greenroom_actor.lanes import Lanes
 from greenroom_actor.pool import Outcome, Pool, Round, Row, close_all
-from greenroom_core import contract
+from greenroom_core import contract, packing
 from greenroom_core.arrays import Array
-from greenroom_core.envs import Env, spaces_of
+from greenroom_core.envs import Env, spaces_of, time_limit
 from greenroom_core.handle_env import LOST, HandleEnv
 from greenroom_core.machine import times_blocked
 from greenroom_core.spaces import Discrete
@@ -29,6 +29,7 @@ class _Event(NamedTuple):
     round: int
     env: int
     seen: Array
+    info: Any
     row: Row | None = None  # None for a reset.
     lost: bool = False
 
@@ -36,7 +37,8 @@ class _Event(NamedTuple):
 class ListPool(Pool):
     def __init__(self, envs: Sequence[Env], pulse: Pulse, stepping: str = "auto") -> None:
         super().__init__(spaces_of(envs[0]), len(envs))
-        self._envs, self._pulse = envs, pulse
+        self._envs, self._pulse, self.time_limit = envs, pulse, time_limit(envs[0])
+        self._mask_methods = [contract.mask_method(env) for env in envs]
         # A factory may wrap a handle. In turn with others it would wait for a lease that they hold.
         self._handles = [env.unwrapped for env in envs if isinstance(env.unwrapped, HandleEnv)]
         self.leased = bool(self._handles)
@@ -74,12 +76,12 @@ class ListPool(Pool):
 
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
         together, events = not self.independent, list[_Event]()
-        discrete = isinstance(self.spaces.action, Discrete)
+        space = self.spaces.action
         self._ready[envs] = False
         self.stepping += len(envs)
         for row, env in enumerate(envs.tolist()):
-            # A Box of shape () is still an array.
-            self._call(env, events, self._step, actions[row] if discrete else actions[row, ...])
+            action = actions[row] if isinstance(space, Discrete) else packing.unpack(space, actions[row, ...])
+            self._call(env, events, self._step, action)
         if together:
             return dataclasses.replace(self._apply(events), envs=envs)
         return self._apply(events + self._lanes.take(0 if events else wait))
@@ -125,20 +127,25 @@ class ListPool(Pool):
         seed: int | None = None,
         options: Any = None,
     ) -> None:
-        seen, _ = contract.reset(self._envs[env], seed, options, self._watch, lane)
-        post(_Event(round, env, contract.observation(seen, self.spaces.observation).copy()))
+        seen, info = contract.reset(self._envs[env], seed, options, self._watch, lane)
+        post(_Event(round, env, *self._kept(env, seen, info)))
 
     def _step(self, round: int, env: int, lane: int, post: Callable[[_Event], None], action: Any) -> None:
         seen, reward, ended, cut, info = contract.step(self._envs[env], action, self._watch, lane)
         row = (env, contract.reward(reward), bool(ended), bool(cut) and not ended)
         lost = self.leased and LOST in info
-        post(_Event(round, env, contract.observation(seen, self.spaces.observation).copy(), row, lost))
+        post(_Event(round, env, *self._kept(env, seen, info), row, lost))
         if (ended or cut) and not self._once:
             self._reset(round, env, lane, post)
 
+    def _kept(self, env: int, seen: Any, info: Any) -> tuple[Array, Any]:
+        method = self._mask_methods[env]
+        info = contract.with_mask(info, method) if info or method else None
+        return contract.observation(seen, self.spaces.observation).copy(), info
+
     def _apply(self, events: list[_Event]) -> Outcome:
         rows, finals, broken = [], {}, {}
-        for round, env, seen, row, lost in events:
+        for round, env, seen, info, row, lost in events:
             if round != self._round:
                 continue
             self.stepping -= row is not None
@@ -146,10 +153,12 @@ class ListPool(Pool):
                 broken[env] = self.observations[env].copy()
             elif row:
                 rows.append(row)
+                self.infos.add(info)
                 if row[3]:
                     finals[env] = seen
             if not (row and (row[2] or row[3])):
                 self.observations[env], self._ready[env] = seen, True
+                self._note(env, info)
             elif self._once:
                 self._playing[env] = False
         return Outcome.of(rows, finals, broken)

@@ -8,7 +8,7 @@ from typing import Any
 
 from greenroom_actor.evaluator import score
 from greenroom_actor.sizing import Order, build_pool
-from greenroom_core import checkpoint
+from greenroom_core import checkpoint, info_tally
 from greenroom_core.errors import UsageError
 from greenroom_core.messages import EnvRecipe, Evaluate
 from greenroom_core.policy import ActingPolicy
@@ -27,12 +27,15 @@ def work(job: dict[str, Any], pulse: Pulse) -> int:
 
     state = checkpoint.read(Path(job["checkpoint"]))
     pulse.set_limits(**job["timeouts"])
-    order = Order(EnvRecipe(**job["recipe"]), **job["order"])
+    order = Order(EnvRecipe.from_json(job["recipe"]), **job["order"], scoring=True)
     with contextlib.closing(build_pool(order, pulse, wait)) as pool:
         if difference := pool.spaces.difference(state.architecture.spaces):
             raise UsageError(f"{order.recipe.name} does not fit this policy: {difference}.")
         found = score(
-            pool, ActingPolicy(state.architecture, state.tensors), Evaluate(**job["task"]), on_steps
+            pool,
+            ActingPolicy(state.architecture, state.tensors, folders=order.folders),
+            Evaluate(**job["task"]),
+            on_steps,
         )
     result = {
         "mean_return": found.returns.mean(),
@@ -41,6 +44,7 @@ def work(job: dict[str, Any], pulse: Pulse) -> int:
         "mean_length": found.lengths.mean(),
         "capped": found.capped,
         "env_steps": state.counters.env_steps,
+        **({"info": info_tally.means(order.log_info, [found.infos])} if order.log_info else {}),
     }
     Path(job["result"]).write_text(json.dumps(result))
     return child.DONE

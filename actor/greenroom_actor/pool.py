@@ -3,7 +3,7 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -13,6 +13,8 @@ import numpy as np
 from greenroom_core import contract
 from greenroom_core.arrays import Array
 from greenroom_core.envs import AnyEnv
+from greenroom_core.info_tally import InfoTally
+from greenroom_core.masks import KEY, Masks
 from greenroom_core.spaces import Spaces
 from greenroom_core.supervision.child import users_traceback
 from greenroom_core.supervision.pulse import LANES, Pulse
@@ -35,6 +37,9 @@ class Outcome:
     # The last observation of each episode that was cut off, after any row above. It has no score.
     broken: dict[int, Array] = field(default_factory=dict)
 
+    def episodes_over(self) -> list[int]:
+        return [*self.envs[self.terminated | self.truncated].tolist(), *self.broken]
+
     @classmethod
     def of(cls, rows: list[Row], finals: dict[int, Array], broken: dict[int, Array]) -> Self:
         columns = zip(*rows, strict=True) if rows else ((),) * 4
@@ -53,12 +58,46 @@ class Round:
 
 class Pool(ABC):
     leased = False
+    time_limit = 0  # Of an episode, if it is known.
 
     def __init__(self, spaces: Spaces, size: int) -> None:
         self.spaces, self.size = spaces, size
         # What each env shows now. A step that fails leaves it as it was.
         self.observations = np.zeros((size, *spaces.observation.shape), spaces.observation.dtype)
         self.stepping = 0  # Steps that have started and not finished.
+        self.lives = np.zeros(size)  # What each env's info last said, or 0.
+        self.infos = InfoTally()
+        self._masks = Masks(spaces)
+        self._banned: Array | None = None  # By env, from the first mask on.
+
+    def banned(self, envs: Array, seen: Array) -> Array | None:
+        """The choices that these envs, which show `seen`, do not allow. None if there are no masks."""
+        banned = self._masks.in_observations(seen)
+        if banned is None and self._banned is not None:
+            banned = self._banned[envs]
+        if banned is not None:
+            self._masks.check(banned)
+        return banned
+
+    def _note(self, env: int, info: Any) -> None:
+        """Takes what an env's info says about its next step."""
+        if self._banned is not None:
+            self._banned[env] = False
+        if info and isinstance(info, Mapping):
+            if (mask := info.get(KEY)) is not None and self._masks.width:
+                self._ban_table()[env] = self._masks.read(mask)
+            if isinstance(lives := info.get("lives"), int | float | np.number):
+                self.lives[env] = lives
+
+    def _ban_table(self) -> Array:
+        if self._banned is None:
+            self._banned = np.zeros((len(self.observations), self._masks.width), bool)
+        return self._banned
+
+    def _grow(self, size: int) -> None:
+        self.size = max(self.size, size)
+        self.observations, self.lives = with_room(self.observations, size), with_room(self.lives, size)
+        self._banned = None if self._banned is None else with_room(self._banned, size)
 
     @abstractmethod
     def begin(self, seed: int, scoring: Round | None = None) -> None:

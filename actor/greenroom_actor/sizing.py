@@ -1,16 +1,20 @@
 """Builds a worker's envs. Unless told how many, it builds one, times it, and only then decides on more."""
 
+import itertools
 import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import gymnasium as gym
+import numpy as np
 import psutil
 from gymnasium.vector import VectorEnv
 
 from greenroom_actor.handle_pool import HandlePool
 from greenroom_actor.lanes import in_background
 from greenroom_actor.list_pool import ListPool
+from greenroom_actor.local_world import LocalWorld
 from greenroom_actor.pool import Pool, close_all
 from greenroom_actor.vector_pool import VectorPool
 from greenroom_core import contract
@@ -19,8 +23,12 @@ from greenroom_core.envs import AnyEnv, Env, EnvMaker, spaces_of
 from greenroom_core.errors import UsageError
 from greenroom_core.handle import Handle
 from greenroom_core.handle_env import HandleEnv
+from greenroom_core.info_tally import InfoTally
 from greenroom_core.messages import EnvRecipe
+from greenroom_core.sampling import at_random
+from greenroom_core.sim_messages import Description
 from greenroom_core.supervision.pulse import Call, Pulse
+from greenroom_core.world import World
 
 # Past this a further env adds nothing: inference, which more envs share, is already a trifle.
 _VECTOR_STEP_SECONDS = 0.02
@@ -42,29 +50,45 @@ class Order:
     stepping: str = "auto"
     simulator_token: str | None = None
     patience: float = float("inf")  # For a host that cannot be reached.
+    log_info: Sequence[str] = ()
+    scoring: bool = False  # A round is played in one world.
 
 
 def build_pool(order: Order, pulse: Pulse, meanwhile: Callable[[], None] = lambda: time.sleep(0.02)) -> Pool:
     """`meanwhile` is called, and may raise, while a handle's simulator is awaited."""
+    pool = _build_any(order, pulse, meanwhile)
+    pool.infos = InfoTally(order.log_info)
+    return pool
+
+
+def _build_any(order: Order, pulse: Pulse, meanwhile: Callable[[], None]) -> Pool:
+    factory: Callable[[], Env] | None = None
     if is_handle(order.recipe.name):
         token = read_simulator_token() if order.simulator_token is None else order.simulator_token
         handle = Handle(order.recipe.name, token)
         handle.patience = order.patience
         try:
-            in_background(handle.describe, meanwhile)
+            found = in_background(handle.describe, meanwhile)
         except BaseException:
             handle.close()
             raise
-        return HandlePool(handle, order.envs, exact=order.exact, max_steps=order.recipe.max_episode_steps)
+        if not order.recipe.wrappers:
+            return HandlePool(
+                handle, found, order.envs, exact=order.exact, max_steps=order.recipe.max_episode_steps
+            )
+        handles = itertools.chain([handle], iter(handle.another, None))
+
+        factory = lambda: HandleEnv(next(handles))  # noqa: E731
+
     built: list[AnyEnv] = []
     try:
-        return _build(order, pulse, built)
+        return _build(order, pulse, built, factory)
     except BaseException:
         close_all(built, pulse)
         raise
 
 
-def _build(order: Order, pulse: Pulse, built: list[AnyEnv]) -> Pool:
+def _build(order: Order, pulse: Pulse, built: list[AnyEnv], factory: Callable[[], Env] | None) -> Pool:
     def add() -> AnyEnv:
         pulse.enter(Call.START)
         try:
@@ -74,11 +98,19 @@ def _build(order: Order, pulse: Pulse, built: list[AnyEnv]) -> Pool:
         return built[-1]
 
     pulse.enter(Call.START)
-    maker, memory = EnvMaker(order.recipe, order.folders), psutil.Process().memory_info
+    maker, memory = EnvMaker(order.recipe, order.folders, factory), psutil.Process().memory_info
     started, memory_before = time.monotonic(), memory().rss
     first = add()
     if isinstance(first, VectorEnv):
         return VectorPool(first, pulse)
+    if isinstance(first, World):
+        while len(built) < (order.envs if order.exact and not order.scoring else 1):
+            add()
+        others = [world for world in built[1:] if isinstance(world, World)]
+        described, limit = Description(first.spaces, agents=True), first.max_episode_steps
+        return HandlePool(
+            LocalWorld(first, pulse, others), described, len(built), exact=True, max_steps=limit
+        )
     spaces, envs = spaces_of(first), order.envs
     pulse.enter(Call.START)
     native = None if order.stepping == "independent" else maker.make_native_vector(envs, spaces)
@@ -115,20 +147,22 @@ def _build(order: Order, pulse: Pulse, built: list[AnyEnv]) -> Pool:
             break
         if difference := spaces_of(another).difference(spaces):
             raise UsageError(f"Instances of {maker.name} differ from each other: {difference}.")
-    return ListPool([env for env in built if not isinstance(env, VectorEnv)], pulse, order.stepping)
+    return ListPool([env for env in built if isinstance(env, gym.Env)], pulse, order.stepping)
 
 
 def _time_step(env: Env, order: Order, pulse: Pulse) -> float:
     """What a step costs the other envs: the median of a few, or of the first two if they are slow."""
     clock = time.perf_counter if order.stepping == "together" else time.process_time
-    contract.reset(env, order.seed % 2**31, None, pulse)
-    env.action_space.seed(order.seed)
+    pool, rng = ListPool([env], pulse, "together"), np.random.default_rng(order.seed)
+    pool.begin(order.seed % 2**31)
     seconds: list[float] = []
     deadline = time.monotonic() + 0.1
     while len(seconds) < 2 or (len(seconds) < _PROBE_STEPS and time.monotonic() < deadline):
-        action, started = env.action_space.sample(), clock()
-        _, _, terminated, truncated, _ = contract.step(env, action, pulse)
+        envs = pool.ready()
+        actions, started = (
+            at_random(pool.spaces.action, 1, pool.banned(envs, pool.observations), rng),
+            clock(),
+        )
+        pool.step(envs, actions)
         seconds.append(clock() - started)
-        if terminated or truncated:
-            contract.reset(env, None, None, pulse)
     return max(sorted(seconds)[(len(seconds) - 1) // 2], 1e-9)

@@ -40,7 +40,9 @@ class Worker:
     def run(self) -> int:
         try:
             while True:
-                learner = Connection(in_background(self._connect, self._pass_time), self._timers)
+                learner = Connection(
+                    in_background(self._connect, self._pass_time), self._timers, self._job.env_folders
+                )
                 patience = _GOODBYE_SECONDS
                 try:
                     if not self._serve(learner):
@@ -86,7 +88,9 @@ class Worker:
         assignment = learner.join(join, self._coast)
         self._pulse.open_stream(assignment.stream)
         self._pulse.set_limits(**vars(assignment.timeouts))
-        if first and (assignment.env, assignment.realtime) != (first.env, first.realtime):
+        if first and any(
+            getattr(assignment, key) != getattr(first, key) for key in ("env", "realtime", "shaping")
+        ):
             if job.stay:
                 return False
             raise UsageError(
@@ -98,7 +102,7 @@ class Worker:
             self._first = assignment
             self._sources = () if job.env else env_source.fingerprints(assignment.env.name, job.env_folders)
             self._role = (
-                Actor(self._pool, assignment.seed, self._pulse, self._timers, realtime=assignment.realtime)
+                Actor(self._pool, assignment, self._pulse, self._timers)
                 if job.role == ACTOR
                 else Evaluator(self._pool, self._pulse, self._timers)
             )
@@ -124,6 +128,8 @@ class Worker:
             assignment.stepping,
             job.simulator_token,
             patience=assignment.timeouts.start,
+            log_info=assignment.shaping.log_info,
+            scoring=job.role != ACTOR,
         )
 
 

@@ -302,6 +302,8 @@ def evaluate(
             "not finite" if result[k] is None else f"{result[k]:.6g}" for k in ("mean_return", "std_return")
         )
         print(f"Mean return {mean} (standard deviation {spread}) over {result['episodes']} episodes.")
+        for key, value in result.get("info", {}).items():
+            print(f"Mean {key}: {'absent' if value is None else format(value, '.6g')}")
         print(f"Checkpoint: {result['checkpoint']}, at step {result['env_steps']:,}.")
 
 

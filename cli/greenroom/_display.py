@@ -112,6 +112,7 @@ def _figures(now: Progress) -> list[tuple[str, str]]:
             *training,
             ("eval", number(now.eval_return)),
             ("best", number(now.best_eval_return)),
+            ("episodes/batch", f"{now.batch_episodes:,}"),
             ("lag", f"{now.policy_lag:.2f}"),
             ("actors", str(now.actors)),
             ("left", duration(now.seconds_left or 0)),

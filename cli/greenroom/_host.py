@@ -8,7 +8,7 @@ from greenroom_core.settings import load
 from greenroom_core.supervision.signals import on_interrupt
 from greenroom_simulator.service import Hosting, serve
 
-_SETTINGS = ("env_args", "max_episode_steps", "timeouts", "simulator")
+_SETTINGS = ("timeouts", "simulator", "env_args", "max_episode_steps", "wrappers", "preset", "atari_frames")
 
 
 def host(
@@ -29,8 +29,8 @@ def host(
         raise UsageError(
             "--instances is for an env or --launch. With --attach, each connection is an instance."
         )
-    settings = load.validate(given | {"env": env or "attached", "shared": True})
-    allowed = _SETTINGS if env else _SETTINGS[2:]
+    settings = load.validate(load.with_preset(given | {"env": env or "attached", "shared": True}))
+    allowed = _SETTINGS if env else _SETTINGS[:2]
     if stray := [key for key in given if key not in allowed and given[key] != {}]:
         raise UsageError(f"{stray[0]} means nothing to this host. It takes: {', '.join(allowed)}.")
     if settings.simulator.restart_every and not (env or launch):

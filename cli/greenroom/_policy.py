@@ -1,73 +1,121 @@
 """`greenroom.load_policy`."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from greenroom_core import packing
 from greenroom_core.arrays import Array
 from greenroom_core.checkpoint import Checkpoint
-from greenroom_core.errors import UsageError
+from greenroom_core.errors import BrokenContract, UsageError
+from greenroom_core.masks import Masks
 from greenroom_core.policy import ActingPolicy, Critic
 from greenroom_core.run_folder import open_checkpoint
-from greenroom_core.spaces import Discrete
+from greenroom_core.spaces import Box, Discrete, Nested, leaves
 
 
 class Policy:
     """A trained policy, with the normalisers that it was trained with. Get one from `load_policy`."""
 
-    def __init__(self, checkpoint: Checkpoint, seed: int | None) -> None:
-        self._spaces = checkpoint.architecture.spaces
-        self._policy = ActingPolicy(checkpoint.architecture, checkpoint.tensors)
-        self._critic = Critic(checkpoint.architecture, checkpoint.tensors)
+    def __init__(self, checkpoint: Checkpoint, seed: int | None, folders: Sequence[str] = ()) -> None:
+        self._spaces, self._masks = checkpoint.architecture.spaces, Masks(checkpoint.architecture.spaces)
+        self._policy = ActingPolicy(checkpoint.architecture, checkpoint.tensors, folders=folders)
+        self._critic = Critic(self._policy, checkpoint.architecture, checkpoint.tensors)
         self._rng = np.random.default_rng(seed)
+        self._states: Array | None = None
 
-    def act(self, obs: Any, deterministic: bool = True) -> Any:
-        """The env's action for a raw observation, or an array of actions for a batch of them."""
+    def act(self, obs: Any, deterministic: bool = True, *, action_mask: Any = None) -> Any:
+        """The env's action for a raw observation, or the actions for a batch of them.
+
+        `action_mask` is the env's, or one for each row of a batch. A policy with memory moves on by one step.
+        """
         batch, single = self._batch(obs)
-        actions = self._policy.act(batch, None if deterministic else self._rng)
-        if not single:
-            return actions
-        return int(actions[0]) if isinstance(self._spaces.action, Discrete) else actions[0, ...]
+        banned = self._banned(batch, [action_mask] if single and action_mask is not None else action_mask)
+        decision = self._policy.decide(
+            batch, None if deterministic else self._rng, banned, self._recall(batch)
+        )
+        self._states, actions = decision.states, self._policy.to_env(decision.actions)
+        if single and isinstance(self._spaces.action, Discrete):
+            return int(actions[0])
+        return packing.unpack(self._spaces.action, actions[0, ...] if single else actions)
 
     def value(self, obs: Any) -> Any:
-        """The critic's estimate of the discounted return, in the env's reward units; an array for a batch."""
+        """The critic's estimate of the discounted return, in the env's reward units; an array for a batch.
+
+        It leaves the memory as it is, so call it before `act` on the same observation.
+        """
         batch, single = self._batch(obs)
-        values = self._critic(batch)
+        values = self._critic(batch, self._recall(batch))
         return float(values[0]) if single else values
 
-    def reset(self) -> None:
-        """Call between episodes. It forgets recurrent state, of which an MLP has none."""
+    def reset(self, done: Any = None) -> None:
+        """Call between episodes, to clear the memory. For a batch, `done` is true for the rows to clear."""
+        if done is None or self._states is None:
+            self._states = None
+        elif np.shape(done) != self._states.shape[:1]:
+            raise UsageError(f"`done` needs an entry for each of the {len(self._states)} rows.")
+        else:
+            self._states[np.asarray(done, bool)] = 0
+
+    def _recall(self, batch: Array) -> Array | None:
+        if self._states is not None and len(self._states) != len(batch):
+            raise UsageError(
+                f"The memory is of {len(self._states)} episodes, not {len(batch)}. Call reset() first."
+            )
+        return self._states
+
+    def _banned(self, batch: Array, masks: Any) -> Array | None:
+        try:
+            banned = (
+                self._masks.in_observations(batch)
+                if masks is None
+                else np.array([*map(self._masks.read, masks)])
+            )
+            if banned is not None:
+                self._masks.check(banned)
+        except BrokenContract as error:
+            raise UsageError(str(error)) from None
+        if banned is not None and len(banned) != len(batch):
+            raise UsageError(f"A batch of {len(batch)} needs as many masks, not {len(banned)}.")
+        return banned
 
     def _batch(self, obs: Any) -> tuple[Array, bool]:
         space = self._spaces.observation
         try:
-            array = np.asarray(obs, np.float64)
-        except (TypeError, ValueError):
+            arrays = [np.asarray(value, np.float64) for value in packing.pick(space, obs)]
+        except (TypeError, ValueError) as error:
             hint = " env.reset() returns (observation, info)." if isinstance(obs, tuple) else ""
-            raise UsageError(
-                f"The policy takes an observation from {space}, not a {type(obs).__name__}.{hint}"
-            ) from None
-        single = array.shape == space.shape
-        if not single and (array.shape[1:] != space.shape or array.size == 0):
-            raise UsageError(f"The policy takes observations of shape {space.shape}, not {array.shape}.")
-        if not np.isfinite(array).all():
-            raise UsageError("The observation holds a NaN or an infinity.")
-        if isinstance(space, Discrete):
-            if not space.holds(array):
-                raise UsageError(f"The observation {obs} is not in {space}.")
-            array = array.astype(np.int64)
-        return (array[None] if single else array), single
+            cause = f": obs{error}" if isinstance(space, Nested) else f", not a {type(obs).__name__}"
+            raise UsageError(f"The policy takes an observation from {space}{cause}.{hint}") from None
+        single = arrays[0].shape == leaves(space)[0].space.shape
+        rows = () if single else arrays[0].shape[:1]
+        for (path, leaf), array in zip(leaves(space), arrays, strict=True):
+            if array.shape != (*rows, *leaf.shape) or array.size == 0:
+                raise UsageError(
+                    f"The policy takes observations{path} of shape {leaf.shape}, not {array.shape}."
+                )
+            if not np.isfinite(array).all():
+                raise UsageError(f"The observation{path} holds a NaN or an infinity.")
+            if not (isinstance(leaf, Box) or leaf.holds(array)):
+                raise UsageError(
+                    f"The observation{path} "
+                    f"{np.array2string(array, formatter={'float_kind': '{:g}'.format})} is not in {leaf}."
+                )
+        return packing.pack(space, [array[None] if single else array for array in arrays]), single
 
 
 def load_policy(
     run: str | os.PathLike[str], checkpoint: str | int | os.PathLike[str] = "best", *, seed: int | None = None
 ) -> Policy:
-    """Loads a policy. It needs no Redis, GPU, torch or env.
+    """Loads a policy. It needs no Redis, GPU or env, and torch only for a module of your own.
 
     `run` is a run folder, "latest" or a checkpoint file. `checkpoint` is "best" (or the last, with a warning,
     if nothing was scored), "last", a number of steps or a file. `seed` is for `act(deterministic=False)`.
     """
     which = Path(checkpoint) if isinstance(checkpoint, os.PathLike) else checkpoint
-    return Policy(open_checkpoint(os.fspath(run), which)[1].checkpoint, seed)
+    folder, loaded = open_checkpoint(os.fspath(run), which)
+    folders = [*folder.env_folders(), str(Path.cwd())] if loaded.checkpoint.architecture.module else []
+    return Policy(loaded.checkpoint, seed, folders)

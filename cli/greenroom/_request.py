@@ -76,7 +76,7 @@ def prepare(request: Request) -> Prepared:
         folder: RunFolder | None = _run_to_resume(request.out, beside, given.get("env"))
         asked = None
     else:
-        asked = _digest(load.validate(given), request.init_from)
+        asked = _digest(load.validate(load.with_preset(given)), request.init_from)
         folder = _unfinished_run(_parent(request), asked) if request.resume_or_new else None
 
     resumed = policy = None
@@ -89,7 +89,7 @@ def prepare(request: Request) -> Prepared:
         if request.resume and resumed and settings == load.validate(tomllib.loads(resumed.settings)):
             asked = folder.read_manifest().get("asked")
     else:
-        settings = load.validate(given)
+        settings = load.validate(load.with_preset(given))
         label = settings.env or "+".join(source.name for source in settings.sources)
         named = request.out is not None and not request.resume_or_new
         folder = _named_folder(request.out or "") if named else _new_folder(_parent(request), label)
@@ -170,6 +170,10 @@ def _resume(folder: RunFolder, given: Layer) -> tuple[Settings, Checkpoint | Non
     # config.toml comes before the checkpoint's copy, since people edit it to change a run.
     recorded = load.read_file(folder.config) if folder.config.exists() else trained_with
     settings, before = load.validate(load.merge(recorded, given)), load.validate(trained_with)
+    if settings.preset != before.preset:
+        raise UsageError(
+            f"A preset is for a new run, and this one has {before.preset}. Change its settings one by one."
+        )
     _check_model(settings, state, "--resume")
     if settings.steps < min(before.steps, state.counters.env_steps):
         raise UsageError(
@@ -182,9 +186,8 @@ def _resume(folder: RunFolder, given: Layer) -> tuple[Settings, Checkpoint | Non
 
 
 def _check_model(settings: Settings, state: Checkpoint, option: str) -> None:
-    hidden, activation = state.architecture.hidden, state.architecture.activation
-    if (settings.model.hidden, settings.model.activation) != (hidden, activation):
-        raise UsageError(
-            f"That policy is a {activation} network with hidden = {list(hidden)}, which {option} cannot "
-            "change."
-        )
+    model, theirs = settings.model, load.validate(tomllib.loads(state.settings)).model
+    for key, value in theirs:
+        if key != "sequence_steps" and getattr(model, key) != value:
+            shown = json.dumps(value, default=str)
+            raise UsageError(f"That policy has model.{key} = {shown}, which {option} cannot change.")

@@ -14,7 +14,17 @@ from greenroom_core.settings import load
 from greenroom_core.settings.schema import Settings
 from greenroom_core.supervision.foreground import run_children
 
-_SETTINGS = ("eval", "env_args", "max_episode_steps", "seed", "envs_per_actor", "stepping", "timeouts")
+_SETTINGS = (
+    "eval",
+    "env_args",
+    "max_episode_steps",
+    "seed",
+    "envs_per_actor",
+    "stepping",
+    "timeouts",
+    "wrappers",
+    "log_info",
+)
 _PATIENCE = 1.0  # Seconds that each try waits for a simulator's host.
 
 log = logging.getLogger("greenroom")
@@ -46,6 +56,7 @@ def score(run: str, which: str | None, overrides: load.Layer) -> dict[str, Any] 
                 "exact": settings.envs_per_actor is not None,
                 "stepping": settings.stepping,
                 "patience": _PATIENCE,
+                "log_info": settings.log_info,
             },
         }
         if status := run_children("greenroom_actor.one_score", {"evaluator": job}):

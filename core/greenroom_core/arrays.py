@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,22 @@ LITTLE_ENDIAN = {name: np.dtype(name).newbyteorder("<") for name in DTYPES}
 @functools.cache
 def dtype_name(dtype: np.dtype[Any]) -> str:
     return dtype.name
+
+
+def widened(array: Array, like: Array) -> Array:
+    """An array with no columns becomes zeros with the columns of `like`."""
+    if array.shape[1:] == like.shape[1:] or array.shape[1:] != (0,):
+        return array
+    return np.zeros((len(array), *like.shape[1:]), like.dtype)
+
+
+def joined(arrays: Sequence[Array]) -> Array:
+    """Rows of a column that can begin to be used part of the way through, as masks can."""
+    return np.concatenate(
+        arrays
+        if arrays[0].shape[1:] == arrays[-1].shape[1:]
+        else [widened(array, arrays[-1]) for array in arrays]
+    )
 
 
 _HEADER_KEY = "greenroom"

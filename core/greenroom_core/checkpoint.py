@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from greenroom_core import arrays
+from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
 from greenroom_core.errors import UsageError
-from greenroom_core.policy import Architecture
 
-FORMAT = 1
+FORMAT = 2
 
 
 class DamagedCheckpoint(UsageError):

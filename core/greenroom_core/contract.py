@@ -1,22 +1,22 @@
 """Calls into one env, watched by the pulse and held to Gymnasium's contract."""
 
+import copy
+from collections.abc import Mapping
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
+from greenroom_core import packing
 from greenroom_core.arrays import Array
-from greenroom_core.envs import AnyEnv
-from greenroom_core.errors import GreenroomError
-from greenroom_core.spaces import Discrete, Space
+from greenroom_core.errors import BrokenContract
+from greenroom_core.masks import KEY
+from greenroom_core.spaces import Box, Space, leaves
 from greenroom_core.supervision.pulse import Call, Pulse
 
 
-class BrokenContract(GreenroomError):
-    pass
-
-
 def reset(
-    env: AnyEnv, seed: int | None, options: dict[str, Any] | None, pulse: Pulse, lane: int = 0
+    env: Any, seed: int | None, options: dict[str, Any] | None, pulse: Pulse, lane: int = 0
 ) -> tuple[Any, Any]:
     pulse.enter(Call.RESET, lane)
     result = env.reset(seed=seed, options=options)
@@ -26,30 +26,54 @@ def reset(
     return result
 
 
-def step(env: AnyEnv, action: Any, pulse: Pulse, lane: int = 0) -> tuple[Any, Any, Any, Any, Any]:
+def step(env: Any, action: Any, pulse: Pulse, lane: int = 0) -> tuple[Any, Any, Any, Any, Any]:
     pulse.enter(Call.STEP, lane)
-    result = env.step(action)
+    result: Any = env.step(action)
     pulse.leave(lane)
     if not (isinstance(result, tuple | list) and len(result) == 5):
         raise BrokenContract(
             "The env's step() must return (observation, reward, terminated, truncated, info), not "
             f"{_brief(result)}. The shimmy package adapts envs that were written for the old Gym."
         )
-    return result
+    return tuple(result)
 
 
-def close(env: AnyEnv, pulse: Pulse, lane: int = 0) -> None:
+def mask_method(env: Any) -> Any:
+    """The env's `action_masks`, through any wrappers, or None."""
+    while env is not None and not callable(method := getattr(env, "action_masks", None)):
+        env = env.env if isinstance(env, gym.Wrapper | gym.vector.VectorWrapper) else None
+    return None if env is None else method
+
+
+def with_mask(info: Any, method: Any) -> Any:
+    """A copy, since envs reuse their info, with the mask in it wherever the env keeps that."""
+    if not isinstance(info, Mapping):
+        info = {}
+    mask = method() if method else info.get(KEY)
+    return {**info, KEY: copy.copy(mask)} if mask is not None else dict(info)
+
+
+def close(env: Any, pulse: Pulse, lane: int = 0) -> None:
     pulse.enter(Call.CLOSE, lane)
     env.close()
     pulse.leave(lane)
 
 
-def observation(value: Any, space: Space, rows: tuple[int, ...] = ()) -> Array:
-    """`value` in the space's dtype. It may still be the env's own buffer."""
-    array = shaped("observation", value, (*rows, *space.shape), space.dtype)
-    if isinstance(space, Discrete) and not space.holds(array):
-        raise BrokenContract(f"The env gave the observation {array}, which is not in its space, {space}.")
-    return array
+def observation(value: Any, space: Space, rows: tuple[int, ...] = (), what: str = "observation") -> Array:
+    """`value` as it is stored. It may still be the env's own buffer."""
+    if isinstance(space, Box):
+        return shaped(what, value, (*rows, *space.shape), space.dtype)
+    try:
+        values = packing.pick(space, value)
+    except ValueError as error:
+        raise BrokenContract(f"The env's {what}{error}.") from None
+    arrays = []
+    for (path, leaf), each in zip(leaves(space), values, strict=True):
+        array = shaped(what + path, each, (*rows, *leaf.shape), None)
+        if not isinstance(leaf, Box) and (odd := packing.stranger(leaf, array)):  # Before a cast can hide it.
+            raise BrokenContract(f"The env gave the {what}{path}{odd}.")
+        arrays.append(array.astype(leaf.dtype, copy=False))
+    return packing.pack(space, arrays)
 
 
 def reward(value: Any) -> float:
@@ -65,7 +89,7 @@ def shaped(what: str, value: Any, shape: tuple[int, ...], dtype: Any) -> Array:
         raise BrokenContract(f"The env's {what} must be numeric, not {_brief(value)}.") from None
     if array.shape != shape:
         raise BrokenContract(f"The env's {what} has shape {array.shape}, but should have {shape}.")
-    return array.astype(dtype, copy=False)
+    return array.astype(array.dtype if dtype is None else dtype, copy=False)
 
 
 def _brief(value: object) -> str:

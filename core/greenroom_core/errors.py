@@ -13,6 +13,10 @@ class UsageError(GreenroomError, ValueError):
     exit_status = 2
 
 
+class BrokenContract(GreenroomError):
+    """An env gave something that its spaces or its interface do not allow."""
+
+
 class ProtocolError(GreenroomError):
     """A peer sent something that the protocol does not allow."""
 

@@ -1,5 +1,6 @@
 """One client's use of a simulator's handle. Its calls block, and it reconnects by itself."""
 
+import contextlib
 import json
 import logging
 import math
@@ -8,6 +9,7 @@ import time
 import weakref
 from typing import Any
 
+from greenroom_core import compact
 from greenroom_core import sim_messages as m
 from greenroom_core.address import parse_handle
 from greenroom_core.arrays import Array
@@ -151,6 +153,17 @@ def simulators_in_use() -> tuple[SimulatorState, ...]:
         )
         for name in sorted({handle.name for handle in handles})
     )
+
+
+def read_info(text: str) -> dict[str, Any]:
+    def restore(table: dict[str, Any]) -> Any:
+        with contextlib.suppress(ValueError):
+            if table.keys() == {"base64", "dtype", "shape"}:
+                return compact.decode(table).copy()
+        return table
+
+    info = json.loads(text, object_hook=restore) if text else {}
+    return info if isinstance(info, dict) else {"info": info}
 
 
 def options_json(options: dict[str, Any] | None) -> str:

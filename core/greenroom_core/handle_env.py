@@ -1,17 +1,16 @@
 """A simulator's handle as a Gymnasium env."""
 
-import contextlib
-import json
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from greenroom_core import compact
-from greenroom_core.errors import UsageError
-from greenroom_core.handle import Handle, options_json
+from greenroom_core import contract, packing
+from greenroom_core.errors import BrokenContract, UsageError
+from greenroom_core.gym_spaces import to_gym
+from greenroom_core.handle import Handle, options_json, read_info
 from greenroom_core.sim_messages import Frame, Lost, Picture, Reset
-from greenroom_core.spaces import Discrete, Space
+from greenroom_core.spaces import leaves
 
 LOST = "simulator_lost"
 
@@ -32,8 +31,8 @@ class HandleEnv(gym.Env[Any, Any]):
                 f"{handle.name} is a world of many agents, which a gymnasium.Env cannot stand for."
             )
         self._spaces = found.spaces
-        self.observation_space = _gym_space(found.spaces.observation)
-        self.action_space = _gym_space(found.spaces.action)
+        self.observation_space = to_gym(found.spaces.observation)
+        self.action_space = to_gym(found.spaces.action)
         self.render_mode = found.render_mode or None
         self.metadata = {"render_modes": [found.render_mode] if found.render_mode else []}
         if found.render_mode:
@@ -50,25 +49,32 @@ class HandleEnv(gym.Env[Any, Any]):
         self._playing = False
         self._frame = self.handle.reset(Reset(sent, seed is None, options_json(options), self.eval_share))
         self._playing = True
-        return self._observation(), _info(self._frame)
+        return self._observation(), read_info(self._frame.info)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._playing:
             raise gym.error.ResetNeeded("The episode is over or has not begun. Call reset().")
         space = self._spaces.action
         try:
-            given = np.asarray(action, np.float64).reshape(space.shape)
-        except (TypeError, ValueError):
+            pairs = zip(leaves(space), packing.pick(space, action), strict=True)
+            shaped = packing.nest(space, (np.reshape(value, leaf.space.shape) for leaf, value in pairs))
+            if not packing.sound(space, given := contract.observation(shaped, space)):
+                raise ValueError
+        except (BrokenContract, TypeError, ValueError):
             raise UsageError(f"The action {action!r} is not in {space}.") from None
-        if not (space.holds(given) if isinstance(space, Discrete) else np.isfinite(given).all()):
-            raise UsageError(f"The action {action!r} is not in {space}.")
-        self.handle.start_step(given.astype(space.dtype)[None])
+        self.handle.start_step(given[None])
         reply = self.handle.finish_step()
         if isinstance(reply, Lost):
             self._playing = False
             return self._observation(), 0.0, False, True, {LOST: reply.reason}
         self._frame, self._playing, terminated = reply, not reply.over, reply.terminated[0]
-        return self._observation(), reply.rewards[0], terminated, reply.over and not terminated, _info(reply)
+        return (
+            self._observation(),
+            reply.rewards[0],
+            terminated,
+            reply.over and not terminated,
+            read_info(reply.info),
+        )
 
     def render(self) -> Any:
         """Once the simulator has gone to somebody else, this is the last picture again."""
@@ -84,23 +90,4 @@ class HandleEnv(gym.Env[Any, Any]):
 
     def _observation(self) -> Any:
         assert self._frame
-        seen = self._frame.observations
-        return seen[0] if isinstance(self._spaces.observation, Discrete) else seen[0, ...].copy()
-
-
-def _gym_space(space: Space) -> gym.Space[Any]:
-    if isinstance(space, Discrete):
-        return gym.spaces.Discrete(space.n, start=space.start)
-    low, high = (np.broadcast_to(bound, space.shape).copy() for bound in (space.low, space.high))
-    return gym.spaces.Box(low, high, space.shape, space.dtype.type)
-
-
-def _info(frame: Frame) -> dict[str, Any]:
-    def restore(table: dict[str, Any]) -> Any:
-        with contextlib.suppress(ValueError):
-            if table.keys() == {"base64", "dtype", "shape"}:
-                return compact.decode(table).copy()
-        return table
-
-    info = json.loads(frame.info, object_hook=restore) if frame.info else {}
-    return info if isinstance(info, dict) else {"info": info}
+        return packing.unpack(self._spaces.observation, self._frame.observations[0, ...])

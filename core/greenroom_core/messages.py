@@ -3,7 +3,8 @@
 Each class mirrors, field for field, the message of the same name in `proto/`, which documents it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,6 +26,20 @@ class Join:
     previous_stream: int = 0
     previous_steps: int = 0
     source: str = ""
+    abilities: int = 1
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    name: str
+    args: str = ""
+
+
+@dataclass(frozen=True)
+class Shaping:
+    log_info: tuple[str, ...] = ()
+    clip_rewards: bool = False
+    episodic_life: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,6 +47,12 @@ class EnvRecipe:
     name: str
     args: str = ""
     max_episode_steps: int | None = None
+    wrappers: tuple[Wrapper, ...] = ()
+    atari_frames: bool = False
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        return replace(cls(**data), wrappers=tuple(Wrapper(**each) for each in data["wrappers"]))
 
 
 @dataclass(frozen=True)
@@ -60,6 +81,7 @@ class Assignment:
     source: str
     realtime: bool
     stepping: str
+    shaping: Shaping
 
 
 @dataclass(frozen=True)
@@ -75,6 +97,7 @@ class Ready:
     redis: bool = False
     leased: bool = False
     sources: tuple[SourceFile, ...] = ()
+    time_limit: int = 0
 
 
 @dataclass(frozen=True)
@@ -126,6 +149,9 @@ class Fragment:
     running_length: int = 0
     surplus_steps: int = 0
     missed_deadlines: int = 0
+    banned: Array | None = None
+    states: Array | None = None
+    infos: Array | None = None
 
     @property
     def steps(self) -> int:
@@ -156,6 +182,7 @@ class Score:
     lengths: Array
     capped: int
     seconds: float
+    infos: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -1,103 +1,150 @@
-"""The built-in policy and critic, run in NumPy."""
+"""The policy and the critic, run in NumPy. Only an encoder of the user's own brings torch in."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from greenroom_core import arrays
+from greenroom_core import arrays, layers
+from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
+from greenroom_core.masks import BANNED_LOGIT
 from greenroom_core.messages import Weights
 from greenroom_core.sampling import distribution
-from greenroom_core.spaces import Discrete, Spaces
 
 OBSERVATION_CLIP = 10.0
 VARIANCE_FLOOR = 1e-8
+ACTING = ("observation.", "encoder.", "memory.", "policy.")  # The tensors that a worker needs.
+
+Tensors = Mapping[str, Array]
 
 
-@dataclass(frozen=True, eq=False)
-class Architecture:
-    """What it takes, besides the tensors, to run a policy."""
+class _Trunk:
+    """From raw observations to what the MLPs take."""
 
-    spaces: Spaces
-    hidden: tuple[int, ...]
-    activation: str
+    def __init__(self, architecture: Architecture, tensors: Tensors, module: Any) -> None:
+        self._architecture, self._inputs, self._tensors = architecture, architecture.inputs, tensors
+        self._module = module
+        self._mean = tensors["observation.mean"].astype(np.float32)
+        self._scale = ((tensors["observation.variance"] + VARIANCE_FLOOR) ** -0.5).astype(np.float32)
 
-    def to_json(self) -> dict[str, Any]:
-        return {"spaces": self.spaces.to_json(), "hidden": list(self.hidden), "activation": self.activation}
+    def __call__(self, observations: Array, states: Array | None) -> tuple[Array, Array | None]:
+        x, ones, images = self._inputs.split(observations)
+        if self._inputs.numbers:
+            x = x - self._mean
+            x *= self._scale
+            np.minimum(np.maximum(x, -OBSERVATION_CLIP, out=x), OBSERVATION_CLIP, out=x)
+        if ones.size:
+            numbers, x = x, np.zeros((len(x), self._inputs.size), np.float32)
+            x[:, : self._inputs.numbers] = numbers
+            x[np.arange(len(x))[:, None], ones] = 1
+        if self._module:
+            x = self._module.in_numpy(x, images)
+        elif images:
+            pairs = enumerate(zip(self._inputs.images, images, strict=True))
+            x = np.hstack(
+                [*(layers.cnn(image, self._tensors, f"encoder.{i}", batch) for i, (image, batch) in pairs), x]
+            )
+        if size := self._architecture.state_size:
+            states = np.zeros((len(x), size), np.float32) if states is None else states
+            recalled, states = layers.recur(self._architecture.memory, self._tensors, x, states)
+            x = np.hstack([recalled, x])
+        return x, states
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
-        return cls(Spaces.from_json(data["spaces"]), tuple(data["hidden"]), data["activation"])
 
-
-class _Network:
-    def __init__(self, name: str, architecture: Architecture, tensors: Mapping[str, Array]) -> None:
-        self._space = architecture.spaces.observation
+class _Mlp:
+    def __init__(self, name: str, architecture: Architecture, tensors: Tensors) -> None:
         self._tanh = architecture.activation == "tanh"
         self._layers = [
             (np.ascontiguousarray(tensors[f"{name}.{i}.weight"].T), tensors[f"{name}.{i}.bias"])
             for i in range(len(architecture.hidden) + 1)
         ]
-        if not isinstance(self._space, Discrete):
-            self._mean = tensors["observation.mean"].astype(np.float32)
-            self._scale = ((tensors["observation.variance"] + VARIANCE_FLOOR) ** -0.5).astype(np.float32)
 
-    def __call__(self, observations: Array) -> Array:
-        weight, bias = self._layers[0]
-        if isinstance(self._space, Discrete):
-            x = weight[observations - self._space.start]  # The product with a one-hot row.
-        else:
-            x = observations.reshape(len(observations), -1).astype(np.float32, copy=False) - self._mean
-            x *= self._scale
-            x = np.minimum(np.maximum(x, -OBSERVATION_CLIP, out=x), OBSERVATION_CLIP, out=x) @ weight
-        x += bias
-        for weight, bias in self._layers[1:]:
-            x = (np.tanh(x, out=x) if self._tanh else np.maximum(x, 0, out=x)) @ weight
+    def __call__(self, x: Array) -> Array:
+        for i, (weight, bias) in enumerate(self._layers):
+            if i:
+                x = np.tanh(x, out=x) if self._tanh else np.maximum(x, 0, out=x)
+            x = x @ weight
             x += bias
-        return np.asarray(x)
+        return x
+
+
+class Decision(NamedTuple):
+    actions: Array  # As the learner scores them. `to_env` gives the env's.
+    log_probs: Array | None  # None for the likeliest actions.
+    states: Array | None  # For the next step, if the policy has memory.
 
 
 class ActingPolicy:
-    """Every method takes a batch of raw observations."""
+    """Every method takes a batch of raw observations. `states` of None are those of a new episode.
 
-    def __init__(self, architecture: Architecture, tensors: Mapping[str, Array], version: int = 0) -> None:
-        self.version = version
-        self._network = _Network("policy", architecture, tensors)
+    The user's encoder is looked for in `folders`, unless `earlier` hands its own over.
+    """
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        tensors: Tensors,
+        version: int = 0,
+        folders: Sequence[str] = (),
+        earlier: "ActingPolicy | None" = None,
+    ) -> None:
+        self.version, self.state_size = version, architecture.state_size
+        self._module: Any = earlier._module if earlier else None
+        if architecture.module:
+            from greenroom_core.importing import need_torch
+
+            need_torch(architecture.module)
+            from greenroom_core.user_encoder import UserEncoder
+
+            self._module = self._module or UserEncoder(architecture, folders)
+            self._module.load(tensors)
+        self.trunk = _Trunk(architecture, tensors, self._module)
+        self._network = _Mlp("policy", architecture, tensors)
         self._distribution = distribution(architecture.spaces.action, tensors.get("policy.log_std"))
         self.to_env = self._distribution.to_env
 
     @classmethod
-    def from_weights(cls, weights: Weights) -> Self:
+    def from_weights(
+        cls, weights: Weights, folders: Sequence[str] = (), earlier: "ActingPolicy | None" = None
+    ) -> Self:
         tensors, header = arrays.unpack(weights.data)
-        return cls(Architecture.from_json(header["architecture"]), tensors, weights.version)
+        return cls(Architecture.from_json(header["architecture"]), tensors, weights.version, folders, earlier)
 
-    def sample(self, observations: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Actions as the learner scores them, and their log-probabilities."""
-        return self._distribution.sample(self._network(observations), rng)
-
-    def act(self, observations: Array, rng: np.random.Generator | None) -> Array:
-        """Actions for the env: sampled with `rng`, or the likeliest without one."""
+    def decide(
+        self,
+        observations: Array,
+        rng: np.random.Generator | None,
+        banned: Array | None = None,
+        states: Array | None = None,
+    ) -> Decision:
+        """Samples with `rng`, or takes the likeliest actions without one."""
+        x, states = self.trunk(observations, states)
+        outputs = self._network(x)
+        if banned is not None:
+            logits = outputs[:, : banned.shape[1]]
+            np.nan_to_num(logits, copy=False)[banned] = BANNED_LOGIT  # A NaN observation lifts no ban.
         if rng is None:
-            return self.to_env(self._distribution.likeliest(self._network(observations)))
-        return self.to_env(self.sample(observations, rng)[0])
+            return Decision(self._distribution.likeliest(outputs), None, states)
+        return Decision(*self._distribution.sample(outputs, rng), states)
 
 
 class Critic:
-    def __init__(self, architecture: Architecture, tensors: Mapping[str, Array]) -> None:
-        self._network = _Network("critic", architecture, tensors)
+    def __init__(self, policy: ActingPolicy, architecture: Architecture, tensors: Tensors) -> None:
+        self._trunk, self._network = policy.trunk, _Mlp("critic", architecture, tensors)
         self._mean, self._std = float(tensors["value.mean"]), float(tensors["value.std"])
 
-    def __call__(self, observations: Array) -> Array:
+    def __call__(self, observations: Array, states: Array | None = None) -> Array:
         """Values in the env's reward units."""
-        return self._network(observations)[:, 0].astype(np.float64) * self._std + self._mean
+        return (
+            self._network(self._trunk(observations, states)[0])[:, 0].astype(np.float64) * self._std
+            + self._mean
+        )
 
 
-def to_weights(version: int, architecture: Architecture, tensors: Mapping[str, Array]) -> Weights:
-    """What a worker needs of `tensors`: the policy and its normaliser."""
-    needed = {name: array for name, array in tensors.items() if name.startswith(("policy.", "observation."))}
+def to_weights(version: int, architecture: Architecture, tensors: Tensors) -> Weights:
+    needed = {name: array for name, array in tensors.items() if name.startswith(ACTING)}
     data = arrays.pack(needed, {"version": version, "architecture": architecture.to_json()})
     return Weights(version, digest(data), data)
 

@@ -4,12 +4,33 @@ import math
 
 import numpy as np
 
+from greenroom_core import packing
 from greenroom_core.arrays import Array
-from greenroom_core.spaces import Box, Discrete, Space
+from greenroom_core.masks import BANNED_LOGIT
+from greenroom_core.spaces import Box, Discrete, Space, counts, leaves
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 # Envs write "no bound" as the dtype's largest value too, and scaling to that would wreck every action.
 _WIDEST_BOUNDS = 1e9
+
+
+class ActionLayout:
+    """A policy's outputs are the logits of each whole number in an action, and then the Boxes' means."""
+
+    def __init__(self, space: Space) -> None:
+        self.counts = counts(space)
+        self.logits = int(self.counts.sum())
+        self.means = sum(leaf.size for _, leaf in leaves(space) if isinstance(leaf, Box))
+        choices = np.arange(self.counts.max(initial=1))
+        # [whole numbers, the most choices]: which output each choice is, and where a row is too short.
+        self.padding = choices >= self.counts[:, None]
+        self.places = np.where(self.padding, 0, (np.cumsum(self.counts) - self.counts)[:, None] + choices)
+
+
+def _choose(logits: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    actions = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    return actions, shifted[np.arange(len(actions)), actions] - np.log(np.exp(shifted).sum(axis=1))
 
 
 class Categorical:
@@ -18,9 +39,7 @@ class Categorical:
 
     def sample(self, logits: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Actions [n] and their log-probabilities [n], from logits [n, choices]."""
-        actions = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-        shifted = logits - logits.max(axis=1, keepdims=True)
-        return actions, shifted[np.arange(len(actions)), actions] - np.log(np.exp(shifted).sum(axis=1))
+        return _choose(logits, rng)
 
     def likeliest(self, logits: Array) -> Array:
         actions: Array = logits.argmax(axis=1)
@@ -63,8 +82,58 @@ class Gaussian:
         return np.asarray(scaled, self._space.dtype).reshape(len(actions), *self._space.shape)
 
 
-def distribution(space: Space, log_std: Array | None) -> Categorical | Gaussian:
+class Composite:
+    """Any other space. Outputs and actions have its whole numbers first, and then its Boxes' values."""
+
+    def __init__(self, space: Space, log_std: Array | None) -> None:
+        self._space, self._layout = space, ActionLayout(space)
+        self._boxes: list[tuple[slice, Gaussian]] = []
+        start = 0
+        for _, leaf in leaves(space):
+            if isinstance(leaf, Box) and log_std is not None:
+                columns = slice(start, start := start + leaf.size)
+                self._boxes.append((columns, Gaussian(leaf, log_std[columns])))
+
+    def _logits(self, outputs: Array) -> Array:
+        """[n, whole numbers, the most choices]"""
+        return np.where(self._layout.padding, 2 * BANNED_LOGIT, outputs[:, self._layout.places])
+
+    def sample(self, outputs: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        logits, means = self._logits(outputs), outputs[:, self._layout.logits :]
+        flat = _choose(logits.reshape(-1, logits.shape[2]), rng)
+        chosen, log_probs = (each.reshape(logits.shape[:2]) for each in flat)
+        drawn = [box.sample(means[:, columns], rng) for columns, box in self._boxes]
+        actions = np.hstack([chosen.astype(np.float32), *(values for values, _ in drawn)])
+        return actions, log_probs.sum(axis=1) + sum(each for _, each in drawn)
+
+    def likeliest(self, outputs: Array) -> Array:
+        return np.hstack([self._logits(outputs).argmax(axis=2), outputs[:, self._layout.logits :]])
+
+    def to_env(self, actions: Array) -> Array:
+        values, boxes, start = [], iter(self._boxes), 0
+        for _, leaf in leaves(self._space):
+            if isinstance(leaf, Box):
+                columns, box = next(boxes)
+                values.append(box.to_env(actions[:, len(self._layout.counts) :][:, columns]))
+            else:
+                chosen = actions[:, start : (start := start + math.prod(leaf.shape))].astype(leaf.dtype)
+                values.append((chosen.reshape(len(actions), *leaf.shape) + leaf.start).astype(leaf.dtype))
+        return packing.pack(self._space, values)
+
+
+def at_random(space: Space, rows: int, banned: Array | None, rng: np.random.Generator) -> Array:
+    """Actions for the env, that need no policy."""
+    layout = ActionLayout(space)
+    outputs = np.zeros((rows, layout.logits + layout.means), np.float32)
+    if banned is not None:
+        outputs[:, : layout.logits][banned] = BANNED_LOGIT
+    anything = distribution(space, np.zeros(layout.means, np.float32))
+    return anything.to_env(anything.sample(outputs, rng)[0])
+
+
+def distribution(space: Space, log_std: Array | None) -> Categorical | Gaussian | Composite:
     if isinstance(space, Discrete):
         return Categorical(space)
-    assert log_std is not None
-    return Gaussian(space, log_std)
+    if isinstance(space, Box) and log_std is not None:
+        return Gaussian(space, log_std)
+    return Composite(space, log_std)

@@ -46,6 +46,7 @@ class Frame:
     over: bool
     info: str
     instances: int
+    agent_infos: tuple[str, ...] = ()
 
     @property
     def acting(self) -> list[str]:

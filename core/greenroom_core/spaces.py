@@ -1,8 +1,12 @@
-"""Observation and action spaces as plain data, so that the learner needs no Gymnasium."""
+"""Observation and action spaces as plain data, so that the learner needs no Gymnasium.
 
+`shape` and `dtype` are those of a member as it is stored. `packing` says how a nested one is.
+"""
+
+import functools
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -29,7 +33,6 @@ class Box:
 
     @property
     def size(self) -> int:
-        """The inputs or outputs that a network has for this space."""
         return math.prod(self.shape)
 
     def __str__(self) -> str:
@@ -60,8 +63,9 @@ class Discrete:
         return np.dtype(np.int64)
 
     @property
-    def size(self) -> int:
-        return self.n
+    def counts(self) -> Array:
+        """How many values each of its whole numbers can take."""
+        return np.array([self.n])
 
     def holds(self, values: Array) -> bool:
         if values.size == 1:  # The usual case, in a tenth of the time.
@@ -72,7 +76,141 @@ class Discrete:
         return f"Discrete({self.n}, start={self.start})" if self.start else f"Discrete({self.n})"
 
 
-Space = Box | Discrete
+@dataclass(frozen=True, eq=False)
+class MultiDiscrete:
+    """An array of integers, each from its `start` to `start + nvec - 1`."""
+
+    nvec: Array
+    start: Array
+
+    def __post_init__(self) -> None:
+        alike = (self.nvec.shape, self.nvec.dtype) == (self.start.shape, self.start.dtype)
+        if not (alike and self.nvec.dtype.kind in "iu" and self.nvec.size and self.nvec.min() >= 1):
+            raise ValueError("a MultiDiscrete space needs positive whole numbers, and a start for each")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.nvec.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.nvec.dtype
+
+    @property
+    def counts(self) -> Array:
+        return self.nvec.ravel().astype(np.int64)
+
+    def holds(self, values: Array) -> bool:
+        return bool(
+            np.all((values >= self.start) & (values <= self.start + (self.nvec - 1)) & (values % 1 == 0))
+        )
+
+    def __str__(self) -> str:
+        start = f", start={self.start.tolist()}" if self.start.any() else ""
+        return f"MultiDiscrete({self.nvec.tolist()}{start})"
+
+
+@dataclass(frozen=True)
+class MultiBinary:
+    shape: tuple[int, ...]
+    start = 0
+
+    def __post_init__(self) -> None:
+        if math.prod(self.shape) == 0:
+            raise ValueError("a MultiBinary space cannot be empty")
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.int8)
+
+    @property
+    def counts(self) -> Array:
+        return np.full(math.prod(self.shape), 2)
+
+    def holds(self, values: Array) -> bool:
+        return bool(np.all((values == 0) | (values == 1)))
+
+    def __str__(self) -> str:
+        return f"MultiBinary({list(self.shape)})"
+
+
+Plain = Box | Discrete | MultiDiscrete | MultiBinary
+
+
+class Leaf(NamedTuple):
+    path: str  # Such as ['arm'][0]. It is empty in a space that is not nested.
+    space: Plain
+
+
+@dataclass(frozen=True, eq=False)
+class Nested:
+    parts: tuple["Space", ...]
+
+    def __post_init__(self) -> None:
+        if not self.parts:
+            raise ValueError("a Dict or Tuple cannot be empty")
+
+    def items(self) -> list[tuple[Any, "Space"]]:
+        return list(enumerate(self.parts))
+
+    @functools.cached_property
+    def leaves(self) -> tuple[Leaf, ...]:
+        return tuple(
+            Leaf(f"[{key!r}]{path}", leaf) for key, part in self.items() for path, leaf in leaves(part)
+        )
+
+    @functools.cached_property
+    def record(self) -> np.dtype[Any]:
+        return np.dtype([(str(i), leaf.dtype, leaf.shape) for i, (_, leaf) in enumerate(self.leaves)])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.record.itemsize,)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class TupleSpace(Nested):
+    def __str__(self) -> str:
+        return f"Tuple({', '.join(map(str, self.parts))})"
+
+
+@dataclass(frozen=True, eq=False)
+class DictSpace(Nested):
+    """Its keys are sorted, because two of Gymnasium's Dicts are equal whatever their order."""
+
+    keys: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if list(self.keys) != sorted(set(self.keys)) or len(self.keys) != len(self.parts):
+            raise ValueError("a Dict needs a key for each part, in sorted order")
+
+    @classmethod
+    def of(cls, parts: dict[str, "Space"]) -> Self:
+        return cls(tuple(parts[key] for key in sorted(parts)), tuple(sorted(parts)))
+
+    def items(self) -> list[tuple[Any, "Space"]]:
+        return list(zip(self.keys, self.parts, strict=True))
+
+    def __str__(self) -> str:
+        return f"Dict({', '.join(f'{key!r}: {part}' for key, part in self.items())})"
+
+
+Space = Box | Discrete | MultiDiscrete | MultiBinary | TupleSpace | DictSpace
+
+
+def leaves(space: Space) -> tuple[Leaf, ...]:
+    return space.leaves if isinstance(space, Nested) else (Leaf("", space),)
+
+
+def counts(space: Space) -> Array:
+    """How many values each of its whole numbers can take, over all of its leaves."""
+    each = [leaf.counts for _, leaf in leaves(space) if not isinstance(leaf, Box)]
+    return np.concatenate([np.zeros(0, np.int64), *each])
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +238,13 @@ class Spaces:
 
 
 def _same(a: Space, b: Space, *, bounds: bool) -> bool:
+    if isinstance(a, Nested) and isinstance(b, Nested):
+        return [leaf.path for leaf in a.leaves] == [leaf.path for leaf in b.leaves] and all(
+            _same(ours.space, theirs.space, bounds=bounds)
+            for ours, theirs in zip(a.leaves, b.leaves, strict=True)
+        )
     if not (isinstance(a, Box) and isinstance(b, Box)):
-        return a == b
+        return _to_json(a) == _to_json(b)
     if (a.shape, a.dtype) != (b.shape, b.dtype):
         return False
     return not bounds or bool(np.all(a.low == b.low) and np.all(a.high == b.high))
@@ -110,13 +253,33 @@ def _same(a: Space, b: Space, *, bounds: bool) -> bool:
 def _to_json(space: Space) -> dict[str, Any]:
     if isinstance(space, Discrete):
         return {"type": "discrete", "n": space.n, "start": space.start}
+    if isinstance(space, MultiDiscrete):
+        numbers = {"nvec": space.nvec.tolist(), "start": space.start.tolist()}
+        return {"type": "multi_discrete", **numbers, "dtype": space.dtype.name}
+    if isinstance(space, MultiBinary):
+        return {"type": "multi_binary", "shape": list(space.shape)}
+    if isinstance(space, TupleSpace):
+        return {"type": "tuple", "spaces": [_to_json(part) for part in space.parts]}
+    if isinstance(space, DictSpace):
+        return {"type": "dict", "spaces": {key: _to_json(part) for key, part in space.items()}}
     low, high = (np.where(np.isinf(b), np.array(None), b).tolist() for b in (space.low, space.high))
     return {"type": "box", "shape": list(space.shape), "dtype": space.dtype.name, "low": low, "high": high}
 
 
 def _from_json(data: dict[str, Any]) -> Space:
-    if data["type"] == "discrete":
-        return Discrete(data["n"], data["start"])
+    match data["type"]:
+        case "discrete":
+            return Discrete(data["n"], data["start"])
+        case "multi_discrete":
+            return MultiDiscrete(
+                np.array(data["nvec"], data["dtype"]), np.array(data["start"], data["dtype"])
+            )
+        case "multi_binary":
+            return MultiBinary(tuple(data["shape"]))
+        case "tuple":
+            return TupleSpace(tuple(map(_from_json, data["spaces"])))
+        case "dict":
+            return DictSpace.of({key: _from_json(part) for key, part in data["spaces"].items()})
 
     def bound(values: Any, unbounded: float) -> Array:
         cells = np.array(values, dtype=object)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from greenroom_core.arrays import Array
-from greenroom_learner.fragment_rows import COLUMNS
+from greenroom_learner.fragment_rows import COLUMNS, OPTIONAL_COLUMNS
 from greenroom_learner.intake import Arrival
 
 
@@ -24,6 +24,8 @@ class Batch:
     final_rows: Array  # Truncations, and cuts whose next step is not in this batch.
     final_observations: Array
     episode_returns: Array
+    banned: Array | None = None
+    states: Array | None = None
 
     @property
     def steps(self) -> int:
@@ -49,11 +51,13 @@ def assemble(arrivals: Sequence[Arrival]) -> Batch:
     )
 
     columns = {}
-    for name in COLUMNS:
-        first = getattr(fragments[0], name)
-        columns[name] = np.empty((len(places), *first.shape[1:]), first.dtype)
-        for fragment, rows in zip(fragments, places_by_fragment, strict=True):
-            columns[name][rows] = getattr(fragment, name)
+    for name in COLUMNS + OPTIONAL_COLUMNS:
+        pairs = zip((getattr(fragment, name) for fragment in fragments), places_by_fragment, strict=True)
+        if parts := [(part, rows) for part, rows in pairs if part is not None]:
+            new = np.empty if len(parts) == len(fragments) else np.zeros  # Not every env need have masks.
+            columns[name] = new((len(places), *parts[0][0].shape[1:]), parts[0][0].dtype)
+            for part, rows in parts:
+                columns[name][rows] = part
 
     # A cut that the next run continues is no cut. Bootstrapping there would shorten GAE's horizon.
     this, following = order[:-1], order[1:]

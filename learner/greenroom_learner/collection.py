@@ -54,6 +54,7 @@ class Collection:
         self.intake = Intake()
         self.actors: dict[int, Member] = {}
         self.version: int | None = None  # The newest published.
+        self.state_size = 0  # Of the policy's memory.
         self._shares = {source.name: source.min_share for source in sources if source.min_share}
         self._surplus: Counter[str] = Counter()
         self._missed: Counter[str] = Counter()
@@ -87,7 +88,7 @@ class Collection:
         if len(actor.sent) < fragment.envs <= MOST_ENVS:
             actor.sent = np.pad(actor.sent, (0, fragment.envs - len(actor.sent)))
             self.credit.grow(actor.number, fragment.envs)
-        validation.check_form(fragment, spaces, actor.sent, self.version or 0)
+        validation.check_form(fragment, spaces, actor.sent, self.version or 0, self.state_size)
         if not self.credit.covers(actor.number, fragment.steps):
             raise ProtocolError("a Fragment holds more steps than were granted")
         source = actor.assignment.source
@@ -97,7 +98,7 @@ class Collection:
         self._surplus[source] += fragment.surplus_steps
         self._missed[source] += fragment.missed_deadlines
         self.credit.spent(actor.number, fragment.steps, fragment.seconds, now)
-        sound, found = validation.drop_bad_numbers(fragment)
+        sound, found = validation.drop_bad_numbers(fragment, spaces.observation)
         dropped = fragment.steps - sound.steps
         self.intake.add(actor.number, sound, source, dropped=dropped)
         self._first_arrival = self._first_arrival or now - fragment.seconds

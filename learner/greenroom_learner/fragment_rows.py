@@ -8,6 +8,7 @@ from greenroom_core.arrays import Array
 from greenroom_core.messages import Fragment
 
 COLUMNS = ("observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated")
+OPTIONAL_COLUMNS = ("banned", "states")
 
 
 def select(fragment: Fragment, keep: Array, episodes: Array) -> Fragment:
@@ -26,7 +27,11 @@ def select(fragment: Fragment, keep: Array, episodes: Array) -> Fragment:
         run_length=lengths,
         episode_returns=fragment.episode_returns[episodes],
         episode_lengths=fragment.episode_lengths[episodes],
-        **{name: getattr(fragment, name)[rows] for name in COLUMNS},
+        **{
+            name: getattr(fragment, name)[rows]
+            for name in COLUMNS + OPTIONAL_COLUMNS
+            if getattr(fragment, name) is not None
+        },
     )
     # A row that has only now become the end of a run is followed by the next row's observation.
     needed, had = rows[part.final_rows()], fragment.final_rows()
@@ -38,7 +43,9 @@ def select(fragment: Fragment, keep: Array, episodes: Array) -> Fragment:
 
 
 def split(fragment: Fragment, steps: int) -> tuple[Fragment, Fragment]:
-    """The first `steps` rows, with every episode, and the rest."""
+    """The first `steps` rows, with every episode and all of `infos`, and the rest."""
     first = np.arange(fragment.steps) < steps
     episodes = np.ones(len(fragment.episode_returns), bool)
-    return select(fragment, first, episodes), select(fragment, ~first, ~episodes)
+    return select(fragment, first, episodes), select(
+        dataclasses.replace(fragment, infos=None), ~first, ~episodes
+    )

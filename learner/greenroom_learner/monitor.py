@@ -103,6 +103,7 @@ class Monitor:
                 policy_lag=board.policy_lag,
                 reward_per_step=board.reward_per_step,
                 running_length=collection.tally().running_length,
+                batch_episodes=board.batch_episodes,
             )
         )
 

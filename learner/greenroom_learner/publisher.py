@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from greenroom_core.architecture import Architecture
 from greenroom_core.messages import Weights
-from greenroom_core.policy import Architecture, to_weights
+from greenroom_core.policy import to_weights
 from greenroom_core.wire.server import Peer
 from greenroom_learner.algorithm import Tensors
 
@@ -114,4 +115,4 @@ class Publisher:
 
 
 def finite(tensors: Tensors) -> bool:
-    return all(np.isfinite(array).all() for array in tensors.values())
+    return all(np.isfinite(array).all() for array in tensors.values() if array.dtype.kind == "f")

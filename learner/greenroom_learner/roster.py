@@ -19,6 +19,7 @@ from greenroom_core.messages import (
     Join,
     Ready,
     RedisKey,
+    Shaping,
     SimulatorState,
     Timeouts,
 )
@@ -73,6 +74,16 @@ class Roster:
         settings, actor = self._settings, join.role == ACTOR
         if not actor and settings.eval.actors == 0:
             raise Refused("this run has evaluation turned off (eval.actors = 0).")
+        shaping = Shaping(settings.log_info, settings.clip_rewards, settings.episodic_life)
+        model = settings.model
+        if not join.abilities and (
+            shaping != Shaping()
+            or settings.wrappers
+            or settings.atari_frames
+            or model.module
+            or model.memory != "none"
+        ):
+            raise Refused("this run has settings that the worker's older Greenroom would ignore. Upgrade it.")
         number = next(self._numbers)
         self._joined[join.role] += 1
         entropy = [settings.seed or 0, self._start, actor, self._joined[join.role]]
@@ -94,6 +105,7 @@ class Roster:
             source=source.name if source else "",
             realtime=bool(source and source.realtime),
             stepping=settings.stepping,
+            shaping=shaping,
         )
         self.members[peer] = Member(peer, join, assignment, number)
         return self.members[peer]

@@ -13,7 +13,6 @@ from greenroom_core.checkpoint import Checkpoint, Counters
 from greenroom_core.errors import GreenroomError
 from greenroom_core.machine import keep_freed_memory
 from greenroom_core.messages import ACTOR, EVALUATOR, RedisKey, Score
-from greenroom_core.policy import Architecture
 from greenroom_core.run_folder import RunFolder
 from greenroom_core.settings import load, plan
 from greenroom_core.settings.schema import Settings
@@ -71,11 +70,9 @@ class Run:
     ) -> None:
         self._settings, self._folder, self._origin = settings, folder, origin
         resumed, earlier = origin.resumed, origin.resumed or origin.policy
-        self._placement, self._ending = placement, ending
+        self._placement, self._ending, self._env_folders = placement, ending, env_folders
         self._timers = timers.Timers()
-        self._board = Scoreboard(
-            resumed.counters if resumed else Counters(), [each.name for each in settings.all_sources], started
-        )
+        self._board = Scoreboard(resumed.counters if resumed else Counters(), settings, started)
         self._trainer: Trainer | None = None
         self._unusable = False  # The settings were at fault, and nothing was trained.
         with contextlib.ExitStack() as undo:
@@ -136,8 +133,18 @@ class Run:
         spaces = hub.wait_for(lambda _: hub.spaces if hub.had_actor else None)
         log.info("Observations are %s, and actions %s.", spaces.observation, spaces.action)
         log.info("Training on %s.", chosen.description)
-        architecture = Architecture(spaces, settings.model.hidden, settings.model.activation)
-        algorithm = Ppo(settings.ppo, architecture, settings.seed or 0, chosen.device, self._timers)
+        earlier, model = self._origin.resumed or self._origin.policy, settings.model
+        architecture = earlier.architecture if earlier else model.architecture(spaces)
+        log.info("%s", plan.describe_network(architecture))
+        algorithm = Ppo(
+            settings.ppo,
+            architecture,
+            settings.seed or 0,
+            chosen.device,
+            self._timers,
+            model.sequence_steps,
+            self._env_folders,
+        )
         if self._origin.resumed:
             algorithm.restore(self._origin.resumed.tensors)
         elif self._origin.policy:

@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from greenroom_core import info_tally
+from greenroom_core.arrays import Array
 from greenroom_core.checkpoint import Counters, SourceCounters, mean
 from greenroom_core.messages import VERSIONS_PER_UPDATE, Score
+from greenroom_core.settings.schema import Settings
 from greenroom_learner.batch import Batch
 from greenroom_learner.collection import Tally
 from greenroom_learner.ending import Verdict
@@ -38,6 +41,7 @@ class Progress:
     policy_lag: float | None
     reward_per_step: float | None
     running_length: int
+    batch_episodes: int
 
     @property
     def seconds_left(self) -> float | None:
@@ -47,7 +51,10 @@ class Progress:
 class Scoreboard:
     """`started` is when the process did, by `time.monotonic`. Clocks go on from `counters`."""
 
-    def __init__(self, counters: Counters, sources: Sequence[str], started: float) -> None:
+    def __init__(self, counters: Counters, settings: Settings, started: float) -> None:
+        sources = [each.name for each in settings.all_sources]
+        self._log_info, self._by_lives = settings.log_info, settings.episodic_life
+        self.batch_episodes = 0
         counters = replace(
             counters, sources=dict.fromkeys(sources, SourceCounters()) | dict(counters.sources)
         )
@@ -96,6 +103,8 @@ class Scoreboard:
         before, now = self.counters, time.monotonic()
         self.policy_lag = before.updates - float(batch.versions.mean()) / VERSIONS_PER_UPDATE
         self.reward_per_step = float(batch.rewards.mean(dtype=np.float64))
+        lives = int((batch.terminated | batch.truncated).sum())
+        self.batch_episodes = lives if self._by_lives else len(batch.episode_returns)
         self.counters = after = Counters(
             env_steps=before.env_steps + batch.steps,
             updates=before.updates + 1,
@@ -113,10 +122,11 @@ class Scoreboard:
             "reward_per_step": self.reward_per_step,
             "running_length": tally.running_length,
             "batch_steps": batch.steps,
-            "batch_episodes": len(batch.episode_returns),
+            "batch_episodes": self.batch_episodes,
             "policy_lag": self.policy_lag,
             "steps_per_second": self.recent_rate,
             **figures,
+            **self._infos([arrival.fragment.infos for arrival in arrivals]),
             "sources": {
                 name: _source_figures(each)
                 | {"share": (each.env_steps - before.sources[name].env_steps) / batch.steps}
@@ -147,6 +157,7 @@ class Scoreboard:
             "eval_length": float(score.lengths.mean()),
             "episodes": len(score.returns),
             "capped": score.capped,
+            **self._infos([score.infos]),
         }
         if score.capped and not self._warned_of_cap:
             self._warned_of_cap = True
@@ -160,6 +171,9 @@ class Scoreboard:
         if best:
             self.best_eval_return = average
         return line, best
+
+    def _infos(self, tallies: Sequence[Array | None]) -> dict[str, Any]:
+        return {"info": info_tally.means(self._log_info, tallies)} if self._log_info else {}
 
     def _line(self, kind: str, at: Counters) -> dict[str, Any]:
         return {"kind": kind, "seconds": self.seconds, "env_steps": at.env_steps, "update": at.updates}

@@ -28,6 +28,9 @@ class TensorBoard:
         for name, value in line.items():
             if name not in _NOT_PLOTTED and isinstance(value, int | float):
                 event.summary.value.add(tag=f"{group}/{name.removeprefix(group + '_')}", simple_value=value)
+        for name, value in line.get("info", {}).items():
+            if value is not None:
+                event.summary.value.add(tag=f"{group} info/{name}", simple_value=value)
         sources = line.get("sources", {})
         for source, figures in sources.items() if len(sources) > 1 else ():
             for name, value in figures.items():

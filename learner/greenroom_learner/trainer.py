@@ -4,16 +4,17 @@ import logging
 import time
 from collections.abc import Callable
 
+from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint
 from greenroom_core.errors import GreenroomError
 from greenroom_core.messages import VERSIONS_PER_UPDATE
-from greenroom_core.policy import Architecture
 from greenroom_core.settings.schema import Settings
 from greenroom_core.timers import Timers
 from greenroom_learner.algorithm import Algorithm, Tensors
 from greenroom_learner.batch import assemble
 from greenroom_learner.ending import Ending
 from greenroom_learner.hub import Hub
+from greenroom_learner.omens import Omens
 from greenroom_learner.publisher import Publisher, finite
 from greenroom_learner.records import Records
 from greenroom_learner.scoreboard import Scoreboard
@@ -42,6 +43,8 @@ class Trainer:
         self._hub, self._publisher, self._board, self._records = hub, publisher, scoreboard, records
         self._timers, self._ending = timers, ending
         self._credit = hub.collection.credit
+        hub.collection.state_size = architecture.state_size
+        self._omens = Omens(settings)
         self._settings_text = settings.to_toml()
         self._published = 0.0
         self._diverged = 0
@@ -84,6 +87,7 @@ class Trainer:
                 self._publish_state()
                 self._credit.end_update(now)
                 self._hub.evaluations.offer(self.state)
+                self._omens.read(line, self.state.counters, self._hub.collection.actors.values())
 
     def _sound_state(self) -> Tensors:
         if finite(tensors := self._algorithm.state()):

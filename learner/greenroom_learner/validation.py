@@ -4,17 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from greenroom_core import packing
 from greenroom_core.arrays import Array
 from greenroom_core.errors import ProtocolError
 from greenroom_core.messages import Fragment
-from greenroom_core.spaces import Discrete, Space, Spaces
+from greenroom_core.sampling import ActionLayout
+from greenroom_core.spaces import Discrete, Space, Spaces, leaves
 from greenroom_learner import fragment_rows
 
 # Far above any real value, and low enough that a square of a sum of them fits float32.
 LARGEST = 1e15
 
 
-def check_form(fragment: Fragment, spaces: Spaces, sent: Array, newest_version: int) -> None:
+def check_form(
+    fragment: Fragment, spaces: Spaces, sent: Array, newest_version: int, state_size: int = 0
+) -> None:
     """Raises ProtocolError for what only a faulty actor sends. `sent` is where each env's last run ended."""
 
     def column(name: str, dtype: Any, *shape: int) -> Array:
@@ -48,37 +52,51 @@ def check_form(fragment: Fragment, spaces: Spaces, sent: Array, newest_version: 
     column("episode_lengths", np.int64, episodes)
     require(0 <= fragment.seconds < 1e9, "seconds is not a duration")
 
-    seen, action = spaces.observation, spaces.action
+    seen, action = spaces.observation, ActionLayout(spaces.action)
     for name, count in (("observations", rows), ("final_observations", len(fragment.final_rows()))):
-        require(
-            _members(column(name, seen.dtype, count, *seen.shape), seen), f"{name} are outside their space"
-        )
-    if isinstance(action, Discrete):
-        require(
-            _within(column("actions", np.int64, rows), 0, action.n - 1), "actions are outside their space"
-        )
+        stranger = packing.stranger(seen, column(name, seen.dtype, count, *seen.shape))
+        require(stranger is None, f"{name} are outside their space")
+    if isinstance(spaces.action, Discrete):
+        chosen = column("actions", np.int64, rows)[:, None]
     else:
-        column("actions", np.float32, rows, action.size)
+        chosen = column("actions", np.float32, rows, len(action.counts) + action.means)[
+            :, : len(action.counts)
+        ]
+    require(
+        ((chosen >= 0) & (chosen < action.counts) & (chosen % 1 == 0)).all(),
+        "actions are outside their space",
+    )
+    if fragment.banned is not None:
+        require(action.logits, "a Box has a mask")
+        column("banned", np.uint8, rows, -(-action.logits // 8))
+    require((fragment.states is None) == (state_size == 0), "states do not fit the policy's memory")
+    if state_size:
+        column("states", np.float32, rows, state_size)
 
 
-def drop_bad_numbers(fragment: Fragment) -> tuple[Fragment, str | None]:
+def drop_bad_numbers(fragment: Fragment, space: Space) -> tuple[Fragment, str | None]:
     """The fragment without the runs that hold a NaN, an infinity or a vast value, and what was found."""
+
+    def seen(column: Array, rows: Array | None = None) -> list[tuple[str, Array | None, Array | None]]:
+        pairs = zip(leaves(space), packing.views(space, column), strict=True)
+        return [(f"observation{leaf.path}", view, rows) for leaf, view in pairs]
+
     run = np.repeat(np.arange(len(fragment.run_env)), fragment.run_length)
     spoiled, found = np.zeros(len(fragment.run_env), bool), None
-    for name in (
-        "log_probs",
-        "actions",
-        "final_observations",
-        "rewards",
-        "observations",
-    ):  # Causes come last.
-        values: Array = getattr(fragment, name)
-        if values.dtype.kind != "f" or _within(values, -LARGEST, LARGEST):
+    for name, values, rows in (  # Causes come last.
+        ("memory", fragment.states, None),
+        ("log_prob", fragment.log_probs, None),
+        ("action", fragment.actions, None),
+        *seen(fragment.final_observations, fragment.final_rows()),
+        ("reward", fragment.rewards, None),
+        *seen(fragment.observations),
+    ):
+        if values is None or values.dtype.kind != "f" or _within(values, -LARGEST, LARGEST):
             continue
         bad = np.argwhere(~(np.abs(values.astype(np.float64)) <= LARGEST))
-        runs = run[fragment.final_rows()[bad[:, 0]] if name == "final_observations" else bad[:, 0]]
+        runs = run[bad[:, 0] if rows is None else rows[bad[:, 0]]]
         spoiled[runs] = True
-        what = name.removeprefix("final_").removesuffix("s") + "".join(f"[{i}]" for i in bad[0, 1:])
+        what = name + "".join(f"[{i}]" for i in bad[0, 1:])
         found = f"{what} is {values[tuple(bad[0])]:g} in env {fragment.run_env[runs[0]]}"
     sound_episodes = np.abs(fragment.episode_returns) <= LARGEST
     if found or not sound_episodes.all():
@@ -89,7 +107,3 @@ def drop_bad_numbers(fragment: Fragment) -> tuple[Fragment, str | None]:
 def _within(values: Array, low: float, high: float) -> bool:
     """False for NaN."""
     return values.size == 0 or (low <= values.min().item() and values.max().item() <= high)
-
-
-def _members(values: Array, space: Space) -> bool:
-    return not isinstance(space, Discrete) or _within(values, space.start, space.start + space.n - 1)

@@ -77,6 +77,7 @@ def _hello(env: Any, token: str) -> dict[str, Any]:
         "token": token,
         "observation_space": _space(env.observation_space),
         "action_space": _space(env.action_space),
+        "agents": getattr(env, "many_agents", False) is True,
         "render_mode": mode if mode in ("rgb_array", "ansi") else None,
         "render_fps": (getattr(env, "metadata", None) or {}).get("render_fps"),
     }
@@ -86,6 +87,20 @@ def _space(space: Any) -> dict[str, Any]:
     kinds = [kind.__name__ for kind in type(space).__mro__]
     if "Discrete" in kinds:
         return {"type": "discrete", "n": int(space.n), "start": int(getattr(space, "start", 0))}
+    if "MultiDiscrete" in kinds:
+        start = getattr(space, "start", 0 * space.nvec).tolist()
+        return {
+            "type": "multi_discrete",
+            "nvec": space.nvec.tolist(),
+            "start": start,
+            "dtype": str(space.dtype),
+        }
+    if "MultiBinary" in kinds:
+        return {"type": "multi_binary", "shape": list(space.shape)}
+    if "Tuple" in kinds:
+        return {"type": "tuple", "spaces": [_space(part) for part in space.spaces]}
+    if "Dict" in kinds:
+        return {"type": "dict", "spaces": {key: _space(part) for key, part in space.spaces.items()}}
     if "Box" not in kinds:
         return {"type": kinds[0]}  # The host says what it takes.
 
@@ -113,21 +128,39 @@ def _space(space: Any) -> dict[str, Any]:
 def _obey(env: Any, order: dict[str, Any]) -> dict[str, Any]:
     if order.get("render"):
         return {"frame": env.render()}
+    if getattr(env, "many_agents", False) is True:  # It gives whole lines.
+        if order.get("reset"):
+            return dict(env.reset(order.get("seed"), order.get("options")))
+        return dict(
+            env.step({agent: _action(each, env.action_space) for agent, each in order["actions"].items()})
+        )
     if order.get("reset"):
         seen, info = _reset(env, order.get("seed"), order.get("options"))
-        return {"obs": _observation(seen), "info": info}
-    action, space = order["action"], env.action_space
-    if "numpy" in sys.modules and getattr(space, "dtype", None) is not None:
-        action = sys.modules["numpy"].array(action, space.dtype)
-        action = action[()] if hasattr(space, "n") else action
-    result = env.step(action)
+        return {"obs": _observation(seen), "info": _with_mask(env, info)}
+    result = env.step(_action(order["action"], env.action_space))
     if len(result) == 4:  # The old Gym tells a time limit from a terminal state only in its info.
         seen, reward, done, info = result
         truncated = bool(done and info and info.get("TimeLimit.truncated"))
         result = seen, reward, done and not truncated, truncated, info
     seen, reward, terminated, truncated, info = result
     flags = {"terminated": bool(terminated), "truncated": bool(truncated)}
-    return {"obs": _observation(seen), "reward": float(reward), "info": info, **flags}
+    return {"obs": _observation(seen), "reward": float(reward), "info": _with_mask(env, info), **flags}
+
+
+def _action(value: Any, space: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _action(part, space.spaces[key]) for key, part in value.items()}
+    if hasattr(space, "spaces"):
+        return tuple(map(_action, value, space.spaces))
+    if "numpy" not in sys.modules or getattr(space, "dtype", None) is None:
+        return value
+    array = sys.modules["numpy"].array(value, space.dtype)
+    return array[()] if hasattr(space, "n") else array
+
+
+def _with_mask(env: Any, info: Any) -> Any:
+    method = getattr(getattr(env, "unwrapped", env), "action_masks", None)
+    return {**(info or {}), "action_mask": method()} if callable(method) else info
 
 
 def _reset(env: Any, seed: int | None, options: Any) -> tuple[Any, Any]:

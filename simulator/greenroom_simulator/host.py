@@ -7,13 +7,11 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
+from greenroom_core import packing
 from greenroom_core import sim_messages as m
 from greenroom_core.errors import ProtocolError
 from greenroom_core.inquiry import Inquiry, Status
 from greenroom_core.settings.schema import SimulatorSettings, TimeoutSettings
-from greenroom_core.spaces import Discrete
 from greenroom_core.wire.server import Peer
 from greenroom_simulator import lines
 from greenroom_simulator.attach import Attachment
@@ -131,17 +129,20 @@ class Host:
         held = self._leases.held_by(peer)
         if held and self._description and (held.number, held.steps + 1) == (step.lease, step.number):
             space, rows = self._description.spaces.action, len(self._instances[held.instance].acting)
-            if (step.actions.dtype, step.actions.shape) != (space.dtype, (rows, *space.shape)) or not (
-                space.holds(step.actions) if isinstance(space, Discrete) else np.isfinite(step.actions).all()
-            ):
+            if (step.actions.dtype, step.actions.shape) != (
+                space.dtype,
+                (rows, *space.shape),
+            ) or not packing.sound(space, step.actions):
                 raise ProtocolError(f"Step.actions must be {rows} finite actions from {space}")
         if not (lease := self._leases.begin_step(peer, step.lease, step.number)):
             ended = self._cut_off.get(peer, "the lease has ended")
             self._reply(peer, m.Lost("the step was late or repeated" if held else ended))
             return
-        instance, actions = self._instances[lease.instance], step.actions.tolist()
+        assert self._description
+        instance, space = self._instances[lease.instance], self._description.spaces.action
+        actions = [lines.action(space, step.actions[row, ...]) for row in range(len(step.actions))]
         instance.known.update(instance.acting)
-        many = self._description and self._description.agents
+        many = self._description.agents
         line = (
             {"actions": dict(zip(instance.acting, actions, strict=True))} if many else {"action": actions[0]}
         )
@@ -182,7 +183,10 @@ class Host:
         self._leases.add(attachment, time.monotonic())
         self._keepers.attached(attachment)
         log.info(
-            "%s is ready, with observations %s and actions %s.", attachment.name, *vars(first.spaces).values()
+            "%s is ready, with observations %s and actions %s.",
+            attachment.name,
+            first.spaces.observation,
+            first.spaces.action,
         )
         for client, call in list(self._calls.items()):
             if isinstance(call, m.Describe):

@@ -11,13 +11,15 @@ from typing import Any
 
 from gymnasium.vector import VectorEnv
 
-from greenroom_core import contract
+from greenroom_core import contract, packing
 from greenroom_core.envs import Env, EnvMaker, spaces_of
 from greenroom_core.errors import GreenroomError, UsageError
+from greenroom_core.gym_spaces import to_gym
 from greenroom_core.messages import EnvRecipe
 from greenroom_core.supervision import child
 from greenroom_core.supervision.pulse import Call, Pulse
 from greenroom_core.supervision.supervisor import describe_exit
+from greenroom_core.world import Sighting, World
 from greenroom_simulator import bridge
 
 _EXIT_SECONDS = 10.0
@@ -32,21 +34,56 @@ class _Watched:
         self._env, self._pulse, self._space = env, pulse, spaces_of(env).observation
         self.observation_space, self.action_space = env.observation_space, env.action_space
         self.render_mode, self.metadata = env.render_mode, env.metadata
+        self._mask_method = contract.mask_method(env)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
         seen, info = contract.reset(self._env, seed, options, self._pulse)
-        return contract.observation(seen, self._space), info
+        return self._checked(seen), contract.with_mask(info, self._mask_method)
 
     def step(self, action: Any) -> tuple[Any, ...]:
-        seen, reward, *rest = contract.step(self._env, action, self._pulse)
+        seen, reward, *flags, info = contract.step(self._env, action, self._pulse)
         self._pulse.add_steps(1)
-        return contract.observation(seen, self._space), contract.reward(reward), *rest
+        return (
+            self._checked(seen),
+            contract.reward(reward),
+            *flags,
+            contract.with_mask(info, self._mask_method),
+        )
+
+    def _checked(self, seen: Any) -> Any:
+        return packing.unpack(self._space, contract.observation(seen, self._space))
 
     def render(self) -> Any:
         self._pulse.enter(Call.STEP)
         picture: Any = self._env.render()
         self._pulse.leave()
         return picture
+
+
+class _WatchedWorld:
+    """A PettingZoo env, likewise. It gives the bridge whole lines."""
+
+    many_agents = True
+
+    def __init__(self, world: World, pulse: Pulse) -> None:
+        self._world, self._pulse = world, pulse
+        self.observation_space, self.action_space = map(
+            to_gym, (world.spaces.observation, world.spaces.action)
+        )
+
+    def reset(self, seed: int | None, options: dict[str, Any] | None) -> dict[str, Any]:
+        return self._line(self._world.reset(seed, options, self._pulse))
+
+    def step(self, actions: dict[str, Any]) -> dict[str, Any]:
+        self._pulse.add_steps(1)
+        return self._line(self._world.step(actions, self._pulse))
+
+    def _line(self, report: dict[str, Sighting]) -> dict[str, Any]:
+        space, agents = self._world.spaces.observation, {}
+        for agent, sighting in report.items():
+            agents[agent] = entry = sighting._asdict()
+            entry["obs"] = packing.unpack(space, entry.pop("observation"))
+        return {"agents": agents, "truncated": self._world.over}
 
 
 def work(job: dict[str, Any], pulse: Pulse) -> int:
@@ -58,7 +95,11 @@ def work(job: dict[str, Any], pulse: Pulse) -> int:
             return child.START_AFRESH
         env = _build(job, pulse)
         try:
-            bridge.serve(_Watched(env, pulse), job["attach"], job["token"])
+            bridge.serve(
+                _WatchedWorld(env, pulse) if isinstance(env, World) else _Watched(env, pulse),
+                job["attach"],
+                job["token"],
+            )
         except bridge.Refused as refusal:
             raise GreenroomError(f"The host dropped the env: {refusal}") from None
         finally:
@@ -66,9 +107,9 @@ def work(job: dict[str, Any], pulse: Pulse) -> int:
     return child.START_AFRESH
 
 
-def _build(job: dict[str, Any], pulse: Pulse) -> Env:
+def _build(job: dict[str, Any], pulse: Pulse) -> Env | World:
     pulse.enter(Call.START)
-    maker, said = EnvMaker(EnvRecipe(**job["recipe"]), job["env_folders"]), False
+    maker, said = EnvMaker(EnvRecipe.from_json(job["recipe"]), job["env_folders"]), False
     while True:
         try:
             env = maker.make(job["index"])

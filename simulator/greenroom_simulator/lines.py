@@ -10,14 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from greenroom_core import compact
+from greenroom_core import compact, packing
 from greenroom_core.arrays import DTYPES, Array, dtype_name
 from greenroom_core.sim_messages import Description
-from greenroom_core.spaces import Box, Discrete, Space, Spaces
+from greenroom_core.spaces import (
+    Box,
+    DictSpace,
+    Discrete,
+    MultiBinary,
+    MultiDiscrete,
+    Plain,
+    Space,
+    Spaces,
+    TupleSpace,
+    leaves,
+)
 
 PROTOCOL = 1
 MOST_VALUES = 2**25
 MOST_AGENTS = 100_000
+MOST_NESTING = 16
 
 
 class BadLine(Exception):
@@ -39,6 +51,7 @@ class State:
     truncated: tuple[bool, ...]
     over: bool
     info: str
+    agent_infos: tuple[str, ...] = ()
 
 
 def parse(line: bytes) -> dict[str, Any]:
@@ -95,13 +108,25 @@ def state(message: dict[str, Any], description: Description, known: set[str]) ->
         rewards.append(_number(_field(entry, "reward", where), f"{where}reward") if agent in known else 0.0)
         terminated.append(ended or _flag(entry, "terminated", where))
         truncated.append((cut or _flag(entry, "truncated", where)) and not terminated[-1])
-    if not isinstance(info := message.get("info") or {}, dict):
-        raise BadLine(f"info: expected an object, got {_shown(info)}")
+    infos = tuple(
+        _info(entry, f"agents.{agent[:80]}.") for agent, entry in entries.items() if description.agents
+    )
     stacked = np.array(observations, space.dtype).reshape(len(entries), *space.shape)
     flags = tuple(terminated), tuple(truncated)
     return State(
-        tuple(entries), stacked, tuple(rewards), *flags, ended or cut, json.dumps(info) if info else ""
+        tuple(entries), stacked, tuple(rewards), *flags, ended or cut, _info(message, ""), infos * any(infos)
     )
+
+
+def _info(message: dict[str, Any], where: str) -> str:
+    if not isinstance(info := message.get("info") or {}, dict):
+        raise BadLine(f"{where}info: expected an object, got {_shown(info)}")
+    return json.dumps(info) if info else ""
+
+
+def action(space: Space, packed: Array) -> Any:
+    """One action, as JSON has it."""
+    return packing.nest(space, (view.tolist() for view in packing.views(space, packed)))
 
 
 def picture(message: dict[str, Any], description: Description) -> Array:
@@ -114,7 +139,7 @@ def picture(message: dict[str, Any], description: Description) -> Array:
     return pixels
 
 
-def _space(form: Any, where: str) -> Space:
+def _space(form: Any, where: str, depth: int = 0) -> Space:
     if not isinstance(form, dict):
         raise BadLine(
             f'{where}: expected an object such as {{"type": "discrete", "n": 3}}, got {_shown(form)}'
@@ -123,13 +148,22 @@ def _space(form: Any, where: str) -> Space:
     if kind == "discrete":
         n = _integer(_field(form, "n", f"{where}."), f"{where}.n", 1, MOST_VALUES)
         return Discrete(n, _integer(form.get("start") or 0, f"{where}.start", -(2**53), 2**53))
-    if kind != "box":
-        raise BadLine(f'{where}.type: expected "box" or "discrete", got {_shown(form["type"])}')
+    if kind in ("dict", "tuple"):
+        return _nested(kind, _field(form, "spaces", f"{where}."), f"{where}.spaces", depth + 1)
+    if kind == "multi_discrete":
+        return _multi_discrete(form, where)
+    if kind not in ("box", "multi_binary"):
+        raise BadLine(
+            f'{where}.type: expected "box", "discrete", "multi_discrete", "multi_binary", "dict" or "tuple", '
+            f"got {_shown(form['type'])}"
+        )
     if not isinstance(sizes := _field(form, "shape", f"{where}."), list) or len(sizes) > 16:
         raise BadLine(f"{where}.shape: expected a list of sizes, got {_shown(sizes)}")
     shape = tuple(_integer(size, f"{where}.shape", 1, MOST_VALUES) for size in sizes)
     if math.prod(shape) > MOST_VALUES:
         raise BadLine(f"{where}.shape: {list(shape)} is over the limit of {MOST_VALUES} values")
+    if kind == "multi_binary":
+        return MultiBinary(shape)
     if not (isinstance(dtype := form.get("dtype") or "float32", str) and dtype in DTYPES):
         raise BadLine(f"{where}.dtype: expected one of {', '.join(sorted(DTYPES))}, got {_shown(dtype)}")
     low, high = (
@@ -139,6 +173,33 @@ def _space(form: Any, where: str) -> Space:
     if not np.all(low <= high):
         raise BadLine(f"{where}.low: it is above high")
     return Box(shape, low, high)
+
+
+def _nested(kind: str, parts: Any, where: str, depth: int) -> Space:
+    if not (parts and isinstance(parts, dict if kind == "dict" else list)):
+        raise BadLine(
+            f"{where}: expected {'an object' if kind == 'dict' else 'a list'} of spaces, got {_shown(parts)}"
+        )
+    if depth > MOST_NESTING:
+        raise BadLine(f"{where}: spaces nest at most {MOST_NESTING} deep")
+    keys = list(parts) if isinstance(parts, dict) else range(len(parts))
+    read: dict[Any, Space] = {key: _space(parts[key], f"{where}.{str(key)[:80]}", depth) for key in keys}
+    space = DictSpace.of(read) if kind == "dict" else TupleSpace(tuple(read.values()))
+    if sum(math.prod(leaf.shape) for _, leaf in space.leaves) > MOST_VALUES:
+        raise BadLine(f"{where}: together they are over the limit of {MOST_VALUES} values")
+    return space
+
+
+def _multi_discrete(form: dict[str, Any], where: str) -> Space:
+    if not (isinstance(dtype := form.get("dtype") or "int64", str) and dtype in DTYPES and "int" in dtype):
+        raise BadLine(f"{where}.dtype: expected a type of integer, got {_shown(dtype)}")
+    nvec = _array(_field(form, "nvec", f"{where}."), f"{where}.nvec", dtype, None)
+    if not (nvec.size and nvec.min() >= 1 and nvec.sum(dtype=float) <= MOST_VALUES):
+        raise BadLine(f"{where}.nvec: expected counts from 1, and at most {MOST_VALUES} in all")
+    start = form.get("start")
+    return MultiDiscrete(
+        nvec, _array(start, f"{where}.start", dtype, nvec.shape) if start else np.zeros_like(nvec)
+    )
 
 
 def _limits(dtype: str) -> tuple[float, float]:
@@ -154,11 +215,25 @@ def _bound(value: Any, where: str, dtype: str, shape: tuple[int, ...], widest: f
     return _array(filled(value), where, dtype, shape if isinstance(value, list | dict) else ())
 
 
-def _observation(value: Any, space: Space, where: str) -> Any:
-    if isinstance(space, Box):
-        return _array(value, where, dtype_name(space.dtype), space.shape)
-    value = value[0] if isinstance(value, list) and len(value) == 1 else value
-    return _integer(value, where, space.start, space.start + space.n - 1)
+def _observation(value: Any, space: Space, where: str) -> Array:
+    try:
+        values = packing.pick(space, value)
+    except ValueError as error:
+        raise BadLine(f"{where}{error}") from None
+    return packing.pack(
+        space,
+        [_leaf(each, leaf, where + path) for (path, leaf), each in zip(leaves(space), values, strict=True)],
+    )
+
+
+def _leaf(value: Any, space: Plain, where: str) -> Array:
+    if isinstance(space, Discrete):
+        value = value[0] if isinstance(value, list) and len(value) == 1 else value
+        return np.array(_integer(value, where, space.start, space.start + space.n - 1))
+    array = _array(value, where, dtype_name(space.dtype), space.shape)
+    if odd := packing.stranger(space, array):
+        raise BadLine(f"{where}: got{odd}")
+    return array
 
 
 def _array(value: Any, where: str, dtype: str, shape: tuple[int, ...] | None) -> Array:

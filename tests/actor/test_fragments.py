@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom_actor.beat import Beat
-from greenroom_actor.fragments import Choices, FragmentBuilder
+from greenroom_actor.fragments import FragmentBuilder
+from greenroom_actor.player import Choices
 from greenroom_actor.pool import Outcome
+from greenroom_core.info_tally import InfoTally
 from greenroom_learner.batch import assemble
 from greenroom_learner.intake import Intake
 from greenroom_learner.validation import check_form
@@ -20,7 +22,7 @@ EVENTS = st.sampled_from(["step", "step", "step", "end", "cut off", "surplus", "
 @given(st.lists(st.tuples(EVENTS, st.integers(0, 2)), max_size=40))
 def test_no_transition_spans_a_break_and_a_broken_episode_has_no_score(events):
     # An observation rises by 1 a step, and jumps at each new episode.
-    pool = SimpleNamespace(size=3, observations=np.float32([[0], [10_000], [20_000]]))
+    pool = SimpleNamespace(size=3, infos=InfoTally(), observations=np.float32([[0], [10_000], [20_000]]))
     builder, intake, sent = FragmentBuilder(pool), Intake(), np.zeros(3, np.int64)
     lengths, scores, recorded, surplus = [0, 0, 0], [], 0, 0
 
@@ -42,7 +44,8 @@ def test_no_transition_spans_a_break_and_a_broken_episode_has_no_score(events):
         elif event != "flush":
             zero = np.zeros(1, np.int64)
             builder.add(
-                Choices(np.array([env]), pool.observations[[env]], zero, zero, zero), Outcome.of([], {}, {})
+                Choices(np.array([env]), pool.observations[[env]], zero, zero, zero, *np.zeros((2, 1, 0))),
+                Outcome.of([], {}, {}),
             )
             pool.observations[env] += 100 if event == "end" else 1
             recorded += builder.add(

@@ -5,12 +5,13 @@ import pytest
 
 import zoo
 from greenroom_actor.evaluator import score
-from greenroom_actor.fragments import Choices, FragmentBuilder
+from greenroom_actor.fragments import FragmentBuilder
 from greenroom_actor.list_pool import ListPool
+from greenroom_actor.player import Choices
 from greenroom_actor.pool import NOBODY
 from greenroom_actor.sizing import Order, build_pool
 from greenroom_actor.vector_pool import VectorPool
-from greenroom_core.contract import BrokenContract
+from greenroom_core.errors import BrokenContract
 from greenroom_core.messages import EnvRecipe, Evaluate
 from greenroom_core.supervision.pulse import Pulse
 
@@ -29,7 +30,10 @@ def collect(pool, vector_steps):
     for _ in range(vector_steps):
         envs = pool.ready()
         zeros = np.zeros(len(envs), np.int64)
-        builder.add(Choices(envs, pool.observations[envs], zeros, zeros, zeros), pool.step(envs, zeros))
+        builder.add(
+            Choices(envs, pool.observations[envs], zeros, zeros, zeros, *np.zeros((2, len(envs), 0))),
+            pool.step(envs, zeros),
+        )
     while pool.stepping:
         builder.add(None, pool.step(NOBODY, NOBODY))
     return builder.take()
@@ -52,8 +56,13 @@ def test_no_reset_is_a_step_and_final_observations_are_true(kind, ending, length
 
 
 class Idle:
-    def act(self, observations, rng):
-        return np.zeros(len(observations), np.int64)
+    state_size = version = 0
+
+    def decide(self, observations, *_):
+        return np.zeros(len(observations), np.int64), None, None
+
+    def to_env(self, actions):
+        return actions
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom_core import arrays, checkpoint
+from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint, Counters, DamagedCheckpoint
 from greenroom_core.errors import UsageError
-from greenroom_core.policy import Architecture
 from greenroom_core.run_folder import RunFolder
 from makers import SPACES
 

@@ -12,11 +12,11 @@ from greenroom_core import messages as m
 from greenroom_core import sim_messages
 from greenroom_core.arrays import DTYPES, Array
 from greenroom_core.errors import ProtocolError
-from greenroom_core.spaces import Box, Discrete, Spaces
+from greenroom_core.spaces import Box, DictSpace, Discrete, MultiBinary, Space, Spaces, TupleSpace
 from greenroom_core.wire import learner_pb2, simulator_pb2
 from greenroom_core.wire.greeting import Hello, Proof
 from greenroom_core.wire.services import LEARNER, SIMULATOR
-from makers import SPACES, fragment
+from makers import GRID, SPACES, fragment
 
 dtypes = st.sampled_from(sorted(DTYPES))
 shapes = hnp.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=4)
@@ -31,12 +31,21 @@ def boxes(draw):
     return Box(shape, draw(bounds), draw(bounds))
 
 
-spaces = boxes() | st.builds(Discrete, st.integers(1, 2**40), st.integers(-(2**40), 2**40))
+spaces = st.recursive(
+    boxes()
+    | st.builds(Discrete, st.integers(1, 2**40), st.integers(-(2**40), 2**40))
+    | st.sampled_from([GRID, MultiBinary((2, 3))]),
+    lambda parts: (
+        st.lists(parts, min_size=1, max_size=3).map(lambda each: TupleSpace(tuple(each)))
+        | st.dictionaries(st.text(max_size=3), parts, min_size=1, max_size=3).map(DictSpace.of)
+    ),
+    max_leaves=4,
+)
 PLAIN = {
     Array: arrays,
     int: st.integers(0, 2**32 - 1),
     float: st.floats(allow_nan=False),
-    Box | Discrete: spaces,
+    Space: spaces,
 }
 
 
@@ -54,8 +63,8 @@ def plain(value):
     if isinstance(value, np.ndarray):
         return value.dtype.name, value.shape, value.tobytes()
     if dataclasses.is_dataclass(value):
-        return type(value), {name: plain(part) for name, part in vars(value).items()}
-    return value
+        return type(value), [plain(getattr(value, field.name)) for field in dataclasses.fields(value)]
+    return tuple(map(plain, value)) if isinstance(value, tuple) else value
 
 
 KINDS = [(LEARNER.to_server, kind) for kind in typing.get_args(m.ToLearner)]

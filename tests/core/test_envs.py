@@ -61,7 +61,7 @@ def test_a_time_limit(maker, name):
         (["mine.py:wrong"], "gave a str"),
         (["mine.py:make", "scal = 2"], "'scal'. It takes: index, scale"),
         (["CartPole-v1", "mass = 2"], "env_args do not fit"),
-        (["Blackjack-v1"], "observation_space is Tuple"),
+        (["zoo:Chatty"], r"observation_space\['radio'\]\[1\] is Text"),
     ],
 )
 def test_a_mistake_is_named(maker, recipe, complaint):

@@ -36,7 +36,7 @@ def settings(*assignments):
         ("buffer_size=10240", "no replay buffer.*ppo.batch_steps = 10240"),
         ("batch_size=64", r"(?s)SB3.*ppo.minibatch_steps = 64.*CleanRL.*ppo.batch_steps = 64"),
         ("vf_coef=0.5", "needs no weight"),
-        ("target_kl=0.1", "all of its ppo.epochs"),
+        ("target_kl=0.1", "all its ppo.epochs"),
         ("max_steps=100", "steps = 100"),
         ("steps=0", "steps = 0 cannot be used"),
         ("steps=1.5", "steps = 1.5 cannot be used"),
@@ -173,3 +173,21 @@ def test_the_plan_says_when_a_shared_simulators_first_score_is_due():
         "due about 11 episodes after the first update"
         in dict(plan.describe(given, local_actors=True))["Scoring"]
     )
+
+
+def test_a_preset_lies_between_the_defaults_and_what_is_given():
+    def settings(**given):
+        return load.validate(load.with_preset(given))
+
+    game = settings(env="ALE/Pong-v5", ppo={"epochs": 3, "batch_steps": 128})
+    assert (game.preset, game.clip_rewards, game.ppo.clip) == ("atari", True, 0.1)
+    assert (game.ppo.epochs, game.ppo.minibatch_steps, game.ppo.gamma) == (3, 128, 0.99)
+    assert not settings(env="ALE/Pong-v5", preset="none").atari_frames
+    assert settings(env="Hopper-v5").preset == "none"
+    ppo1 = [settings(env="x", preset=name).ppo for name in ("ppo1-atari", "PPO1-MuJoCo")]
+    assert [(p.batch_steps, p.minibatch_steps, p.epochs, p.learning_rate, p.entropy) for p in ppo1] == [
+        (2048, 512, 4, 1e-3, 0.01),
+        (2048, 64, 10, 3e-4, 0),
+    ]
+    with pytest.raises(UsageError, match="'ppo1-atari'"):
+        settings(env="x", preset="ppo1")

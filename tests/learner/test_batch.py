@@ -36,7 +36,8 @@ def test_however_steps_are_cut_up_each_is_trained_once_and_followed_by_the_right
             # The version column carries a label: who took this step, and which of theirs it is.
             label, zeros = (actor * 10 + envs) * 1000 + taken[actor][envs], np.zeros(len(envs), np.int64)
             builders[actor].add(
-                Choices(envs, pool.observations[envs], zeros, zeros, label), pool.step(envs, zeros)
+                Choices(envs, pool.observations[envs], zeros, zeros, label, *np.zeros((2, len(envs), 0))),
+                pool.step(envs, zeros),
             )
             taken[actor][envs] += 1
         built = builders[actor].take()
@@ -115,6 +116,6 @@ def test_a_bad_number_costs_only_its_own_run(column, name, value):
         final_observations=np.float32([[2], [5]]),
     )
     getattr(two_runs, column)[-1] = value
-    sound, found = drop_bad_numbers(two_runs)
+    sound, found = drop_bad_numbers(two_runs, SPACES.observation)
     assert found == f"{name} is {value:g} in env 4"
     assert (sound.run_env.tolist(), sound.steps, sound.final_observations.tolist()) == ([3], 2, [[2]])

@@ -5,82 +5,133 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from greenroom_core.errors import UsageError
-from greenroom_core.policy import ActingPolicy, Architecture, Critic, to_weights
+from greenroom_core.inputs import Inputs
+from greenroom_core.policy import ActingPolicy, Critic, to_weights
 from greenroom_core.settings.schema import PpoSettings
-from greenroom_core.spaces import Discrete, Spaces
+from greenroom_core.spaces import DictSpace, Discrete
 from greenroom_core.timers import Timers
 from greenroom_learner import device
+from greenroom_learner.ppo import shuffle
 from greenroom_learner.ppo.adam import BETAS, EPSILON, Adam, clip_each
 from greenroom_learner.ppo.loss import Minibatch, log_prob_and_entropy
-from greenroom_learner.ppo.networks import Networks
 from greenroom_learner.ppo.normalisers import ObservationNormaliser, PopArt
+from greenroom_learner.ppo.schedule import Schedule
 from greenroom_learner.ppo.update import Ppo
-from makers import architectures, box, observations, random_batch, seeds
+from makers import MIXED, architecture, architectures, bans, box, image, observations, random_batch, seeds
 
 SETTINGS = PpoSettings(batch_steps=64, minibatch_steps=16, epochs=2, learning_rate=0.01, entropy=0.01)
-BOTH = [Architecture(Spaces(box(3), action), (8, 8), "tanh") for action in (Discrete(3), box(2))]
+KINDS = [
+    architecture(box(3), Discrete(3)),
+    architecture(box(3), box(2)),
+    architecture(DictSpace.of({"eye": image(8, 8, 3), "n": Discrete(3)}), MIXED, memory="lstm"),
+]
 
 
 def trained(architecture, rng, updates=2, on="cpu"):
-    ppo = Ppo(SETTINGS, architecture, 1, torch.device(on), Timers())
+    ppo = Ppo(SETTINGS, architecture, 1, torch.device(on), Timers(), 4)
     for _ in range(updates):
-        ppo.update(random_batch(architecture.spaces, 67, rng), 0, lambda *_, **__: None)
+        ppo.update(random_batch(architecture, 67, rng, masked=True), 0, lambda *_, **__: None)
     return ppo
 
 
-@settings(max_examples=60)
+@settings(max_examples=100)
 @given(architectures, seeds)
 def test_actors_and_the_learner_agree_on_log_probabilities_and_values(architecture, seed):
-    rng = np.random.default_rng(seed)
+    """The actor takes an episode step by step in NumPy, and the learner takes it as shuffled sequences."""
+    rng, steps = np.random.default_rng(seed), 11
     ppo = trained(architecture, rng)
-    state, seen = dict(ppo.state()), observations(architecture.spaces.observation, 50, rng)
+    state, seen = dict(ppo.state()), observations(architecture.spaces.observation, steps, rng)
+    banned = bans(architecture.spaces.action, steps, rng) if seed % 2 else None
     actor = ActingPolicy.from_weights(to_weights(1, architecture, ppo.policy_later()()))
-    actions, log_probs = actor.sample(seen, rng)
+    critic = Critic(actor, architecture, state)
+    states, decisions, values = [np.zeros((1, architecture.state_size), np.float32)], [], []
+    for row in (slice(t, t + 1) for t in range(steps)):
+        values.append(critic(seen[row], states[-1])[0])
+        decisions.append(actor.decide(seen[row], rng, None if banned is None else banned[row], states[-1]))
+        states.append(decisions[-1].states)
+    actions, log_probs = (np.concatenate(column) for column in list(zip(*decisions, strict=True))[:2])
 
-    nets, normaliser = (
-        Networks(architecture, 0, torch.device("cpu")),
-        ObservationNormaliser(architecture.spaces.observation),
-    )
-    nets.parameters.copy_(torch.from_numpy(nets.flatten(state)))
-    normaliser.restore(state)
-    features = normaliser.features(torch.from_numpy(seen))
-    theirs, _ = log_prob_and_entropy(
-        nets.policy.forward(features)[0], nets.log_std, torch.from_numpy(actions)
-    )
-    values = nets.critic.forward(features)[0][0].numpy() * state["value.std"] + state["value.mean"]
-    assert log_probs == pytest.approx(theirs.numpy(), abs=1e-4)
-    assert Critic(architecture, state)(seen) == pytest.approx(values, abs=1e-4)
+    nets, (features, images) = ppo._networks, ppo._observed(seen)
+    before = torch.from_numpy(np.concatenate(states[:-1])) if architecture.state_size else None
+    zeros, mask = torch.zeros(steps), None if banned is None else torch.from_numpy(banned)
+    data = Minibatch(features, torch.from_numpy(actions), zeros, zeros, zeros, images, mask, before)
+    ((deal,),) = shuffle.sequences(np.array([0, 5, 6]), steps, 1, 1, rng, torch.device("cpu"))
+    batch = data.take(*deal)
+    with torch.no_grad():
+        x = (
+            nets.trunk(batch.features, batch.images, batch.states, batch.grid)[0]
+            if nets.trunk
+            else batch.features
+        )
+        outputs = nets.policy.forward(x)[0]
+        theirs, _ = log_prob_and_entropy(outputs, nets.log_std, batch.actions, nets.parts, batch.banned)
+        assert log_probs[deal.rows.numpy()] == pytest.approx(theirs.numpy(), abs=1e-4, rel=1e-4)
+        assert values == pytest.approx(ppo._value(features, images, before)[0].numpy(), abs=1e-4, rel=1e-4)
 
 
-@pytest.mark.parametrize("architecture", BOTH)
+@given(st.lists(st.sampled_from("...tf"), max_size=60), st.integers(1, 9), st.integers(1, 8), seeds)
+def test_sequences_are_whole_stay_within_an_episode_and_cover_the_batch_once(
+    ends, longest, minibatches, seed
+):
+    ends = np.array([*ends, "f"])
+    starts = shuffle.sequence_starts(ends == "t", np.flatnonzero(ends == "f"), longest)
+    for deals in shuffle.sequences(
+        starts, len(ends), minibatches, 2, np.random.default_rng(seed), torch.device("cpu")
+    ):
+        assert sorted(torch.cat([deal.rows for deal in deals]).tolist()) == list(range(len(ends)))
+        for rows, firsts, grid in deals:
+            assert grid.steps <= longest
+            laid_out = torch.full((grid.steps * len(firsts),), -1).index_copy(0, grid.places, rows)
+            for first, column in zip(firsts.tolist(), laid_out.view(grid.steps, -1).T.tolist(), strict=True):
+                length = sum(row >= 0 for row in column)
+                assert column[:length] == list(range(first, first + length))
+                assert (ends[column[: length - 1]] == ".").all()
+
+
+def test_the_three_schedules():
+    def rates(schedule, kls):
+        chosen, found, plan = PpoSettings(learning_rate=1.0, schedule=schedule), [], Schedule()
+        for i, kl in enumerate(kls):
+            found.append(plan.rate(chosen, i / len(kls)))
+            plan.observe(chosen, kl)
+            plan, before = Schedule(), plan
+            plan.restore(before.state())
+        return found
+
+    assert rates("linear", [1] * 4) == [1, 0.75, 0.5, 0.25]
+    assert rates("constant", [1, 0]) == [1, 1]
+    assert rates("adaptive", [0.001, 0.01, 0.03, 0.03, 0]) == pytest.approx([1, 1.5, 1.5, 1, 1 / 1.5])
+    assert (rates("adaptive", [0] * 30)[-1], rates("adaptive", [1] * 30)[-1]) == (10, 0.01)
+
+
+@pytest.mark.parametrize("architecture", KINDS)
 def test_a_restored_learner_makes_the_very_same_update(architecture):
     first = trained(architecture, np.random.default_rng(0))
-    second = Ppo(SETTINGS, architecture, 1, torch.device("cpu"), Timers())
+    second = Ppo(SETTINGS, architecture, 1, torch.device("cpu"), Timers(), 4)
     second.restore(first.state())
     for ppo in (first, second):
-        ppo.update(
-            random_batch(architecture.spaces, 64, np.random.default_rng(1)), 0.5, lambda *_, **__: None
-        )
+        ppo.update(random_batch(architecture, 64, np.random.default_rng(1)), 0.5, lambda *_, **__: None)
     np.testing.assert_equal(dict(first.state()), dict(second.state()))
 
 
-@pytest.mark.parametrize("architecture", BOTH)
+@pytest.mark.parametrize("architecture", KINDS)
 def test_the_minibatch_loop_never_waits_for_the_device(architecture):
     """A meta tensor has no data, so anything that reads one back, or mixes in a CPU tensor, raises."""
-    ppo, batch = (
-        Ppo(SETTINGS, architecture, 1, torch.device("meta"), Timers()),
-        random_batch(architecture.spaces, 64, np.random.default_rng(0)),
-    )
-    columns = (batch.observations, batch.actions, batch.log_probs, batch.rewards, batch.rewards)
+    ppo = Ppo(SETTINGS, architecture, 1, torch.device("meta"), Timers())
+    batch = random_batch(architecture, 64, np.random.default_rng(0))
+    features, images = ppo._observed(batch.observations)
+    columns = map(ppo._moved, (batch.actions, batch.log_probs, batch.rewards, batch.rewards))
+    banned = bans(architecture.spaces.action, 64, np.random.default_rng(0))
+    optional = (None if each is None else ppo._moved(each) for each in (banned, batch.states))
+    starts = None if batch.states is None else np.arange(0, 64, 4)
     seen = []
 
     def on_progress(fraction, epoch_end):
         ppo.policy_later()
         seen.append((fraction, epoch_end))
 
-    assert ppo.descend(
-        Minibatch(*(torch.from_numpy(column).to("meta") for column in columns)), 0.1, on_progress
-    ).is_meta
+    with torch.no_grad():
+        assert ppo.descend(Minibatch(features, *columns, images, *optional), 0.1, on_progress, starts).is_meta
     assert seen == [(step / 8, step == 4) for step in range(1, 8)]
 
 
@@ -107,9 +158,9 @@ def test_each_gradient_is_clipped_alone_and_a_bad_one_is_zeroed():
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=5), seeds)
 def test_the_normaliser_holds_the_moments_of_all_it_has_seen(sizes, seed):
     seen = np.random.default_rng(seed).normal(1000, 2, (sum(sizes), 2))
-    normaliser = ObservationNormaliser(box(2))
+    normaliser = ObservationNormaliser(Inputs(box(2), ()))
     for part in np.split(seen, np.cumsum(sizes)[:-1]):
-        normaliser.update(torch.from_numpy(part))
+        normaliser.update(torch.from_numpy(part).float())
     assert normaliser.state()["observation.mean"] == pytest.approx(seen.mean(0))
     assert normaliser.state()["observation.variance"] == pytest.approx(seen.var(0), abs=1e-2)
 
@@ -134,7 +185,7 @@ def test_an_absent_device_is_an_error_when_asked_for():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("architecture", BOTH)
+@pytest.mark.parametrize("architecture", KINDS)
 def test_cuda_makes_the_same_update_as_the_cpu(architecture):
     assert device.choose("auto", 1).device.type == "cuda"
     cpu, cuda = (trained(architecture, np.random.default_rng(0), on=on).state() for on in ("cpu", "cuda"))

@@ -120,7 +120,7 @@ def test_any_json_gives_a_value_or_a_named_error(table, kind, value):
     with contextlib.suppress(lines.BadLine):
         assert lines.hello(
             HELLO | {"action_space": {"shape": [2], "n": 2} | table | {"type": kind}}
-        ).spaces.action.size
+        ).spaces.action.dtype
     for message, hello in (({"obs": value} | table, HELLO), ({"agents": {"7": table}, "info": value}, WORLD)):
         with contextlib.suppress(lines.BadLine):
             assert state(message, hello).observations.shape == (1, 2, 3)

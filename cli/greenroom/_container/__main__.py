@@ -26,6 +26,8 @@ def main(arguments: list[str]) -> int:
     if shutil.which(command):
         os.execvp(command, arguments)
     needs_project = command in ("actor", "evaluator", "simulator", "train", "eval")
+    # Workers have torch for a module of the user's, which the learner then imports too.
+    needs_project |= command == "learner" and os.environ.get("GREENROOM_WORKER_IMAGE", "light") != "light"
     python = requirements.python_with_them() if needs_project else sys.executable
     line = [python, "-P", "-m", "greenroom", *arguments, *_split(_MORE_ARGUMENTS.get(command, ""))]
     return init.run(line, restart=command in _MORE_ARGUMENTS)

@@ -19,6 +19,7 @@ from pydantic_core import ErrorDetails
 from greenroom_core.address import is_handle
 from greenroom_core.errors import UsageError
 from greenroom_core.machine import usable_cores
+from greenroom_core.settings import presets
 from greenroom_core.settings.explain import unknown_key
 from greenroom_core.settings.schema import Section, Settings
 
@@ -76,12 +77,26 @@ def merge(*layers: Mapping[str, Any]) -> Layer:
     return merged
 
 
+def with_preset(given: Layer) -> Layer:
+    """For a new run. What a run has recorded holds its preset's values already."""
+    name = presets.choose(given)
+    preset = presets.PRESETS.get(name, {}) if isinstance(name, str) else {}
+    if not preset:
+        return given
+    merged = merge(preset, given, {"preset": name})
+    ppo = given.get("ppo")
+    batch = ppo.get("batch_steps") if isinstance(ppo, dict) and "minibatch_steps" not in ppo else None
+    if isinstance(batch, int | float) and 1 <= batch < preset["ppo"]["minibatch_steps"]:
+        merged["ppo"] = merged["ppo"] | {"minibatch_steps": math.ceil(batch)}
+    return merged
+
+
 def to_toml(layer: Mapping[str, Any]) -> str:
     """For settings given in Python, where None stands for the default."""
 
     def plain(value: Any, key: str) -> Any:
         if isinstance(value, Mapping):
-            free_form = key.endswith(("env_args", "reset_options")) or ".env_args." in key
+            free_form = key.endswith(("env_args", "reset_options", "module_args")) or ".env_args." in key
             kept = {name: item for name, item in value.items() if item is not None or free_form}
             return {name: plain(item, f"{key}.{name}") for name, item in kept.items()}
         if isinstance(value, list | tuple):
@@ -153,6 +168,8 @@ def _describe(problem: ErrorDetails) -> str:
             reason = (
                 "each should be a [[sources]] table"
                 if key == "sources"
+                else "it should be a list, in square brackets"
+                if key in ("wrappers", "log_info")
                 else "it should be a list, such as [64, 64]"
             )
         case "string_pattern_mismatch":

@@ -3,6 +3,7 @@
 import math
 
 from greenroom_core.address import is_handle
+from greenroom_core.architecture import Architecture
 from greenroom_core.settings.schema import Settings, Source
 
 
@@ -20,6 +21,7 @@ def describe(settings: Settings, *, local_actors: bool) -> list[tuple[str, str]]
         goal += f", or until an evaluation reaches {settings.target_return:g}"
     return [
         ("Goal", f"{goal}. Seed {settings.seed}."),
+        *([("Env", text)] if (text := _env(settings)) else []),
         ("Batch", _batch(settings, local_actors)),
         ("Update", _update(settings)),
         ("Actors", _overlap(settings.ppo.max_lag) + _realtime(settings)),
@@ -39,6 +41,31 @@ def describe_slow_env(before: Settings, after: Settings, steps_per_second: float
     if after.eval.episodes != before.eval.episodes and after.eval.actors:
         changes.append(f"A score takes {count(after.eval.episodes, 'episode')}.")
     return " ".join(["The env is slow, so the defaults change.", *changes]) if changes else ""
+
+
+def _env(settings: Settings) -> str:
+    facts = {
+        f"The preset is {settings.preset}.": settings.preset != "none",
+        "It shows four stacked 84x84 grey frames.": settings.atari_frames,
+        "A lost life ends an episode for learning, and the game plays on.": settings.episodic_life,
+        "Rewards are clipped for learning.": settings.clip_rewards,
+        "Returns are raw, and cover whole games.": settings.clip_rewards or settings.episodic_life,
+    }
+    return " ".join(text for text, holds in facts.items() if holds)
+
+
+def describe_network(architecture: Architecture) -> str:
+    hidden = "x".join(map(str, architecture.hidden))
+    stages = (
+        [architecture.module]
+        if architecture.module
+        else [f"a CNN for observation{path}" for path in architecture.images]
+    )
+    stages += [f"{architecture.memory.upper()} memory of {architecture.memory_size}"] * bool(
+        architecture.state_size
+    )
+    heads = f"a {hidden} {architecture.activation} MLP" if hidden else "a linear layer"
+    return f"The network is {', then '.join([*stages, heads])} each for the policy and the critic."
 
 
 def _batch(settings: Settings, local_actors: bool) -> str:

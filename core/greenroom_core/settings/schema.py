@@ -5,10 +5,13 @@ import zlib
 from typing import Annotated, Any, Literal, Self
 
 import tomli_w
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from greenroom_core.address import is_handle, parse_handle
-from greenroom_core.messages import EnvRecipe, Evaluate
+from greenroom_core.architecture import Architecture
+from greenroom_core.inputs import image_paths
+from greenroom_core.messages import EnvRecipe, Evaluate, Wrapper
+from greenroom_core.spaces import Spaces
 
 
 def _number(value: Any) -> Any:
@@ -41,6 +44,28 @@ Table = dict[str, Any]
 Name = Annotated[str, Field(min_length=1)]
 
 
+def _importable(name: str) -> str:
+    if not all(name.rpartition(":")):
+        raise ValueError("it must be module:NAME or file.py:NAME")
+    return name
+
+
+def _wrapper(value: Any) -> Any:
+    name = value.get("name") if isinstance(value, dict) else value
+    if not isinstance(name, str):
+        raise ValueError('each is a name, or a table such as { name = "module:Class", size = 4 }')
+    _importable(name)
+    return value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Importable = Annotated[str, AfterValidator(_importable)]
+_Listed = BeforeValidator(_listed)
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
@@ -61,10 +86,13 @@ class PpoSettings(Section):
         default=10, description="Passes over each batch. The learner's work grows in proportion."
     )
     learning_rate: Positive = Field(default=1e-3, description="Adam's step size at the start of the run.")
-    schedule: Annotated[Literal["linear", "constant"], _Lower] = Field(
+    schedule: Annotated[Literal["linear", "constant", "adaptive"], _Lower] = Field(
         default="linear",
-        description='"linear" lowers the learning rate to 0 at `steps`; "constant" holds it.',
+        description='"linear" lowers the learning rate to 0 at `steps`; "constant" holds it; "adaptive" '
+        "moves it, "
+        "from a hundredth to ten times its start, to keep each update's KL near desired_kl.",
     )
+    desired_kl: Positive = Field(default=0.01, description="What the adaptive schedule aims for.")
     gamma: Fraction = Field(
         default=0.99, description="The discount. Rewards count for about 1 / (1 - gamma) steps ahead."
     )
@@ -115,6 +143,39 @@ class ModelSettings(Section):
     activation: Annotated[Literal["tanh", "relu"], _Lower] = Field(
         default="tanh", description='"tanh" or "relu".'
     )
+    images: Annotated[Literal["auto", "cnn", "flat"], _Lower] = Field(
+        default="auto",
+        description='"auto" gives a CNN to each uint8 Box that is shaped like an image; "cnn" does so '
+        "whatever the dtype; "
+        '"flat" treats them as numbers.',
+    )
+    memory: Annotated[Literal["none", "lstm", "gru"], _Lower] = Field(
+        default="none",
+        description='"lstm" or "gru", for an env whose observation does not show its whole state.',
+    )
+    memory_size: Annotated[int, Field(ge=1, le=4096), _Number] = Field(
+        default=64, description="The memory's width."
+    )
+    sequence_steps: SmallCount = Field(
+        default=16,
+        description="How many steps back the memory is trained through. It is carried over whole episodes.",
+    )
+    module: Importable | None = Field(
+        default=None, description="Your own torch module, in place of the built-in encoders: file.py:Class."
+    )
+    module_args: Table = Field(default={}, description="Keyword arguments for that module.")
+
+    def architecture(self, spaces: Spaces) -> Architecture:
+        return Architecture(
+            spaces,
+            self.hidden,
+            self.activation,
+            image_paths(spaces.observation, self.images),
+            self.memory,
+            self.memory_size * (self.memory != "none"),
+            self.module or "",
+            tomli_w.dumps(self.module_args),
+        )
 
 
 class CheckpointSettings(Section):
@@ -200,7 +261,34 @@ class Source(Section):
 class Settings(Section):
     env: Name | None = Field(
         default=None,
-        description="A Gymnasium id, module:Id-v0, module:factory, path/to/file.py:factory or sim://host:port.",
+        description="A Gymnasium id, module:Id-v0, module:factory, path/to/file.py:factory or "
+        "sim://host:port.",
+    )
+    preset: Annotated[Literal["none", "atari", "ppo1-atari", "ppo1-mujoco"], _Lower] = Field(
+        default="none",
+        description='Settings under your own: "atari", which an ALE/ id chooses by itself, or "ppo1-atari" '
+        "and "
+        '"ppo1-mujoco", from OpenAI Baselines.',
+    )
+    wrappers: Annotated[tuple[Annotated[Any, AfterValidator(_wrapper)], ...], _Listed] = Field(
+        default=(),
+        description='Put around every env, the first innermost. Each is "module:Class", or a table of that '
+        "`name` and "
+        "its arguments.",
+    )
+    log_info: Annotated[tuple[Name, ...], Field(max_length=100), _Listed] = Field(
+        default=(),
+        description="Keys of `info` whose means go into the metrics. A dot reaches into a nested dict.",
+    )
+    atari_frames: bool = Field(
+        default=False,
+        description="Run an Atari game with DeepMind's preprocessing: four stacked 84x84 grey frames.",
+    )
+    clip_rewards: bool = Field(default=False, description="Learn from each reward's sign. Returns stay raw.")
+    episodic_life: bool = Field(
+        default=False,
+        description='A fall in info["lives"] ends the episode for learning, while the game plays on. '
+        "Returns cover whole games.",
     )
     max_episode_steps: Annotated[Count | None, _Unset] = Field(
         default=None, description="A time limit on episodes. Default: the env's own."
@@ -328,11 +416,21 @@ class Settings(Section):
         return min(self.eval.episodes, self.envs_per_actor or 32)
 
     def recipe(self, source: Source) -> EnvRecipe:
-        return EnvRecipe(source.env, tomli_w.dumps(source.env_args), self.max_episode_steps)
+        return self._recipe(source.env, source.env_args)
 
     def eval_recipe(self) -> EnvRecipe:
         args = next((source.env_args for source in self.all_sources if source.env == self.eval_env), {})
-        return EnvRecipe(self.eval_env, tomli_w.dumps(args | self.eval.env_args), self.max_episode_steps)
+        return self._recipe(self.eval_env, args | self.eval.env_args)
+
+    def _recipe(self, env: str, args: Table) -> EnvRecipe:
+        tables = [each if isinstance(each, dict) else {"name": each} for each in self.wrappers]
+        wrappers = tuple(
+            Wrapper(
+                table["name"], tomli_w.dumps({key: value for key, value in table.items() if key != "name"})
+            )
+            for table in tables
+        )
+        return EnvRecipe(env, tomli_w.dumps(args), self.max_episode_steps, wrappers, self.atari_frames)
 
     def evaluation(self, version: int) -> Evaluate:
         scoring = self.eval

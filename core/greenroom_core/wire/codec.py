@@ -68,13 +68,19 @@ def _write(value: Any, target: Any) -> None:
     elif type(value).__name__ != target.DESCRIPTOR.name:
         _write_choice(value, target)
     else:
-        for name, part in vars(value).items():
+        for name in _field_names(value.__class__):
+            part = getattr(value, name)
             if isinstance(part, _SCALARS):
                 setattr(target, name, part)
             elif isinstance(part, tuple):
                 _write_repeated(part, getattr(target, name))
             elif part is not None:
                 _write(part, getattr(target, name))
+
+
+@functools.cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind))
 
 
 def _write_repeated(items: tuple[Any, ...], target: Any) -> None:

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19greenroom/v1/common.proto\x12\x0cgreenroom.v1\"(\n\x05Hello\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\r\n\x05nonce\x18\x02 \x01(\x0c\"\x1a\n\tChallenge\x12\r\n\x05nonce\x18\x01 \x01(\x0c\"\x14\n\x05Proof\x12\x0b\n\x03mac\x18\x01 \x01(\x0c\"\t\n\x07Inquiry\"\x16\n\x06Status\x12\x0c\n\x04json\x18\x01 \x01(\t\"4\n\x06Tensor\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x04\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"[\n\x03\x42ox\x12\r\n\x05shape\x18\x01 \x03(\x04\x12!\n\x03low\x18\x02 \x01(\x0b\x32\x14.greenroom.v1.Tensor\x12\"\n\x04high\x18\x03 \x01(\x0b\x32\x14.greenroom.v1.Tensor\"$\n\x08\x44iscrete\x12\t\n\x01n\x18\x01 \x01(\x04\x12\r\n\x05start\x18\x02 \x01(\x12\"]\n\x05Space\x12 \n\x03\x62ox\x18\x01 \x01(\x0b\x32\x11.greenroom.v1.BoxH\x00\x12*\n\x08\x64iscrete\x18\x02 \x01(\x0b\x32\x16.greenroom.v1.DiscreteH\x00\x42\x06\n\x04kind\"W\n\x06Spaces\x12(\n\x0bobservation\x18\x01 \x01(\x0b\x32\x13.greenroom.v1.Space\x12#\n\x06\x61\x63tion\x18\x02 \x01(\x0b\x32\x13.greenroom.v1.Space\"5\n\x05Timer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\r\n\x05\x63ount\x18\x03 \x01(\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19greenroom/v1/common.proto\x12\x0cgreenroom.v1\"(\n\x05Hello\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\r\n\x05nonce\x18\x02 \x01(\x0c\"\x1a\n\tChallenge\x12\r\n\x05nonce\x18\x01 \x01(\x0c\"\x14\n\x05Proof\x12\x0b\n\x03mac\x18\x01 \x01(\x0c\"\t\n\x07Inquiry\"\x16\n\x06Status\x12\x0c\n\x04json\x18\x01 \x01(\t\"4\n\x06Tensor\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x04\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"[\n\x03\x42ox\x12\r\n\x05shape\x18\x01 \x03(\x04\x12!\n\x03low\x18\x02 \x01(\x0b\x32\x14.greenroom.v1.Tensor\x12\"\n\x04high\x18\x03 \x01(\x0b\x32\x14.greenroom.v1.Tensor\"$\n\x08\x44iscrete\x12\t\n\x01n\x18\x01 \x01(\x04\x12\r\n\x05start\x18\x02 \x01(\x12\"X\n\rMultiDiscrete\x12\"\n\x04nvec\x18\x01 \x01(\x0b\x32\x14.greenroom.v1.Tensor\x12#\n\x05start\x18\x02 \x01(\x0b\x32\x14.greenroom.v1.Tensor\"\x1c\n\x0bMultiBinary\x12\r\n\x05shape\x18\x01 \x03(\x04\"0\n\nTupleSpace\x12\"\n\x05parts\x18\x01 \x03(\x0b\x32\x13.greenroom.v1.Space\"=\n\tDictSpace\x12\"\n\x05parts\x18\x01 \x03(\x0b\x32\x13.greenroom.v1.Space\x12\x0c\n\x04keys\x18\x02 \x03(\t\"\x9b\x02\n\x05Space\x12 \n\x03\x62ox\x18\x01 \x01(\x0b\x32\x11.greenroom.v1.BoxH\x00\x12*\n\x08\x64iscrete\x18\x02 \x01(\x0b\x32\x16.greenroom.v1.DiscreteH\x00\x12\x35\n\x0emulti_discrete\x18\x03 \x01(\x0b\x32\x1b.greenroom.v1.MultiDiscreteH\x00\x12\x31\n\x0cmulti_binary\x18\x04 \x01(\x0b\x32\x19.greenroom.v1.MultiBinaryH\x00\x12)\n\x05tuple\x18\x05 \x01(\x0b\x32\x18.greenroom.v1.TupleSpaceH\x00\x12\'\n\x04\x64ict\x18\x06 \x01(\x0b\x32\x17.greenroom.v1.DictSpaceH\x00\x42\x06\n\x04kind\"W\n\x06Spaces\x12(\n\x0bobservation\x18\x01 \x01(\x0b\x32\x13.greenroom.v1.Space\x12#\n\x06\x61\x63tion\x18\x02 \x01(\x0b\x32\x13.greenroom.v1.Space\"5\n\x05Timer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\r\n\x05\x63ount\x18\x03 \x01(\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,10 +37,18 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_BOX']._serialized_end=315
   _globals['_DISCRETE']._serialized_start=317
   _globals['_DISCRETE']._serialized_end=353
-  _globals['_SPACE']._serialized_start=355
-  _globals['_SPACE']._serialized_end=448
-  _globals['_SPACES']._serialized_start=450
-  _globals['_SPACES']._serialized_end=537
-  _globals['_TIMER']._serialized_start=539
-  _globals['_TIMER']._serialized_end=592
+  _globals['_MULTIDISCRETE']._serialized_start=355
+  _globals['_MULTIDISCRETE']._serialized_end=443
+  _globals['_MULTIBINARY']._serialized_start=445
+  _globals['_MULTIBINARY']._serialized_end=473
+  _globals['_TUPLESPACE']._serialized_start=475
+  _globals['_TUPLESPACE']._serialized_end=523
+  _globals['_DICTSPACE']._serialized_start=525
+  _globals['_DICTSPACE']._serialized_end=586
+  _globals['_SPACE']._serialized_start=589
+  _globals['_SPACE']._serialized_end=872
+  _globals['_SPACES']._serialized_start=874
+  _globals['_SPACES']._serialized_end=961
+  _globals['_TIMER']._serialized_start=963
+  _globals['_TIMER']._serialized_end=1016
 # @@protoc_insertion_point(module_scope)

@@ -63,13 +63,49 @@ class Discrete(_message.Message):
     start: int
     def __init__(self, n: _Optional[int] = ..., start: _Optional[int] = ...) -> None: ...
 
+class MultiDiscrete(_message.Message):
+    __slots__ = ("nvec", "start")
+    NVEC_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    nvec: Tensor
+    start: Tensor
+    def __init__(self, nvec: _Optional[_Union[Tensor, _Mapping]] = ..., start: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+
+class MultiBinary(_message.Message):
+    __slots__ = ("shape",)
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, shape: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class TupleSpace(_message.Message):
+    __slots__ = ("parts",)
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    parts: _containers.RepeatedCompositeFieldContainer[Space]
+    def __init__(self, parts: _Optional[_Iterable[_Union[Space, _Mapping]]] = ...) -> None: ...
+
+class DictSpace(_message.Message):
+    __slots__ = ("parts", "keys")
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    parts: _containers.RepeatedCompositeFieldContainer[Space]
+    keys: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, parts: _Optional[_Iterable[_Union[Space, _Mapping]]] = ..., keys: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class Space(_message.Message):
-    __slots__ = ("box", "discrete")
+    __slots__ = ("box", "discrete", "multi_discrete", "multi_binary", "tuple", "dict")
     BOX_FIELD_NUMBER: _ClassVar[int]
     DISCRETE_FIELD_NUMBER: _ClassVar[int]
+    MULTI_DISCRETE_FIELD_NUMBER: _ClassVar[int]
+    MULTI_BINARY_FIELD_NUMBER: _ClassVar[int]
+    TUPLE_FIELD_NUMBER: _ClassVar[int]
+    DICT_FIELD_NUMBER: _ClassVar[int]
     box: Box
     discrete: Discrete
-    def __init__(self, box: _Optional[_Union[Box, _Mapping]] = ..., discrete: _Optional[_Union[Discrete, _Mapping]] = ...) -> None: ...
+    multi_discrete: MultiDiscrete
+    multi_binary: MultiBinary
+    tuple: TupleSpace
+    dict: DictSpace
+    def __init__(self, box: _Optional[_Union[Box, _Mapping]] = ..., discrete: _Optional[_Union[Discrete, _Mapping]] = ..., multi_discrete: _Optional[_Union[MultiDiscrete, _Mapping]] = ..., multi_binary: _Optional[_Union[MultiBinary, _Mapping]] = ..., tuple: _Optional[_Union[TupleSpace, _Mapping]] = ..., dict: _Optional[_Union[DictSpace, _Mapping]] = ...) -> None: ...
 
 class Spaces(_message.Message):
     __slots__ = ("observation", "action")

@@ -55,7 +55,7 @@ class FromLearner(_message.Message):
     def __init__(self, challenge: _Optional[_Union[_common_pb2.Challenge, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., grant: _Optional[_Union[Grant, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., status: _Optional[_Union[_common_pb2.Status, _Mapping]] = ..., caution: _Optional[_Union[Caution, _Mapping]] = ...) -> None: ...
 
 class Join(_message.Message):
-    __slots__ = ("role", "name", "own_env", "first_index", "previous_stream", "previous_steps", "source")
+    __slots__ = ("role", "name", "own_env", "first_index", "previous_stream", "previous_steps", "source", "abilities")
     ROLE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OWN_ENV_FIELD_NUMBER: _ClassVar[int]
@@ -63,6 +63,7 @@ class Join(_message.Message):
     PREVIOUS_STREAM_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_STEPS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
+    ABILITIES_FIELD_NUMBER: _ClassVar[int]
     role: str
     name: str
     own_env: bool
@@ -70,17 +71,40 @@ class Join(_message.Message):
     previous_stream: int
     previous_steps: int
     source: str
-    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., own_env: bool = ..., first_index: _Optional[int] = ..., previous_stream: _Optional[int] = ..., previous_steps: _Optional[int] = ..., source: _Optional[str] = ...) -> None: ...
+    abilities: int
+    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., own_env: bool = ..., first_index: _Optional[int] = ..., previous_stream: _Optional[int] = ..., previous_steps: _Optional[int] = ..., source: _Optional[str] = ..., abilities: _Optional[int] = ...) -> None: ...
+
+class Wrapper(_message.Message):
+    __slots__ = ("name", "args")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ARGS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    args: str
+    def __init__(self, name: _Optional[str] = ..., args: _Optional[str] = ...) -> None: ...
+
+class Shaping(_message.Message):
+    __slots__ = ("log_info", "clip_rewards", "episodic_life")
+    LOG_INFO_FIELD_NUMBER: _ClassVar[int]
+    CLIP_REWARDS_FIELD_NUMBER: _ClassVar[int]
+    EPISODIC_LIFE_FIELD_NUMBER: _ClassVar[int]
+    log_info: _containers.RepeatedScalarFieldContainer[str]
+    clip_rewards: bool
+    episodic_life: bool
+    def __init__(self, log_info: _Optional[_Iterable[str]] = ..., clip_rewards: bool = ..., episodic_life: bool = ...) -> None: ...
 
 class EnvRecipe(_message.Message):
-    __slots__ = ("name", "args", "max_episode_steps")
+    __slots__ = ("name", "args", "max_episode_steps", "wrappers", "atari_frames")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ARGS_FIELD_NUMBER: _ClassVar[int]
     MAX_EPISODE_STEPS_FIELD_NUMBER: _ClassVar[int]
+    WRAPPERS_FIELD_NUMBER: _ClassVar[int]
+    ATARI_FRAMES_FIELD_NUMBER: _ClassVar[int]
     name: str
     args: str
     max_episode_steps: int
-    def __init__(self, name: _Optional[str] = ..., args: _Optional[str] = ..., max_episode_steps: _Optional[int] = ...) -> None: ...
+    wrappers: _containers.RepeatedCompositeFieldContainer[Wrapper]
+    atari_frames: bool
+    def __init__(self, name: _Optional[str] = ..., args: _Optional[str] = ..., max_episode_steps: _Optional[int] = ..., wrappers: _Optional[_Iterable[_Union[Wrapper, _Mapping]]] = ..., atari_frames: bool = ...) -> None: ...
 
 class Timeouts(_message.Message):
     __slots__ = ("start", "reset", "step")
@@ -101,7 +125,7 @@ class RedisKey(_message.Message):
     def __init__(self, url: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
 
 class Assignment(_message.Message):
-    __slots__ = ("stream", "env", "timeouts", "envs", "exact", "first_index", "seed", "redis", "source", "realtime", "stepping")
+    __slots__ = ("stream", "env", "timeouts", "envs", "exact", "first_index", "seed", "redis", "source", "realtime", "stepping", "shaping")
     STREAM_FIELD_NUMBER: _ClassVar[int]
     ENV_FIELD_NUMBER: _ClassVar[int]
     TIMEOUTS_FIELD_NUMBER: _ClassVar[int]
@@ -113,6 +137,7 @@ class Assignment(_message.Message):
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     REALTIME_FIELD_NUMBER: _ClassVar[int]
     STEPPING_FIELD_NUMBER: _ClassVar[int]
+    SHAPING_FIELD_NUMBER: _ClassVar[int]
     stream: int
     env: EnvRecipe
     timeouts: Timeouts
@@ -124,21 +149,24 @@ class Assignment(_message.Message):
     source: str
     realtime: bool
     stepping: str
-    def __init__(self, stream: _Optional[int] = ..., env: _Optional[_Union[EnvRecipe, _Mapping]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., envs: _Optional[int] = ..., exact: bool = ..., first_index: _Optional[int] = ..., seed: _Optional[int] = ..., redis: _Optional[_Union[RedisKey, _Mapping]] = ..., source: _Optional[str] = ..., realtime: bool = ..., stepping: _Optional[str] = ...) -> None: ...
+    shaping: Shaping
+    def __init__(self, stream: _Optional[int] = ..., env: _Optional[_Union[EnvRecipe, _Mapping]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., envs: _Optional[int] = ..., exact: bool = ..., first_index: _Optional[int] = ..., seed: _Optional[int] = ..., redis: _Optional[_Union[RedisKey, _Mapping]] = ..., source: _Optional[str] = ..., realtime: bool = ..., stepping: _Optional[str] = ..., shaping: _Optional[_Union[Shaping, _Mapping]] = ...) -> None: ...
 
 class Ready(_message.Message):
-    __slots__ = ("spaces", "envs", "redis", "leased", "sources")
+    __slots__ = ("spaces", "envs", "redis", "leased", "sources", "time_limit")
     SPACES_FIELD_NUMBER: _ClassVar[int]
     ENVS_FIELD_NUMBER: _ClassVar[int]
     REDIS_FIELD_NUMBER: _ClassVar[int]
     LEASED_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
+    TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
     spaces: _common_pb2.Spaces
     envs: int
     redis: bool
     leased: bool
     sources: _containers.RepeatedCompositeFieldContainer[SourceFile]
-    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., envs: _Optional[int] = ..., redis: bool = ..., leased: bool = ..., sources: _Optional[_Iterable[_Union[SourceFile, _Mapping]]] = ...) -> None: ...
+    time_limit: int
+    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., envs: _Optional[int] = ..., redis: bool = ..., leased: bool = ..., sources: _Optional[_Iterable[_Union[SourceFile, _Mapping]]] = ..., time_limit: _Optional[int] = ...) -> None: ...
 
 class SourceFile(_message.Message):
     __slots__ = ("module", "checksum")
@@ -187,7 +215,7 @@ class Grant(_message.Message):
     def __init__(self, limit: _Optional[int] = ..., min_version: _Optional[int] = ..., demands: _Optional[int] = ...) -> None: ...
 
 class Fragment(_message.Message):
-    __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds", "envs", "running_length", "surplus_steps", "missed_deadlines")
+    __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds", "envs", "running_length", "surplus_steps", "missed_deadlines", "banned", "states", "infos")
     RUN_ENV_FIELD_NUMBER: _ClassVar[int]
     RUN_START_FIELD_NUMBER: _ClassVar[int]
     RUN_LENGTH_FIELD_NUMBER: _ClassVar[int]
@@ -206,6 +234,9 @@ class Fragment(_message.Message):
     RUNNING_LENGTH_FIELD_NUMBER: _ClassVar[int]
     SURPLUS_STEPS_FIELD_NUMBER: _ClassVar[int]
     MISSED_DEADLINES_FIELD_NUMBER: _ClassVar[int]
+    BANNED_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    INFOS_FIELD_NUMBER: _ClassVar[int]
     run_env: _common_pb2.Tensor
     run_start: _common_pb2.Tensor
     run_length: _common_pb2.Tensor
@@ -224,7 +255,10 @@ class Fragment(_message.Message):
     running_length: int
     surplus_steps: int
     missed_deadlines: int
-    def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ..., envs: _Optional[int] = ..., running_length: _Optional[int] = ..., surplus_steps: _Optional[int] = ..., missed_deadlines: _Optional[int] = ...) -> None: ...
+    banned: _common_pb2.Tensor
+    states: _common_pb2.Tensor
+    infos: _common_pb2.Tensor
+    def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ..., envs: _Optional[int] = ..., running_length: _Optional[int] = ..., surplus_steps: _Optional[int] = ..., missed_deadlines: _Optional[int] = ..., banned: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class Evaluate(_message.Message):
     __slots__ = ("version", "episodes", "seed", "deterministic", "max_steps", "reset_options", "share")
@@ -245,18 +279,20 @@ class Evaluate(_message.Message):
     def __init__(self, version: _Optional[int] = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., deterministic: bool = ..., max_steps: _Optional[int] = ..., reset_options: _Optional[str] = ..., share: _Optional[float] = ...) -> None: ...
 
 class Score(_message.Message):
-    __slots__ = ("version", "returns", "lengths", "capped", "seconds")
+    __slots__ = ("version", "returns", "lengths", "capped", "seconds", "infos")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     RETURNS_FIELD_NUMBER: _ClassVar[int]
     LENGTHS_FIELD_NUMBER: _ClassVar[int]
     CAPPED_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
+    INFOS_FIELD_NUMBER: _ClassVar[int]
     version: int
     returns: _common_pb2.Tensor
     lengths: _common_pb2.Tensor
     capped: int
     seconds: float
-    def __init__(self, version: _Optional[int] = ..., returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., capped: _Optional[int] = ..., seconds: _Optional[float] = ...) -> None: ...
+    infos: _common_pb2.Tensor
+    def __init__(self, version: _Optional[int] = ..., returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., capped: _Optional[int] = ..., seconds: _Optional[float] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class Report(_message.Message):
     __slots__ = ("timers", "simulators")

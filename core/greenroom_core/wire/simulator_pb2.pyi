@@ -87,7 +87,7 @@ class Step(_message.Message):
     def __init__(self, lease: _Optional[int] = ..., number: _Optional[int] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class Frame(_message.Message):
-    __slots__ = ("lease", "agents", "observations", "rewards", "terminated", "truncated", "over", "info", "instances")
+    __slots__ = ("lease", "agents", "observations", "rewards", "terminated", "truncated", "over", "info", "instances", "agent_infos")
     LEASE_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
@@ -97,6 +97,7 @@ class Frame(_message.Message):
     OVER_FIELD_NUMBER: _ClassVar[int]
     INFO_FIELD_NUMBER: _ClassVar[int]
     INSTANCES_FIELD_NUMBER: _ClassVar[int]
+    AGENT_INFOS_FIELD_NUMBER: _ClassVar[int]
     lease: int
     agents: _containers.RepeatedScalarFieldContainer[str]
     observations: _common_pb2.Tensor
@@ -106,7 +107,8 @@ class Frame(_message.Message):
     over: bool
     info: str
     instances: int
-    def __init__(self, lease: _Optional[int] = ..., agents: _Optional[_Iterable[str]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., over: bool = ..., info: _Optional[str] = ..., instances: _Optional[int] = ...) -> None: ...
+    agent_infos: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, lease: _Optional[int] = ..., agents: _Optional[_Iterable[str]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., over: bool = ..., info: _Optional[str] = ..., instances: _Optional[int] = ..., agent_infos: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Render(_message.Message):
     __slots__ = ("lease",)

@@ -1,15 +1,20 @@
-"""The policy and the critic: two MLPs whose parameters are views into one flat buffer."""
+"""The policy's MLP, the critic's, and perhaps a trunk. Their parameters are views into one flat buffer."""
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
-from greenroom_core.policy import Architecture
-from greenroom_core.spaces import Box
+from greenroom_core.errors import UsageError
+from greenroom_core.sampling import ActionLayout
+from greenroom_core.spaces import Box, Discrete
+from greenroom_learner.ppo.loss import Parts
+from greenroom_learner.ppo.trunk import Trunk
 
 _INITIAL_LOG_STD = -0.5
 _tanh_backward = torch.ops.aten.tanh_backward.default
@@ -43,8 +48,8 @@ class Mlp:
             inputs.append(x)
         return torch.addmm(head_bias[:, None], head, x.T), inputs
 
-    def backward(self, inputs: list[Tensor], output_gradient: Tensor) -> None:
-        """Overwrites this network's part of the flat gradient."""
+    def backward(self, inputs: list[Tensor], output_gradient: Tensor, *, to_inputs: bool) -> Tensor:
+        """Overwrites this network's part of the flat gradient. With `to_inputs`, returns its input's."""
         gradient = output_gradient.T
         for i in reversed(range(len(self.layers))):
             x, (weight_gradient, bias_gradient) = inputs[i], self._gradients[i]
@@ -56,16 +61,36 @@ class Mlp:
             if i:
                 gradient = gradient @ self.layers[i][0]
                 gradient = _tanh_backward(gradient, x) if self._tanh else _relu_backward(gradient, x, 0)
+        return gradient @ self.layers[0][0] if to_inputs else gradient
 
 
 class Networks:
-    def __init__(self, architecture: Architecture, seed: int, device: torch.device) -> None:
-        initial = _initial(architecture, np.random.default_rng(seed))
+    """The buffer holds the trunk, the policy and the critic, in that order."""
+
+    def __init__(
+        self, architecture: Architecture, seed: int, device: torch.device, folders: Sequence[str] = ()
+    ) -> None:
+        torch.default_generator.manual_seed(seed)
+        self.trunk = None if architecture.plain else Trunk(architecture, folders)
+        shared = dict(self.trunk.named_parameters()) if self.trunk else {}
+        layout = ActionLayout(architecture.spaces.action)
+        self.parts = None if isinstance(architecture.spaces.action, Box | Discrete) else Parts(layout, device)
+        inputs = self.trunk.size if self.trunk else architecture.inputs.size
+        initial = {name: parameter.detach().numpy() for name, parameter in shared.items()}
+        initial |= _initial(inputs, architecture.hidden, layout, np.random.default_rng(seed))
         self._shapes = {name: array.shape for name, array in initial.items()}
         self.parameters = torch.from_numpy(self.flatten(initial)).to(device)
         self.gradients = torch.zeros_like(self.parameters)
-        self.policy_size = sum(array.size for name, array in initial.items() if name.startswith("policy."))
+        self.trunk_size = sum(parameter.numel() for parameter in shared.values())
+        self.acting_size = sum(
+            array.size for name, array in initial.items() if not name.startswith("critic.")
+        )
         parameters, gradients = self.named(self.parameters), self.named(self.gradients)
+        if self.trunk:
+            for name, parameter in self.trunk.to(device).named_parameters():
+                parameter.data, parameter.grad = parameters[name], gradients[name]
+        # What the user's module holds besides its parameters. Training never changes it.
+        self.buffers = dict(self.trunk.named_buffers()) if self.trunk else {}
         self.policy = Mlp("policy", architecture, parameters, gradients)
         self.critic = Mlp("critic", architecture, parameters, gradients)
         self.log_std, self.log_std_gradient = (
@@ -74,26 +99,36 @@ class Networks:
         )
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
-        """Views into a buffer laid out like the parameters, or like their first part, the policy's."""
+        """Views into a buffer laid out like the parameters, or like their first part."""
         views, start = {}, 0
         for name, shape in self._shapes.items():
             if start < len(flat):
                 views[name] = flat[start : (start := start + math.prod(shape))].view(shape)
         return views
 
+    def load(self, tensors: dict[str, Array]) -> None:
+        wanted = self._shapes | {name: tuple(buffer.shape) for name, buffer in self.buffers.items()}
+        for name, shape in wanted.items():
+            if name not in tensors or tensors[name].shape != shape:
+                raise UsageError(f"model.module is not the module that was trained: they differ in {name}.")
+        self.parameters.copy_(torch.from_numpy(self.flatten(tensors)))
+        for name, buffer in self.buffers.items():
+            buffer.copy_(torch.tensor(tensors[name]))
+
     def flatten(self, tensors: dict[str, Array], prefix: str = "") -> Array:
         return np.concatenate([tensors[prefix + name].ravel() for name in self._shapes]).astype(np.float32)
 
 
-def _initial(architecture: Architecture, rng: np.random.Generator) -> dict[str, Array]:
-    inputs, action = architecture.spaces.observation.size, architecture.spaces.action
+def _initial(
+    inputs: int, hidden: tuple[int, ...], action: ActionLayout, rng: np.random.Generator
+) -> dict[str, Array]:
     tensors: dict[str, Array] = {}
-    if isinstance(action, Box):
-        tensors["policy.log_std"] = np.full(action.size, _INITIAL_LOG_STD)
+    if action.means:
+        tensors["policy.log_std"] = np.full(action.means, _INITIAL_LOG_STD)
     # The critic starts at exactly zero, so that the scale of the rewards makes no difference.
-    for name, outputs, head_gain in (("policy", action.size, 0.01), ("critic", 1, 0.0)):
-        for i, (before, after) in enumerate(itertools.pairwise([inputs, *architecture.hidden, outputs])):
-            gain = head_gain if i == len(architecture.hidden) else math.sqrt(2)
+    for name, outputs, head_gain in (("policy", action.logits + action.means, 0.01), ("critic", 1, 0.0)):
+        for i, (before, after) in enumerate(itertools.pairwise([inputs, *hidden, outputs])):
+            gain = head_gain if i == len(hidden) else math.sqrt(2)
             tensors[f"{name}.{i}.weight"] = gain * _orthogonal(after, before, rng)
             tensors[f"{name}.{i}.bias"] = np.zeros(after)
     return tensors

@@ -7,25 +7,24 @@ import torch
 from torch import Tensor
 
 from greenroom_core.arrays import Array
+from greenroom_core.inputs import Inputs
 from greenroom_core.policy import OBSERVATION_CLIP, VARIANCE_FLOOR
-from greenroom_core.spaces import Discrete, Space
 
 _VALUE_MEMORY = 0.9  # Per update. Returns grow as the policy learns, so old ones must fade.
 
 
 class ObservationNormaliser:
-    """The mean and variance of every observation so far. `update` replaces the arrays, never edits them."""
+    """The mean and variance of all but the images. `update` replaces the arrays, never edits them."""
 
-    def __init__(self, space: Space) -> None:
-        self._space = space
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
         self._count = 0.0
-        self._mean: Array = np.zeros(space.size)
-        self._variance: Array = np.ones(space.size)
+        self._mean: Array = np.zeros(inputs.numbers)
+        self._variance: Array = np.ones(inputs.numbers)
 
-    def update(self, raw: Tensor) -> None:
-        if isinstance(self._space, Discrete):
+    def update(self, rows: Tensor) -> None:
+        if not self._inputs.numbers:
             return
-        rows = raw.reshape(len(raw), -1).float()
         centre = rows.mean(0)
         moments = torch.stack([centre, (rows - centre).square_().mean(0)])
         mean, variance = moments.cpu().numpy().astype(np.float64)
@@ -34,15 +33,16 @@ class ObservationNormaliser:
         self._variance = (1 - new) * self._variance + new * variance + new * (1 - new) * shift**2
         self._mean = self._mean + new * shift
 
-    def features(self, raw: Tensor) -> Tensor:
-        """The networks' inputs, [n, size]."""
-        if isinstance(self._space, Discrete):
-            one_hot = torch.zeros(len(raw), self._space.n, device=raw.device)
-            return one_hot.scatter_(1, (raw - self._space.start)[:, None], 1.0)
-        scale = (self._variance + VARIANCE_FLOOR) ** -0.5
-        mean, factor = torch.from_numpy(np.array([self._mean, scale], np.float32)).to(raw.device)
-        rows = raw.reshape(len(raw), self._space.size).float()
-        return rows.sub(mean).mul_(factor).clamp_(-OBSERVATION_CLIP, OBSERVATION_CLIP)
+    def features(self, numbers: Tensor, ones: Tensor) -> Tensor:
+        """[n, inputs.size], from the first two of `inputs.split`."""
+        if self._inputs.numbers:
+            scale = (self._variance + VARIANCE_FLOOR) ** -0.5
+            mean, factor = torch.from_numpy(np.array([self._mean, scale], np.float32)).to(numbers.device)
+            numbers = numbers.sub(mean).mul_(factor).clamp_(-OBSERVATION_CLIP, OBSERVATION_CLIP)
+        if self._inputs.size == self._inputs.numbers:
+            return numbers
+        zeros = numbers.new_zeros(len(numbers), self._inputs.size - self._inputs.numbers)
+        return torch.cat([numbers, zeros], 1).scatter_(1, ones, 1.0)
 
     def state(self) -> dict[str, Array]:
         count = np.array(self._count)

@@ -1,0 +1,135 @@
+"""Sorts an observation's leaves into what the networks take: numbers, one-hot rows and images."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from greenroom_core import packing
+from greenroom_core.arrays import Array
+from greenroom_core.spaces import Box, Space, counts, leaves
+
+_SMALLEST_IMAGE = 7
+_NATURE_SIDE = 36  # The least that the Nature CNN's kernels fit.
+_LARGEST_MAP = 12
+
+T = TypeVar("T", bound=Any)
+
+
+@dataclass(frozen=True)
+class Image:
+    """It is [height, width], [channels, height, width], [height, width, channels], or a stack of the last."""
+
+    frames: int
+    height: int
+    width: int
+    colours: int
+    scale: float
+
+    @classmethod
+    def of(cls, box: Box) -> "Image | None":
+        shape = box.shape
+        if len(shape) == 2:
+            shape = (1, *shape, 1)
+        elif len(shape) == 3:
+            shape = (1, *shape) if shape[2] <= shape[0] else (*shape, 1)
+        if len(shape) != 4 or min(shape[1:3]) < _SMALLEST_IMAGE:
+            return None
+        largest = float(box.high.max())
+        return cls(shape[0], shape[1], shape[2], shape[3], 1 / largest if 0 < largest < 2**16 else 1.0)
+
+    @property
+    def channels(self) -> int:
+        return self.frames * self.colours
+
+    def channels_last(self, batch: T) -> T:
+        """For NumPy and torch alike."""
+        stacked = batch.reshape(len(batch), self.frames, self.height * self.width, self.colours)
+        result: T = stacked.swapaxes(1, 2).reshape(len(batch), self.height, self.width, self.channels)
+        return result
+
+    def layers(self) -> tuple[list[tuple[int, int, int]], int, int]:
+        """Each convolution's filters, kernel and stride; then the inputs and outputs of a dense layer."""
+        side = min(self.height, self.width)
+        large = side >= _NATURE_SIDE
+        layers = (
+            [(32, 8, 4), (64, 4, 2), (64, 3, 1)] if large else [(16, 3, 2 if side >= 16 else 1), (32, 3, 2)]
+        )
+        while True:
+            sides = np.array([self.height, self.width])
+            for _, kernel, stride in layers:
+                sides = (sides - kernel) // stride + 1
+            if sides.min() <= _LARGEST_MAP:
+                return layers, int(sides.prod()) * layers[-1][0], 512 if large else 128
+            layers.append(
+                (64, 3, 2)
+            )  # Or a large picture's dense layer would have a hundred million weights.
+
+
+def image_paths(space: Space, rule: str) -> tuple[str, ...]:
+    """The leaves that get a CNN, by the setting `model.images`."""
+    return tuple(
+        path
+        for path, leaf in leaves(space)
+        if isinstance(leaf, Box)
+        and Image.of(leaf)
+        and (rule == "cnn" or (rule == "auto" and leaf.dtype == np.uint8))
+    )
+
+
+class Parts(NamedTuple):
+    numbers: Array  # float32 [n, Inputs.numbers], not yet normalised
+    ones: Array  # int64 [n, whole numbers]: where the one-hot rows have their 1, counted within `Inputs.size`
+    images: list[Array]  # As the env gave them.
+
+
+class Inputs:
+    """The features are every Box's numbers, and then a one-hot row for each whole number."""
+
+    def __init__(self, space: Space, images: tuple[str, ...]) -> None:
+        self.space = space
+        self.images: list[Image] = []
+        self.columns: list[slice | None] = []  # By leaf: where its features are, or None for an image.
+        self.numbers = sum(
+            leaf.size for path, leaf in leaves(space) if isinstance(leaf, Box) and path not in images
+        )
+        sizes = counts(space)
+        self.size = self.numbers + int(sizes.sum())
+        self._firsts = self.numbers + np.cumsum(sizes) - sizes
+        number, one = 0, self.numbers
+        for path, leaf in leaves(space):
+            if not isinstance(leaf, Box):
+                self.columns.append(slice(one, one := one + int(leaf.counts.sum())))
+            elif path in images and (image := Image.of(leaf)):
+                self.images.append(image)
+                self.columns.append(None)
+            else:
+                self.columns.append(slice(number, number := number + leaf.size))
+
+    def split(self, seen: Array) -> Parts:
+        numbers, ones, images, rows = [], [], [], len(seen)
+        views = packing.views(self.space, seen)
+        for (_, leaf), columns, view in zip(leaves(self.space), self.columns, views, strict=True):
+            if columns is None:
+                images.append(view)
+            elif isinstance(leaf, Box):
+                numbers.append(view.reshape(rows, leaf.size).astype(np.float32, copy=False))
+            else:
+                ones.append(
+                    (view.astype(np.int64) - np.int64(leaf.start)).reshape(rows, math.prod(leaf.shape))
+                )
+        return Parts(
+            _side_by_side(numbers, rows),
+            _side_by_side(ones, rows) + self._firsts if ones else _NO_ONES,
+            images,
+        )
+
+
+_NO_ONES: Array = np.zeros((0, 0), np.int64)
+
+
+def _side_by_side(blocks: list[Array], rows: int) -> Array:
+    if len(blocks) == 1:
+        return blocks[0]
+    return np.concatenate(blocks, axis=1) if blocks else np.zeros((rows, 0), np.float32)

@@ -1,0 +1,53 @@
+"""The CNN and the recurrent cells, in NumPy, so that actors need no torch for them.
+
+Property tests hold these to the learner's.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from greenroom_core.arrays import Array
+from greenroom_core.inputs import Image
+
+
+def cnn(image: Image, tensors: Mapping[str, Array], name: str, batch: Array) -> Array:
+    """[n, features]. Each convolution is one matrix product, over a copy of its windows."""
+    x, convolutions = image.channels_last(batch).astype(np.float32, order="C"), image.layers()[0]
+    x *= image.scale
+    for i, (filters, kernel, stride) in enumerate(convolutions):
+        windows = sliding_window_view(x, (kernel, kernel), axis=(1, 2))[:, ::stride, ::stride]
+        rows = windows.transpose(0, 1, 2, 4, 5, 3).reshape(-1, kernel * kernel * x.shape[3])
+        x = _dense(rows, tensors, f"{name}.{i}").reshape(*windows.shape[:3], filters)
+    return _dense(x.reshape(len(x), -1), tensors, f"{name}.{len(convolutions)}")
+
+
+def _dense(x: Array, tensors: Mapping[str, Array], name: str) -> Array:
+    weight = tensors[f"{name}.weight"]
+    x = x @ weight.reshape(len(weight), -1).T
+    x += tensors[f"{name}.bias"]
+    np.maximum(x, 0, out=x)
+    return x
+
+
+def recur(kind: str, tensors: Mapping[str, Array], x: Array, states: Array) -> tuple[Array, Array]:
+    """One step of torch's LSTM or GRU: the outputs, and the next states. An LSTM's state is h, then c."""
+    size = tensors["memory.weight_hh_l0"].shape[1]
+    h = states[:, :size]
+    new = x @ tensors["memory.weight_ih_l0"].T + tensors["memory.bias_ih_l0"]
+    old = h @ tensors["memory.weight_hh_l0"].T + tensors["memory.bias_hh_l0"]
+    gates = (new + old).reshape(len(x), -1, size).swapaxes(0, 1)
+    if kind == "gru":
+        reset, keep = _sigmoid(gates[:2])
+        h = keep * h + (1 - keep) * np.tanh(new[:, 2 * size :] + reset * old[:, 2 * size :])
+        return h, h
+    write, keep, _, show = _sigmoid(gates)
+    c = keep * states[:, size:] + write * np.tanh(gates[2])
+    h = show * np.tanh(c)
+    return h, np.concatenate([h, c], axis=1)
+
+
+def _sigmoid(x: Array) -> Array:
+    result: Array = 0.5 + 0.5 * np.tanh(0.5 * x)  # This form cannot overflow.
+    return result

@@ -1,0 +1,83 @@
+"""The user's own torch module, as the encoder. The learner and the workers each build it from its name."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from greenroom_core import packing
+from greenroom_core.architecture import Architecture
+from greenroom_core.arrays import Array
+from greenroom_core.errors import UsageError
+from greenroom_core.gym_spaces import to_gym, type_name
+from greenroom_core.importing import load_callable
+from greenroom_core.spaces import Box, leaves
+from greenroom_core.supervision.child import users_traceback
+from greenroom_core.torch_arrays import as_tensor
+
+
+class UserEncoder(nn.Module):
+    """It stays in eval mode, because PPO needs the learner to compute just what the actors did."""
+
+    def __init__(self, architecture: Architecture, folders: Sequence[str]) -> None:
+        super().__init__()
+        self._name, self._inputs = architecture.module, architecture.inputs
+        space = architecture.spaces.observation
+        try:
+            factory = load_callable(self._name, folders)
+            self.module = factory(to_gym(space), **tomllib.loads(architecture.module_args))
+            if not isinstance(self.module, nn.Module):
+                raise UsageError(f"{self._name} gave a {type_name(self.module)}, not a torch.nn.Module.")
+            self.eval()
+            images = self._inputs.split(np.stack([packing.any_member(space)] * 2)).images
+            with torch.no_grad():  # This also gives lazy layers their sizes.
+                trial = self(torch.zeros(2, self._inputs.size), [as_tensor(each) for each in images])
+        except UsageError:
+            raise
+        except Exception as error:
+            raise UsageError(f"model.module, {self._name}, failed:\n{users_traceback(error)}") from None
+        if not (isinstance(trial, Tensor) and trial.ndim == 2 and len(trial) == 2):
+            gave = f"the shape {list(trial.shape)}" if isinstance(trial, Tensor) else f"a {type_name(trial)}"
+            raise UsageError(
+                f"{self._name} must return [batch, features], but for a batch of 2 it gave {gave}."
+            )
+        if {parameter.dtype for parameter in self.parameters()} | {trial.dtype} != {torch.float32}:
+            raise UsageError(f"The parameters and the result of {self._name} must be float32.")
+        self.size = trial.shape[1]
+
+    def forward(self, features: Tensor, images: Sequence[Tensor]) -> Tensor:
+        pictures = (
+            batch.float() * image.scale for image, batch in zip(self._inputs.images, images, strict=True)
+        )
+        values = (
+            next(pictures)
+            if columns is None
+            else features[:, columns].reshape(
+                len(features), *(leaf.shape if isinstance(leaf, Box) else (-1,))
+            )
+            for (_, leaf), columns in zip(leaves(self._inputs.space), self._inputs.columns, strict=True)
+        )
+        result: Tensor = self.module(packing.nest(self._inputs.space, values))
+        return result
+
+    @torch.no_grad()
+    def in_numpy(self, features: Array, images: Sequence[Array]) -> Array:
+        result: Array = self(as_tensor(features), [as_tensor(each) for each in images]).numpy()
+        return result
+
+    def load(self, tensors: Mapping[str, Array]) -> None:
+        prefix = "encoder."
+        ours = {
+            name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)
+        }
+        own = dict(self.named_parameters()) | dict(self.named_buffers())
+        shapes = {name: tuple(tensor.shape) for name, tensor in own.items()}
+        if odd := sorted(shapes.items() ^ {name: array.shape for name, array in ours.items()}.items()):
+            raise UsageError(
+                f"{self._name} is not the module that was trained: they differ in "
+                f"{odd[0][0].removeprefix('module.')}."
+            )
+        for name, tensor in own.items():
+            tensor.data.copy_(torch.tensor(ours[name]))
