@@ -141,7 +141,7 @@ class Scaled(gym.RewardWrapper):
 
 
 def encoder(observation_space, width=16):
-    """For Puzzle. It has a buffer, a frozen layer and dropout, which must all leave actors and learner agreed."""
+    """For Puzzle. Its buffer, frozen layer and dropout must all leave actors and learner agreed."""
     import torch
     from torch import nn
 
@@ -161,7 +161,7 @@ def encoder(observation_space, width=16):
 
 
 class Relay:
-    """A PettingZoo parallel env. Runner n starts at step n, runs for three, and is paid for repeating its cue.
+    """A PettingZoo env. Runner n starts at step n, runs for three, and is paid for repeating its cue.
 
     Odd runners vanish without a last observation.
     """

@@ -4,6 +4,7 @@ import heapq
 import logging
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from greenroom_actor.local_world import LocalFrame, LocalWorld
 from greenroom_actor.pool import Outcome, Pool, Round, Row
 from greenroom_core.arrays import Array
 from greenroom_core.handle import Handle, options_json, read_info
+from greenroom_core.masks import KEY
 from greenroom_core.sim_messages import Description, Frame, Lost, Reset
 
 # An agent may sit out some of its world's steps. After this many it is taken to have gone.
@@ -168,10 +170,10 @@ class HandlePool(Pool):
         if isinstance(frame, LocalFrame):
             infos = frame.infos
         elif self._many_agents:
-            self.infos.add(read_info(frame.info) if self.infos.keys else None)
-            infos = tuple(map(read_info, frame.agent_infos)) or ({},) * len(frame.agents)
+            self.infos.add(self._info(frame.info))
+            infos = tuple(map(self._info, frame.agent_infos)) or ({},) * len(frame.agents)
         else:
-            infos = (read_info(frame.info),)
+            infos = (self._info(frame.info),)
         for agent, seen, reward, ended, cut, info in zip(
             frame.agents,
             frame.observations,
@@ -197,6 +199,10 @@ class HandlePool(Pool):
             world.last_seen[agent], self.observations[env] = world.frames, seen
             world.acting.append(env)
             self._note(env, info)
+
+    def _info(self, text: str) -> dict[str, Any]:
+        """An info can hold whole pictures, and the simulator idles while it is read."""
+        return read_info(text) if self.infos.keys or KEY in text or "lives" in text else {}
 
     def _vacancy(self) -> int:
         if self._unstarted:

@@ -10,7 +10,7 @@ from greenroom_actor.evaluator import score
 from greenroom_actor.sizing import Order, build_pool
 from greenroom_core import checkpoint, info_tally
 from greenroom_core.errors import UsageError
-from greenroom_core.messages import EnvRecipe, Evaluate
+from greenroom_core.messages import EnvRecipe, Evaluate, Shaping
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision import child
 from greenroom_core.supervision.pulse import Pulse
@@ -27,7 +27,9 @@ def work(job: dict[str, Any], pulse: Pulse) -> int:
 
     state = checkpoint.read(Path(job["checkpoint"]))
     pulse.set_limits(**job["timeouts"])
-    order = Order(EnvRecipe.from_json(job["recipe"]), **job["order"], scoring=True)
+    order = Order(
+        EnvRecipe.from_json(job["recipe"]), **job["order"], shaping=Shaping(**job["shaping"]), scoring=True
+    )
     with contextlib.closing(build_pool(order, pulse, wait)) as pool:
         if difference := pool.spaces.difference(state.architecture.spaces):
             raise UsageError(f"{order.recipe.name} does not fit this policy: {difference}.")
@@ -37,15 +39,16 @@ def work(job: dict[str, Any], pulse: Pulse) -> int:
             Evaluate(**job["task"]),
             on_steps,
         )
-    result = {
+    result: dict[str, Any] = {
         "mean_return": found.returns.mean(),
         "std_return": found.returns.std(),
         "episodes": len(found.returns),
         "mean_length": found.lengths.mean(),
         "capped": found.capped,
         "env_steps": state.counters.env_steps,
-        **({"info": info_tally.means(order.log_info, [found.infos])} if order.log_info else {}),
     }
+    if keys := order.shaping.log_info:
+        result["info"] = info_tally.means(keys, [found.infos])
     Path(job["result"]).write_text(json.dumps(result))
     return child.DONE
 

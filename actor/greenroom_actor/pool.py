@@ -15,6 +15,7 @@ from greenroom_core.arrays import Array
 from greenroom_core.envs import AnyEnv
 from greenroom_core.info_tally import InfoTally
 from greenroom_core.masks import KEY, Masks
+from greenroom_core.messages import Shaping
 from greenroom_core.spaces import Spaces
 from greenroom_core.supervision.child import users_traceback
 from greenroom_core.supervision.pulse import LANES, Pulse
@@ -69,6 +70,11 @@ class Pool(ABC):
         self.infos = InfoTally()
         self._masks = Masks(spaces)
         self._banned: Array | None = None  # By env, from the first mask on.
+
+    def heed(self, shaping: Shaping) -> None:
+        """Before the first episode."""
+        self.infos = InfoTally(shaping.log_info)
+        self._masks = Masks(self.spaces, ignored=shaping.ignore_masks)
 
     def banned(self, envs: Array, seen: Array) -> Array | None:
         """The choices that these envs, which show `seen`, do not allow. None if there are no masks."""

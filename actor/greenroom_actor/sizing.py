@@ -4,7 +4,7 @@ import itertools
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import gymnasium as gym
 import numpy as np
@@ -23,8 +23,7 @@ from greenroom_core.envs import AnyEnv, Env, EnvMaker, spaces_of
 from greenroom_core.errors import UsageError
 from greenroom_core.handle import Handle
 from greenroom_core.handle_env import HandleEnv
-from greenroom_core.info_tally import InfoTally
-from greenroom_core.messages import EnvRecipe
+from greenroom_core.messages import EnvRecipe, Shaping
 from greenroom_core.sampling import at_random
 from greenroom_core.sim_messages import Description
 from greenroom_core.supervision.pulse import Call, Pulse
@@ -50,14 +49,14 @@ class Order:
     stepping: str = "auto"
     simulator_token: str | None = None
     patience: float = float("inf")  # For a host that cannot be reached.
-    log_info: Sequence[str] = ()
+    shaping: Shaping = field(default_factory=Shaping)
     scoring: bool = False  # A round is played in one world.
 
 
 def build_pool(order: Order, pulse: Pulse, meanwhile: Callable[[], None] = lambda: time.sleep(0.02)) -> Pool:
     """`meanwhile` is called, and may raise, while a handle's simulator is awaited."""
     pool = _build_any(order, pulse, meanwhile)
-    pool.infos = InfoTally(order.log_info)
+    pool.heed(order.shaping)
     return pool
 
 
@@ -154,6 +153,7 @@ def _time_step(env: Env, order: Order, pulse: Pulse) -> float:
     """What a step costs the other envs: the median of a few, or of the first two if they are slow."""
     clock = time.perf_counter if order.stepping == "together" else time.process_time
     pool, rng = ListPool([env], pulse, "together"), np.random.default_rng(order.seed)
+    pool.heed(order.shaping)
     pool.begin(order.seed % 2**31)
     seconds: list[float] = []
     deadline = time.monotonic() + 0.1

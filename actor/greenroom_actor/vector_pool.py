@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from greenroom_actor.pool import Outcome, Pool, Round, close_all
 from greenroom_core import contract, packing
@@ -53,10 +53,10 @@ class VectorPool(Pool):
         """As `_note`. A vector's info has an array for each key, and under `_key` which envs have it."""
         if self._banned is not None:
             self._banned[envs] = False
-        if not (info or self._mask_method):
-            return
-        if np.shape(lives := info.get("lives")) == self.lives.shape:
-            self.lives[envs] = np.asarray(lives)[envs]
+        info = info if isinstance(info, dict) else {}
+        lives = info.get("lives")
+        if isinstance(lives, np.ndarray) and lives.shape == self.lives.shape and lives.dtype.kind in "iuf":
+            self.lives[envs] = lives[envs]
         masks = self._mask_method() if self._mask_method else info.get(KEY)
         if masks is not None and self._masks.width:
             present = None if self._mask_method else info.get(f"_{KEY}")
@@ -78,7 +78,7 @@ class VectorPool(Pool):
         over, terminated = ended | cut, ended[envs]
         truncated = cut[envs] & ~terminated
         finals = {env: self._final(env, after, info) for env in envs[truncated].tolist()}
-        if self.infos.keys:
+        if self.infos.keys and isinstance(info, dict):
             aside = over[envs] & (self._mode is AutoresetMode.SAME_STEP)  # Their `info` is that of a reset.
             self.infos.add_vector(info, envs[~aside])
             self.infos.add_vector(info.get("final_info"), envs[aside])
@@ -120,7 +120,9 @@ class VectorPool(Pool):
 def _masks_of_each(vector: Any) -> Any:
     """Gymnasium's own vectors can call a method of their envs."""
     inner = vector.unwrapped
-    if hasattr(inner, "call") and all(inner.call("has_wrapper_attr", "action_masks")):
+    if isinstance(inner, SyncVectorEnv | AsyncVectorEnv) and all(
+        inner.call("has_wrapper_attr", "action_masks")
+    ):
         return lambda: inner.call("action_masks")
     return None
 

@@ -128,7 +128,7 @@ class Worker:
             assignment.stepping,
             job.simulator_token,
             patience=assignment.timeouts.start,
-            log_info=assignment.shaping.log_info,
+            shaping=assignment.shaping,
             scoring=job.role != ACTOR,
         )
 

@@ -44,6 +44,26 @@ def name_env(target: object) -> Named:
     raise UsageError(f"Cannot train on {target!r}. Pass an env's name, class or factory, or a settings file.")
 
 
+def name_parts(settings: dict[str, Any], folders: list[str]) -> dict[str, Any]:
+    """With names for the wrappers and the module that are given as objects. Adds their folders."""
+
+    def name(part: Any) -> Any:
+        if isinstance(part, functools.partial) and not part.args:
+            return {"name": name(part.func), **part.keywords}
+        if not callable(part):
+            return part
+        named = _importable(part)
+        folders.extend(named.folders)
+        return named.name
+
+    settings = dict(settings)
+    if isinstance(settings.get("wrappers"), list | tuple):
+        settings["wrappers"] = [name(wrapper) for wrapper in settings["wrappers"]]
+    if isinstance(model := settings.get("model"), dict) and callable(model.get("module")):
+        settings["model"] = model | {"module": name(model["module"])}
+    return settings
+
+
 def _importable(factory: Callable[..., Any]) -> Named:
     name, module = getattr(factory, "__qualname__", "<object>"), sys.modules.get(factory.__module__)
     file = getattr(module, "__file__", None)

@@ -1,6 +1,8 @@
 """`greenroom.load_policy`."""
 
 import os
+import tomllib
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from greenroom_core import packing
 from greenroom_core.arrays import Array
 from greenroom_core.checkpoint import Checkpoint
 from greenroom_core.errors import BrokenContract, UsageError
-from greenroom_core.masks import Masks
+from greenroom_core.masks import USED, Masks
 from greenroom_core.policy import ActingPolicy, Critic
 from greenroom_core.run_folder import open_checkpoint
 from greenroom_core.spaces import Box, Discrete, Nested, leaves
@@ -21,7 +23,12 @@ class Policy:
     """A trained policy, with the normalisers that it was trained with. Get one from `load_policy`."""
 
     def __init__(self, checkpoint: Checkpoint, seed: int | None, folders: Sequence[str] = ()) -> None:
-        self._spaces, self._masks = checkpoint.architecture.spaces, Masks(checkpoint.architecture.spaces)
+        heeded = tomllib.loads(checkpoint.settings).get("action_masks", True)
+        self._expects_mask = heeded and USED in checkpoint.tensors
+        self._spaces, self._masks = (
+            checkpoint.architecture.spaces,
+            Masks(checkpoint.architecture.spaces, ignored=not heeded),
+        )
         self._policy = ActingPolicy(checkpoint.architecture, checkpoint.tensors, folders=folders)
         self._critic = Critic(self._policy, checkpoint.architecture, checkpoint.tensors)
         self._rng = np.random.default_rng(seed)
@@ -34,6 +41,11 @@ class Policy:
         """
         batch, single = self._batch(obs)
         banned = self._banned(batch, [action_mask] if single and action_mask is not None else action_mask)
+        if banned is None and self._expects_mask:
+            self._expects_mask = False
+            warnings.warn(
+                "This policy was trained with action masks. Pass action_mask= to act().", stacklevel=2
+            )
         decision = self._policy.decide(
             batch, None if deterministic else self._rng, banned, self._recall(batch)
         )
@@ -68,6 +80,8 @@ class Policy:
         return self._states
 
     def _banned(self, batch: Array, masks: Any) -> Array | None:
+        if not self._masks.width:
+            return None
         try:
             banned = (
                 self._masks.in_observations(batch)

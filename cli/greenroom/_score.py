@@ -24,6 +24,7 @@ _SETTINGS = (
     "timeouts",
     "wrappers",
     "log_info",
+    "action_masks",
 )
 _PATIENCE = 1.0  # Seconds that each try waits for a simulator's host.
 
@@ -49,6 +50,7 @@ def score(run: str, which: str | None, overrides: load.Layer) -> dict[str, Any] 
             "result": str(result),
             "recipe": dataclasses.asdict(settings.eval_recipe()),
             "task": dataclasses.asdict(settings.evaluation(0)),
+            "shaping": dataclasses.asdict(settings.shaping),
             "timeouts": settings.timeouts.model_dump(),
             "order": {
                 "folders": here + theirs if "env" in overrides["eval"] else theirs + here,
@@ -56,7 +58,6 @@ def score(run: str, which: str | None, overrides: load.Layer) -> dict[str, Any] 
                 "exact": settings.envs_per_actor is not None,
                 "stepping": settings.stepping,
                 "patience": _PATIENCE,
-                "log_info": settings.log_info,
             },
         }
         if status := run_children("greenroom_actor.one_score", {"evaluator": job}):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from greenroom._env_names import name_env
+from greenroom._env_names import name_env, name_parts
 from greenroom_core import script_guard
 from greenroom_core.errors import GreenroomError, UsageError
 from greenroom_core.supervision import process
@@ -52,6 +52,7 @@ def train(
     from greenroom_core.settings import load
 
     named = name_env(settings.pop("env", None) if target is None else target)
+    settings = name_parts(settings, named.folders)
     request = {
         "target": named.name,
         "overrides": load.to_toml(load.merge(named.settings, settings)),

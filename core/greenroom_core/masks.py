@@ -14,14 +14,15 @@ from greenroom_core.errors import BrokenContract
 from greenroom_core.spaces import Spaces, counts, leaves
 
 KEY = "action_mask"
+USED = "masks.used"  # A checkpoint has this tensor if training has met a mask.
 BANNED_LOGIT = -1e9  # Not -inf, whose product with a probability of 0 would be NaN.
 
 
 class Masks:
-    def __init__(self, spaces: Spaces) -> None:
+    def __init__(self, spaces: Spaces, *, ignored: bool = False) -> None:
         self._observation, self._action = spaces.observation, spaces.action
         self._counts = counts(spaces.action)
-        self.width = int(self._counts.sum())
+        self.width = 0 if ignored else int(self._counts.sum())  # With 0, no mask is read.
         paths = [leaf.path for leaf in leaves(spaces.observation)]
         self._leaves = [i for i, path in enumerate(paths) if path.startswith(f"[{KEY!r}]") and self.width]
 

@@ -40,6 +40,7 @@ class Shaping:
     log_info: tuple[str, ...] = ()
     clip_rewards: bool = False
     episodic_life: bool = False
+    ignore_masks: bool = False
 
 
 @dataclass(frozen=True)

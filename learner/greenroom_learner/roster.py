@@ -74,8 +74,7 @@ class Roster:
         settings, actor = self._settings, join.role == ACTOR
         if not actor and settings.eval.actors == 0:
             raise Refused("this run has evaluation turned off (eval.actors = 0).")
-        shaping = Shaping(settings.log_info, settings.clip_rewards, settings.episodic_life)
-        model = settings.model
+        shaping, model = settings.shaping, settings.model
         if not join.abilities and (
             shaping != Shaping()
             or settings.wrappers

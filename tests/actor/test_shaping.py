@@ -14,7 +14,7 @@ from greenroom_actor.pool import NOBODY
 from greenroom_actor.sizing import Order, build_pool
 from greenroom_actor.vector_pool import VectorPool
 from greenroom_core.errors import BrokenContract, UsageError
-from greenroom_core.info_tally import InfoTally, means
+from greenroom_core.info_tally import means
 from greenroom_core.messages import EnvRecipe, Evaluate, Shaping, Wrapper
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.settings.schema import PpoSettings
@@ -74,7 +74,7 @@ def test_no_action_is_illegal_and_the_learner_is_told_the_mask(kind, way):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_lost_life_ends_only_the_learners_episode(kind):
     pool = make_pool(kind, exotic.Lives)
-    pool.infos = InfoTally(["t", "absent"])
+    pool.heed(Shaping(("t", "absent")))
     fragment = collect(pool, 60, Shaping((), clip_rewards=True, episodic_life=True), memory="gru")
     t = fragment.observations[:, 0] + 1
     assert fragment.terminated.tolist() == (t % 2 == 0).tolist()
@@ -86,8 +86,17 @@ def test_a_lost_life_ends_only_the_learners_episode(kind):
     assert means(pool.infos.keys, [fragment.infos]) == {"t": pytest.approx(t.mean()), "absent": None}
 
 
+def test_masks_can_be_ignored():
+    pool = make_pool("together", exotic.Picky)
+    pool.heed(Shaping(ignore_masks=True))
+    with pytest.raises(AssertionError, match="an illegal action"):
+        collect(pool, 60)
+
+
 def test_agents_that_come_and_go_each_have_episodes_of_their_own():
-    pool = build_pool(Order(EnvRecipe("exotic:Relay"), [], 2, exact=True, log_info=["pace"]), Pulse())
+    pool = build_pool(
+        Order(EnvRecipe("exotic:Relay"), [], 2, exact=True, shaping=Shaping(("pace",))), Pulse()
+    )
     fragment = collect(pool, 200, memory="lstm")
     age = np.concatenate([np.arange(rows) % 3 for rows in fragment.run_length])
     assert fragment.terminated.tolist() == (age == 2).tolist()

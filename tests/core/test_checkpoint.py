@@ -73,8 +73,8 @@ def test_choosing_a_checkpoint(folder, caplog):
 
 
 def test_a_later_format_asks_for_an_upgrade(folder):
-    folder.step_file(400).write_bytes(arrays.pack({"w": np.zeros(1)}, {"format": 2}))
-    with pytest.raises(UsageError, match=r"format 2.*Upgrade"):
+    folder.step_file(400).write_bytes(arrays.pack({"w": np.zeros(1)}, {"format": 99}))
+    with pytest.raises(UsageError, match=r"format 99.*Upgrade"):
         folder.load("last")
 
 

@@ -76,7 +76,11 @@ def test_a_wrong_field_is_named(message, complaint):
     ("change", "complaint"),
     [
         ({"protocol": 2}, "protocol: this host speaks 1"),
-        ({"action_space": {"type": "tuple"}}, 'action_space.type: expected "box" or "discrete"'),
+        ({"action_space": {"type": "text"}}, 'action_space.type: expected "box", "discrete", '),
+        (
+            {"action_space": {"type": "dict", "spaces": {"a": {"type": "text"}}}},
+            "action_space.spaces.a.type: ",
+        ),
         ({"action_space": {"type": "discrete", "n": 0}}, "action_space.n: expected a whole number from 1"),
         ({"action_space": {"type": "box", "shape": 2}}, "action_space.shape: expected a list"),
         ({"action_space": {"type": "box", "shape": [10**6, 10**6]}}, "over the limit"),
@@ -115,11 +119,20 @@ JSON = st.recursive(
 )
 
 
-@given(st.dictionaries(KEYS, JSON), st.sampled_from(["box", "discrete"]), JSON)
+@given(
+    st.dictionaries(KEYS, JSON),
+    st.sampled_from(["box", "discrete", "multi_discrete", "multi_binary", "dict", "tuple"]),
+    JSON,
+)
 def test_any_json_gives_a_value_or_a_named_error(table, kind, value):
     with contextlib.suppress(lines.BadLine):
         assert lines.hello(
-            HELLO | {"action_space": {"shape": [2], "n": 2} | table | {"type": kind}}
+            HELLO
+            | {
+                "action_space": {"shape": [2], "n": 2, "nvec": value, "spaces": value}
+                | table
+                | {"type": kind}
+            }
         ).spaces.action.dtype
     for message, hello in (({"obs": value} | table, HELLO), ({"agents": {"7": table}, "info": value}, WORLD)):
         with contextlib.suppress(lines.BadLine):

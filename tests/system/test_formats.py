@@ -7,20 +7,36 @@ import shutil
 
 import pytest
 
+import exotic
 import greenroom
 from greenroom_core.checkpoint import FORMAT
 from support import ROOT
 
-# By format: for each checkpoint, the action and the value at one observation.
-ANSWERS = {1: {"best": (0.04152673, -40.904673), "last": (0.07983959, -127.992735)}}
+
+def pendulum(policy):
+    return policy.act([1, 0, 0.5])[0], policy.value([1, 0, 0.5])
+
+
+def puzzle(policy):
+    seen, info = exotic.Puzzle().reset(seed=0)
+    first, value, second = policy.act(seen, **info), policy.value(seen), policy.act(seen, **info)
+    return *first["answers"], first["rest"][0], first["rest"][1][0], value, second["rest"][1][0]
+
+
+# By format: a question, and each checkpoint's answer.
+ANSWERS = {
+    1: (pendulum, {"best": (0.04152673, -40.904673), "last": (0.07983959, -127.992735)}),
+    2: (puzzle, {"best": (1, 0, 7, 50.09585, 2.284067, 50.09445)}),
+}
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_an_old_run_acts_scores_and_resumes(shell, version):
     run = shell.results(shutil.copytree(ROOT / "tests" / "formats" / str(version), shell.cwd / "run"))
-    for which, expected in ANSWERS[version].items():
-        policy = greenroom.load_policy(run.path, which)
-        assert (policy.act([1, 0, 0.5])[0], policy.value([1, 0, 0.5])) == pytest.approx(expected, rel=1e-4)
+    shutil.copy(exotic.__file__, shell.cwd)
+    ask, answers = ANSWERS[version]
+    for which, expected in answers.items():
+        assert ask(greenroom.load_policy(run.path, which)) == pytest.approx(expected, rel=1e-4)
     assert shell.score("run")["mean_return"] == pytest.approx(run["best_eval_return"], rel=1e-2)
 
     history, steps = run.updates(), run["env_steps"]

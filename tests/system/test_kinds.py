@@ -1,5 +1,6 @@
 """What users really bring: each kind in training, in evaluation, through a handle and after a resume."""
 
+import functools
 import tomllib
 
 import numpy as np
@@ -85,6 +86,8 @@ def test_a_mask_from_a_method_holds_through_a_shared_simulator(shell):
     assert run["eval_return"] >= 1
     with pytest.raises(greenroom.UsageError, match="mask is empty"):
         greenroom.load_policy(run.path).act([0], action_mask=np.zeros(1400))
+    with pytest.warns(match="trained with action masks"):
+        greenroom.load_policy(run.path).act([0])
 
 
 def test_a_pettingzoo_world_is_learned_here_and_resumed_behind_a_handle(shell):
@@ -117,6 +120,14 @@ def test_wrappers_and_a_time_limit_hold_for_envs_hosts_and_handles(shell):
         assert "log_info names profit, but" in shell.output
     handle = shell.host(*zoo("Counter")).handle
     assert shell.score("own", "--env", handle)["mean_return"] == 20
+
+
+def test_python_takes_wrappers_as_objects(tmp_path):
+    wrappers = [exotic.Scaled, functools.partial(exotic.Scaled, by=2)]
+    run = greenroom.train(
+        exotic.Lives, wrappers=wrappers, steps=1, ppo={"batch_steps": 256}, out=tmp_path, quiet=True
+    )
+    assert run.summary["eval_return"] == 600
 
 
 def test_an_ale_id_chooses_the_atari_preset_which_a_host_and_a_resume_keep(shell):

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from greenroom_core.address import is_handle, parse_handle
 from greenroom_core.architecture import Architecture
 from greenroom_core.inputs import image_paths
-from greenroom_core.messages import EnvRecipe, Evaluate, Wrapper
+from greenroom_core.messages import EnvRecipe, Evaluate, Shaping, Wrapper
 from greenroom_core.spaces import Spaces
 
 
@@ -280,6 +280,7 @@ class Settings(Section):
         default=(),
         description="Keys of `info` whose means go into the metrics. A dot reaches into a nested dict.",
     )
+    action_masks: bool = Field(default=True, description="Heed the env's action mask, if it offers one.")
     atari_frames: bool = Field(
         default=False,
         description="Run an Atari game with DeepMind's preprocessing: four stacked 84x84 grey frames.",
@@ -414,6 +415,10 @@ class Settings(Section):
     @property
     def most_envs_per_evaluator(self) -> int:
         return min(self.eval.episodes, self.envs_per_actor or 32)
+
+    @property
+    def shaping(self) -> Shaping:
+        return Shaping(self.log_info, self.clip_rewards, self.episodic_life, not self.action_masks)
 
     def recipe(self, source: Source) -> EnvRecipe:
         return self._recipe(source.env, source.env_args)

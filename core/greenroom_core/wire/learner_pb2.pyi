@@ -83,14 +83,16 @@ class Wrapper(_message.Message):
     def __init__(self, name: _Optional[str] = ..., args: _Optional[str] = ...) -> None: ...
 
 class Shaping(_message.Message):
-    __slots__ = ("log_info", "clip_rewards", "episodic_life")
+    __slots__ = ("log_info", "clip_rewards", "episodic_life", "ignore_masks")
     LOG_INFO_FIELD_NUMBER: _ClassVar[int]
     CLIP_REWARDS_FIELD_NUMBER: _ClassVar[int]
     EPISODIC_LIFE_FIELD_NUMBER: _ClassVar[int]
+    IGNORE_MASKS_FIELD_NUMBER: _ClassVar[int]
     log_info: _containers.RepeatedScalarFieldContainer[str]
     clip_rewards: bool
     episodic_life: bool
-    def __init__(self, log_info: _Optional[_Iterable[str]] = ..., clip_rewards: bool = ..., episodic_life: bool = ...) -> None: ...
+    ignore_masks: bool
+    def __init__(self, log_info: _Optional[_Iterable[str]] = ..., clip_rewards: bool = ..., episodic_life: bool = ..., ignore_masks: bool = ...) -> None: ...
 
 class EnvRecipe(_message.Message):
     __slots__ = ("name", "args", "max_episode_steps", "wrappers", "atari_frames")

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from greenroom_core import masks
 from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
 from greenroom_core.settings.schema import PpoSettings
@@ -49,7 +50,7 @@ class Ppo:
         self._values = PopArt(*nets.critic.layers[-1])
         self._schedule = Schedule()
         self._choices = int(counts(architecture.spaces.action).sum())
-        self._buffers = self._read_buffers()
+        self._buffers, self._masked = self._read_buffers(), False
 
     def retune(self, settings: PpoSettings) -> None:
         self._settings = settings
@@ -100,6 +101,7 @@ class Ppo:
     def _prepare(self, batch: Batch) -> tuple[Minibatch, float]:
         """Copies the batch to the device, moves the normalisers, and works out advantages and targets."""
         moved = self._moved
+        self._masked |= batch.banned is not None
         features, images = self._observed(batch.observations, learn=True)
         states, final_rows = None if batch.states is None else moved(batch.states), moved(batch.final_rows)
         values, after = self._value(features, images, states)
@@ -185,6 +187,7 @@ class Ppo:
             **self._values.state(),
             **self._schedule.state(),
             **self._buffers,
+            **({masks.USED: np.array(True)} if self._masked else {}),
         }
 
     def restore(self, state: Tensors) -> None:
@@ -193,6 +196,7 @@ class Ppo:
             flat.copy_(torch.from_numpy(self._networks.flatten(dict(state), prefix)))
         self._adam.steps = int(state["adam.steps"])
         self._schedule.restore(dict(state))
+        self._masked = masks.USED in state
 
     def start_from(self, state: Tensors) -> None:
         tensors = dict(state)
