@@ -9,7 +9,7 @@ demo: .venv/base
 	$(BIN)/greenroom train CartPole-v1 --target-return 475
 
 test: .venv/dev tools
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
 
 test-cluster: .venv/dev .tools/installed
 	GREENROOM_PROJECT= GREENROOM_WORKER_IMAGE= $(MAKE) offline-images
@@ -51,16 +51,16 @@ proto:
 docs: .venv/base
 	$(BIN)/python docs/settings_tables.py
 
-# The tests run a real redis-server, and compile the C example.
+# The tests run a real redis-server, compile the C example, and make certificates.
 tools:
-	@if command -v redis-server >/dev/null && command -v cc >/dev/null; then :; \
+	@if command -v redis-server >/dev/null && command -v cc >/dev/null && command -v openssl >/dev/null; then :; \
 	elif command -v apt-get >/dev/null; then $(SUDO) apt-get update -qq && \
-	    $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server gcc libc6-dev; \
-	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y /usr/bin/redis-server gcc; \
-	elif command -v pacman >/dev/null; then $(SUDO) pacman -S --noconfirm --needed redis gcc; \
-	elif command -v apk >/dev/null; then $(SUDO) apk add redis gcc musl-dev; \
+	    $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server gcc libc6-dev openssl; \
+	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y /usr/bin/redis-server gcc openssl; \
+	elif command -v pacman >/dev/null; then $(SUDO) pacman -S --noconfirm --needed redis gcc openssl; \
+	elif command -v apk >/dev/null; then $(SUDO) apk add redis gcc musl-dev openssl; \
 	elif command -v brew >/dev/null; then brew install redis; \
-	else echo "The tests need redis-server and a C compiler. Install them, and run make test again."; exit 1; fi
+	else echo "The tests need redis-server, openssl and a C compiler. Install them, and run make test again."; exit 1; fi
 
 # The cluster tests run current Compose beside the machine's own, and a real Kubernetes control plane.
 .tools/installed: | .venv/dev

@@ -78,7 +78,7 @@ def launch(request: Request, ending: Ending) -> Outcome:
                 with _display.progress(run.monitor.progress):
                     verdict = run.train()
             if run.summary["startup_seconds"] is None and verdict.status == INTERRUPTED:
-                log.info("Interrupted before training began.")
+                log.info("%s", f"Interrupted before training began. {run.summary['error'] or ''}".strip())
             elif run.summary["startup_seconds"] is not None:
                 _display.show_summary(
                     run.summary,
@@ -86,6 +86,12 @@ def launch(request: Request, ending: Ending) -> Outcome:
                     shlex.quote(path),
                     _how_to_continue(request, path),
                 )
+                if path != str(folder.path) and verdict.exit_status == 0:
+                    log.info(
+                        "Or, with the cluster's packages and simulator: docker-compose run --rm learner eval "
+                        "%s",
+                        shlex.quote(str(folder.path)),
+                    )
     return Outcome(folder.path, verdict.exit_status, verdict.error, run.summary)
 
 

@@ -40,7 +40,7 @@ def scale(wanted: int, project: str | None, timeout: float) -> None:
         kept += [_copy(client, kept[0], highest + 1 + i) for i in range(wanted - len(kept))]
         list(threads.map(lambda actor: actor.start(), [each for each in kept if each.status != "paused"]))
         joined = not wanted or _await_joining(client, cluster.name, kept, timeout)
-    later = "" if joined else " No run is in progress, so they will join the next."
+    later = "" if joined else " No run is in progress. For the next `up`, set GREENROOM_ACTORS."
     log.info("The cluster %s has %s.%s", cluster.name, count(wanted, "actor"), later)
 
 

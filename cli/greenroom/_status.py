@@ -8,7 +8,7 @@ from typing import Any
 
 from greenroom_core.address import Address, is_handle, parse_handle, read_simulator_token, read_token
 from greenroom_core.errors import Refused, UsageError
-from greenroom_core.run_folder import RUNS, STATUS_SECONDS, RunFolder, open_run, runs_in
+from greenroom_core.run_folder import RUNS, STATUS_SECONDS, RunFolder, open_run, runs_in, usual_places
 
 _SILENT_SECONDS = 5 * STATUS_SECONDS
 
@@ -22,7 +22,7 @@ def fetch(where: str | None, project: str | None) -> dict[str, Any]:
     if ":" in where and not (path.exists() or path.drive):
         return _of_learner(Address.parse(where).from_here())
     # Unlike other commands, this one also wants a run that has not trained yet, and takes a folder of runs.
-    found = runs_in(RUNS if where == "latest" and not path.exists() else path)
+    found = runs_in(*usual_places()) if where == "latest" and not path.exists() else runs_in(path)
     return _of_folder(found[0] if found else open_run(where))
 
 
@@ -50,7 +50,7 @@ def _of_learner(address: Address) -> dict[str, Any]:
 
 
 def _of_whatever_runs(project: str | None) -> dict[str, Any]:
-    runs = [] if project else runs_in(RUNS)
+    runs = [] if project else runs_in(*usual_places())
     if live := next((run for run in runs if _age(run.read_status()) < _SILENT_SECONDS), None):
         return _of_folder(live)
     if project or importlib.util.find_spec("docker"):

@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -119,15 +120,30 @@ class RunFolder:
         return f"Choose from {', '.join(['best', 'last', *map(str, self.saved_steps())])}, or name a file."
 
 
-def runs_in(parent: Path) -> list[RunFolder]:
+def usual_places() -> list[Path]:
+    """./runs, and the folder where a Compose cluster that is started from here puts its runs."""
+    try:
+        lines = re.findall(
+            r"""^(?:export )?GREENROOM_RUNS=["']?(.*?)["']?(?: +#.*)? *$""",
+            Path(".env").read_text("utf-8-sig"),
+            re.M,
+        )
+    except (OSError, UnicodeError):
+        lines = []
+    named = os.environ.get("GREENROOM_RUNS") or "".join(lines[-1:])
+    return [RUNS, Path(named).expanduser()] if named else [RUNS]
+
+
+def runs_in(*parents: Path) -> list[RunFolder]:
     """The one that was started or resumed last comes first."""
-    manifests = sorted(parent.glob("*/run.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    found = (path for parent in parents for path in parent.glob("*/run.json"))
+    manifests = sorted(found, key=lambda path: path.stat().st_mtime_ns, reverse=True)
     return [RunFolder(path.parent) for path in manifests]
 
 
 def all_runs() -> list[RunFolder]:
-    """The runs in ./runs that have results."""
-    return [folder for folder in runs_in(RUNS) if folder.holds_results()]
+    """Those in the usual places that have results."""
+    return [folder for folder in runs_in(*usual_places()) if folder.holds_results()]
 
 
 def open_run(name: str | Path) -> RunFolder:

@@ -41,7 +41,12 @@ def take(hub: Hub, batch_steps: int, now: float) -> dict[str, Any]:
             if not member.accepted
         ],
         "simulators": _simulators(members),
-        "notes": _idle_envs(list(actors), batch_steps),
+        "notes": [
+            *[hub.last_failure] * bool(hub.last_failure),
+            *["No evaluator is connected, so nothing is scored."]
+            * bool(hub.settings.eval.actors and actors and not evaluators),
+            *_idle_envs(list(actors), batch_steps),
+        ],
     }
 
 

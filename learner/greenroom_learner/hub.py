@@ -51,8 +51,10 @@ class Hub:
         self.had_actor = self.had_evaluator = False
         self.settings, self._publisher, self._ending, self._on_score = settings, publisher, ending, on_score
         self.describe: Callable[[], str] = lambda: "{}"  # Answers an Inquiry.
+        self.last_failure = ""  # Of a worker, until an actor is accepted.
         self.roster_changed = threading.Event()
         self._changed = threading.Condition()
+        self._failure_shown = ""
         self._stops: dict[str, m.Stop] = {}  # By role.
 
     # For the training thread.
@@ -191,7 +193,7 @@ class Hub:
                 channel,
             )
             if member.is_actor:
-                self.had_actor = True
+                self.had_actor, self.last_failure = True, ""
                 self.collection.join(member)
             else:
                 self.evaluations.join(member.number, now, leased=member.ready.leased)
@@ -225,10 +227,10 @@ class Hub:
         others = [actor for actor in self.collection.actors.values() if actor.join.name != failure.name]
         if failure.lasting and failure.role == m.ACTOR and not (failure.own_env or failure.usage or others):
             self._ending.fail(GreenroomError(text))
-        elif failure.lasting:
-            log.warning("%s has given up. %s", failure.name[:80], text)
-        else:
-            log.warning("%s failed and is restarting:\n%s", failure.name[:80], text)
+            return
+        what = f"{failure.name[:80]} {'has given up.' if failure.lasting else 'failed and is restarting.'}"
+        log.warning("%s %s", what, "The cause is as before." if text == self._failure_shown else text)
+        self.last_failure, self._failure_shown = f"{what} {text}", text
 
     def _dispatch(self) -> None:
         if self._ending.verdict:

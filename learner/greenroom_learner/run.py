@@ -234,6 +234,8 @@ class Run:
         except GreenroomError as error:
             verdict = Verdict(FAILED, 1, str(error))
         self.summary = self._board.summary(verdict, self._hub.read(self._hub.collection.tally))
+        if not (self._trainer or verdict.error):  # It may have been stopped because no actor could start.
+            self.summary["error"] = self._hub.last_failure or None
         self._unusable = not self._trainer and verdict.exit_status == 2
         if self._trainer or (self._records.fresh and not self._unusable):
             self._records.write_summary(self.summary)

@@ -80,7 +80,10 @@ async def _converse(reader: asyncio.StreamReader, attachment: Attachment, token:
         if token and not hmac.compare_digest(
             str(hello.get("token")).encode(errors="replace"), token.encode()
         ):
-            raise lines.BadLine(f"token: it is {'wrong' if hello.get('token') else 'missing'}")
+            what = "wrong" if hello.get("token") else "missing"
+            raise lines.BadLine(
+                f"token: it is {what}. Send the host's GREENROOM_SIM_TOKEN, or else its GREENROOM_TOKEN"
+            )
         owner.attached(attachment, lines.hello(hello))
         while attachment.ending is None:
             owner.answered(attachment, await next_message())

@@ -25,6 +25,10 @@ def test_the_demo_trains_behind_closed_doors_and_a_second_up_starts_another(clus
     assert f"greenroom eval {first.path}" in output
     assert shell.score("latest")["mean_return"] == first["best_eval_return"] > 100
 
+    assert "Mean return" in cluster.compose(
+        "run", "--rm", "-T", "learner", "eval", f"/runs/{first.path.name}"
+    )
+
     cluster.compose("up", "-d")
     password = cluster.read("cat /secrets/redis-password")
     assert "NOAUTH" in cluster.read("redis-cli ping")

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from greenroom_core import arrays, checkpoint
 from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint, Counters, DamagedCheckpoint
 from greenroom_core.errors import UsageError
-from greenroom_core.run_folder import RunFolder
+from greenroom_core.run_folder import RunFolder, open_run
 from makers import SPACES
 
 
@@ -83,3 +85,16 @@ def test_a_failed_write_leaves_the_old_file(folder):
         checkpoint.write_atomically(folder.step_file(100), "not bytes")
     assert folder.load(100).checkpoint.counters.env_steps == 100
     assert len(list(folder.checkpoints.iterdir())) == 2
+
+
+def test_latest_also_looks_where_a_cluster_puts_its_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("GREENROOM_RUNS", raising=False)
+    for age, name in enumerate(("runs/old", "my out/new")):
+        (run := RunFolder(tmp_path / name)).path.mkdir(parents=True)
+        run.metrics.write_text("{}")
+        run.manifest.write_text("{}")
+        os.utime(run.manifest, (age, age))
+    assert open_run("latest").path.name == "old"
+    (tmp_path / ".env").write_bytes(b'A=1\r\nGREENROOM_RUNS="./my out" # results\r\n')
+    assert open_run("latest").path.name == "new"

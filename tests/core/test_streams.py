@@ -132,7 +132,7 @@ def test_tls_carries_a_stream_and_each_mismatch_is_named(served, tmp_path, monke
         with pytest.raises(Refused, match="is not trusted"):
             Link(LEARNER, server.address, "secret")
         monkeypatch.delenv("GREENROOM_TLS")
-        with pytest.raises(Disconnected, match="set GREENROOM_TLS at both ends"):
+        with pytest.raises(Disconnected, match="GREENROOM_TLS is set only there"):
             Link(LEARNER, server.address, "secret")
 
     monkeypatch.setenv("GREENROOM_TLS", str(ours))

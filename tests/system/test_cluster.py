@@ -129,6 +129,7 @@ def test_the_learner_needs_no_env_and_outlasts_an_actor_that_has_none_either(she
     learner = shell.learner("zoo:Counter", *QUICK, "--steps", "500")
     assert "There is no module 'zoo'" in shell.run("actor", "--learner", learner.address, status=2)
     learner.wait_for("has given up. There is no module 'zoo'")
+    assert "There is no module 'zoo'" in shell.run("status", learner.address)
     shell.run("actor", "--learner", learner.address, cwd=ZOO.parent)
     assert "Finished" in learner.finish()
 

@@ -30,7 +30,14 @@ def main(arguments: list[str]) -> int:
     needs_project |= command == "learner" and os.environ.get("GREENROOM_WORKER_IMAGE", "light") != "light"
     python = requirements.python_with_them() if needs_project else sys.executable
     line = [python, "-P", "-m", "greenroom", *arguments, *_split(_MORE_ARGUMENTS.get(command, ""))]
-    return init.run(line, restart=command in _MORE_ARGUMENTS)
+    status = init.run(line, restart=command in _MORE_ARGUMENTS)
+    if status == UsageError.exit_status and command in _MORE_ARGUMENTS:
+        named_by = "GREENROOM_SIMULATOR" if command == "simulator" else "GREENROOM_TARGET"
+        print(
+            f"In a cluster, /project is the folder GREENROOM_PROJECT, and {named_by} names the env.",
+            file=sys.stderr,
+        )
+    return status
 
 
 def _split(variable: str) -> list[str]:

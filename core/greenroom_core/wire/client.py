@@ -131,7 +131,7 @@ class Link:
             return Disconnected(_SILENT)
         if "failed to connect" in lowered:
             return Disconnected(
-                f"it hangs up at once. If it is running, set {variable} at both ends or neither"
+                f"it hangs up at once: it is starting or stopping, or {variable} is set only there"
             )
         return Disconnected("the connection was lost")
 
