@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from greenroom_core.arrays import Array
-from greenroom_core.settings.schema import PpoSettings
+from greenroom_core.settings.sections import PpoSettings
 from greenroom_learner.batch import Batch
 
 Tensors = Mapping[str, Array]

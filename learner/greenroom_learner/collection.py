@@ -10,7 +10,7 @@ import numpy as np
 
 from greenroom_core.errors import GreenroomError, ProtocolError
 from greenroom_core.messages import Fragment
-from greenroom_core.settings.schema import PpoSettings, Source
+from greenroom_core.settings.sections import PpoSettings, Source
 from greenroom_core.spaces import Spaces
 from greenroom_learner import validation
 from greenroom_learner.credit import Credit

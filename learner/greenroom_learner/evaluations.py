@@ -7,7 +7,7 @@ earned the score.
 from dataclasses import dataclass
 
 from greenroom_core.checkpoint import Checkpoint
-from greenroom_core.settings.schema import EvalSettings
+from greenroom_core.settings.sections import EvalSettings
 
 # An evaluator may work this long ahead of its share, so that a run of a few seconds is watched closely.
 _ADVANCE_SECONDS = 1.0

@@ -23,7 +23,8 @@ from greenroom_core.messages import (
     SimulatorState,
     Timeouts,
 )
-from greenroom_core.settings.schema import Settings, Source
+from greenroom_core.settings.schema import Settings
+from greenroom_core.settings.sections import Source
 from greenroom_core.timers import Timer, Timers
 from greenroom_core.wire.server import Peer
 from greenroom_learner.rate import Rate

@@ -11,7 +11,7 @@ from greenroom_core import packing
 from greenroom_core import sim_messages as m
 from greenroom_core.errors import ProtocolError
 from greenroom_core.inquiry import Inquiry, Status
-from greenroom_core.settings.schema import SimulatorSettings, TimeoutSettings
+from greenroom_core.settings.sections import SimulatorSettings, TimeoutSettings
 from greenroom_core.wire.server import Peer
 from greenroom_simulator import lines
 from greenroom_simulator.attach import Attachment

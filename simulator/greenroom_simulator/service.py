@@ -15,7 +15,7 @@ from greenroom_core.address import HANDLE, Address, bind
 from greenroom_core.errors import UsageError
 from greenroom_core.machine import keep_freed_memory
 from greenroom_core.messages import EnvRecipe
-from greenroom_core.settings.schema import SimulatorSettings, TimeoutSettings
+from greenroom_core.settings.sections import SimulatorSettings, TimeoutSettings
 from greenroom_core.supervision.supervisor import Death, Supervisor
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import SIMULATOR

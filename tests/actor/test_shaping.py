@@ -17,7 +17,7 @@ from greenroom_core.errors import BrokenContract, UsageError
 from greenroom_core.info_tally import means
 from greenroom_core.messages import EnvRecipe, Evaluate, Shaping, Wrapper
 from greenroom_core.policy import ActingPolicy
-from greenroom_core.settings.schema import PpoSettings
+from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.supervision.pulse import Pulse
 from greenroom_core.timers import Timers
 from greenroom_learner.ppo.update import Ppo

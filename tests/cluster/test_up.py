@@ -171,6 +171,24 @@ def test_a_worker_machine_joins_and_its_stale_copy_of_the_env_is_named(clusters,
     ]
 
 
+def test_a_module_of_the_users_needs_the_torch_image_and_a_table_is_cached_once(cluster):
+    (cluster.project / "table.csv").write_text("a;b\n0,5;1\n")
+    (cluster.project / "mine.py").write_text(
+        "import greenroom, slow\n"
+        "def make():\n    return slow.Slow(delay=0, size=greenroom.load_table('table.csv').values.size)\n"
+        "def net(space):\n    import torch\n    return torch.nn.Linear(2, 4)\n"
+    )
+    cluster.set(
+        target="mine.py:make", args="--steps 1 --set model.module=mine.py:net --set eval.episodes=1", actors=1
+    )
+    cluster.compose("up", "-d", "learner", "actor")
+    cluster.wait_for_log("learner", "set GREENROOM_WORKER_IMAGE=cpu")
+    cluster.set(worker_image="cpu")
+    cluster.compose("up", "-d", "actor", "evaluator")
+    assert cluster.wait_for_end() == 0
+    assert cluster.read("ls /cache/*/greenroom/tables/*/*.table | wc -l", "actor") == "1"
+
+
 def test_bad_settings_end_up_with_their_cause(cluster):
     cluster.set(target="slow.toml", args="--set ppo.gama=0.9", actors=0)
     assert "Did you mean ppo.gamma?" in cluster.compose(*UNTIL_THE_END, "learner", status=2)

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom_core.checkpoint import Checkpoint, Counters
-from greenroom_core.settings.schema import EvalSettings
+from greenroom_core.settings.sections import EvalSettings
 from greenroom_learner.evaluations import Evaluations
 
 

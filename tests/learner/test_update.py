@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from greenroom_core.errors import UsageError
 from greenroom_core.inputs import Inputs
 from greenroom_core.policy import ActingPolicy, Critic, to_weights
-from greenroom_core.settings.schema import PpoSettings
+from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces import DictSpace, Discrete
 from greenroom_core.timers import Timers
 from greenroom_learner import device

@@ -4,6 +4,7 @@ The folders in tests/formats are never written again.
 """
 
 import shutil
+import sys
 
 import pytest
 
@@ -43,3 +44,13 @@ def test_an_old_run_acts_scores_and_resumes(shell, version):
     shell.train("--resume", "--steps", 2 * steps)
     assert run.updates()[: len(history)] == history
     assert run["env_steps"] >= 2 * steps
+
+
+def test_a_policy_with_a_cnn_and_memory_acts_without_torch(shell):
+    script = (
+        "import sys, exotic, greenroom\n"
+        "seen, info = exotic.Puzzle().reset()\n"
+        "greenroom.load_policy('formats/2').act(seen, **info)\n"
+        "print('torch' in sys.modules)"
+    )
+    assert shell.program(sys.executable, "-c", script, cwd=ROOT / "tests").finish() == "False\n"

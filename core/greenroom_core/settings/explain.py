@@ -8,7 +8,8 @@ from pydantic.fields import FieldInfo
 
 from greenroom_core.errors import UsageError
 from greenroom_core.settings.foreign import ABSENT, FOREIGN, Foreign
-from greenroom_core.settings.schema import Section, Settings, Source
+from greenroom_core.settings.schema import Settings
+from greenroom_core.settings.sections import Section, Source
 
 
 @dataclass(frozen=True)

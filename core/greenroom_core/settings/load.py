@@ -21,7 +21,8 @@ from greenroom_core.errors import UsageError
 from greenroom_core.machine import usable_cores
 from greenroom_core.settings import presets
 from greenroom_core.settings.explain import unknown_key
-from greenroom_core.settings.schema import Section, Settings
+from greenroom_core.settings.schema import Settings
+from greenroom_core.settings.sections import Section
 
 Layer = dict[str, Any]
 S = TypeVar("S", bound=Section)

@@ -4,7 +4,8 @@ import math
 
 from greenroom_core.address import is_handle
 from greenroom_core.architecture import Architecture
-from greenroom_core.settings.schema import Settings, Source
+from greenroom_core.settings.schema import Settings
+from greenroom_core.settings.sections import Source
 
 
 def count(number: int, noun: str) -> str:

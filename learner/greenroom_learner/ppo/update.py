@@ -9,7 +9,7 @@ from torch import Tensor
 from greenroom_core import masks
 from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
-from greenroom_core.settings.schema import PpoSettings
+from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces import counts
 from greenroom_core.timers import Timers
 from greenroom_core.torch_arrays import as_tensor
