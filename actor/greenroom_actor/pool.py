@@ -78,9 +78,7 @@ class Pool(ABC):
 
     def banned(self, envs: Array, seen: Array) -> Array | None:
         """The choices that these envs, which show `seen`, do not allow. None if there are no masks."""
-        banned = self._masks.in_observations(seen)
-        if banned is None and self._banned is not None:
-            banned = self._banned[envs]
+        banned = self._masks.in_observations(seen) if self._banned is None else self._banned[envs]
         if banned is not None:
             self._masks.check(banned)
         return banned

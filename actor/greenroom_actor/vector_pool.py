@@ -10,7 +10,7 @@ from greenroom_core import contract, packing
 from greenroom_core.arrays import Array
 from greenroom_core.envs import spaces_of, time_limit
 from greenroom_core.errors import BrokenContract
-from greenroom_core.masks import KEY
+from greenroom_core.masks import KEY, row_of
 from greenroom_core.sampling import at_random
 from greenroom_core.supervision.pulse import Pulse
 
@@ -62,7 +62,7 @@ class VectorPool(Pool):
             present = None if self._mask_method else info.get(f"_{KEY}")
             for env in np.arange(self.size)[envs].tolist():
                 if present is None or present[env]:
-                    self._ban_table()[env] = self._masks.read(_of_env(masks, env))
+                    self._ban_table()[env] = self._masks.read(row_of(masks, env))
 
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
         every_action = self._idle_actions.copy()
@@ -125,9 +125,3 @@ def _masks_of_each(vector: Any) -> Any:
     ):
         return lambda: inner.call("action_masks")
     return None
-
-
-def _of_env(masks: Any, env: int) -> Any:
-    if isinstance(masks, dict):
-        return {key: _of_env(part, env) for key, part in masks.items() if not key.startswith("_")}
-    return masks[env]

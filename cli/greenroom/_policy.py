@@ -13,7 +13,7 @@ from greenroom_core import packing
 from greenroom_core.arrays import Array
 from greenroom_core.checkpoint import Checkpoint
 from greenroom_core.errors import BrokenContract, UsageError
-from greenroom_core.masks import USED, Masks
+from greenroom_core.masks import USED, Masks, row_of
 from greenroom_core.policy import ActingPolicy, Critic
 from greenroom_core.run_folder import open_checkpoint
 from greenroom_core.spaces import Box, Discrete, Nested, leaves
@@ -86,14 +86,14 @@ class Policy:
             banned = (
                 self._masks.in_observations(batch)
                 if masks is None
-                else np.array([*map(self._masks.read, masks)])
+                else np.array([self._masks.read(row_of(masks, row)) for row in range(len(batch))])
             )
             if banned is not None:
                 self._masks.check(banned)
         except BrokenContract as error:
             raise UsageError(str(error)) from None
-        if banned is not None and len(banned) != len(batch):
-            raise UsageError(f"A batch of {len(batch)} needs as many masks, not {len(banned)}.")
+        except (IndexError, TypeError):
+            raise UsageError(f"A batch of {len(batch)} needs as many masks.") from None
         return banned
 
     def _batch(self, obs: Any) -> tuple[Array, bool]:
@@ -102,8 +102,13 @@ class Policy:
             arrays = [np.asarray(value, np.float64) for value in packing.pick(space, obs)]
         except (TypeError, ValueError) as error:
             hint = " env.reset() returns (observation, info)." if isinstance(obs, tuple) else ""
-            cause = f": obs{error}" if isinstance(space, Nested) else f", not a {type(obs).__name__}"
-            raise UsageError(f"The policy takes an observation from {space}{cause}.{hint}") from None
+            if isinstance(space, Nested):
+                raise UsageError(
+                    f"The observation{error}.{hint} The policy takes one from {space}."
+                ) from None
+            raise UsageError(
+                f"The policy takes an observation from {space}, not a {type(obs).__name__}.{hint}"
+            ) from None
         single = arrays[0].shape == leaves(space)[0].space.shape
         rows = () if single else arrays[0].shape[:1]
         for (path, leaf), array in zip(leaves(space), arrays, strict=True):

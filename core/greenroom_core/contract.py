@@ -1,6 +1,7 @@
 """Calls into one env, watched by the pulse and held to Gymnasium's contract."""
 
 import copy
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,10 @@ from greenroom_core.errors import BrokenContract
 from greenroom_core.masks import KEY
 from greenroom_core.spaces import Box, Space, leaves
 from greenroom_core.supervision.pulse import Call, Pulse
+
+_warned_of: set[str] = set()
+
+log = logging.getLogger("greenroom")
 
 
 def reset(
@@ -62,7 +67,7 @@ def close(env: Any, pulse: Pulse, lane: int = 0) -> None:
 def observation(value: Any, space: Space, rows: tuple[int, ...] = (), what: str = "observation") -> Array:
     """`value` as it is stored. It may still be the env's own buffer."""
     if isinstance(space, Box):
-        return shaped(what, value, (*rows, *space.shape), space.dtype)
+        return _cast(what, shaped(what, value, (*rows, *space.shape), None), space.dtype)
     try:
         values = packing.pick(space, value)
     except ValueError as error:
@@ -72,8 +77,23 @@ def observation(value: Any, space: Space, rows: tuple[int, ...] = (), what: str 
         array = shaped(what + path, each, (*rows, *leaf.shape), None)
         if not isinstance(leaf, Box) and (odd := packing.stranger(leaf, array)):  # Before a cast can hide it.
             raise BrokenContract(f"The env gave the {what}{path}{odd}.")
-        arrays.append(array.astype(leaf.dtype, copy=False))
+        arrays.append(_cast(what + path, array, leaf.dtype))
     return packing.pack(space, arrays)
+
+
+def _cast(what: str, array: Array, dtype: np.dtype[Any]) -> Array:
+    cast = array.astype(dtype, copy=False)
+    if array.dtype.kind == "f" and dtype.kind != "f" and what not in _warned_of and (cast != array).any():
+        _warned_of.add(what)
+        log.warning(
+            "The env's %s holds %g, which its space's dtype, %s, turns into %s. Declare the dtype that it "
+            "has.",
+            what,
+            array[cast != array].flat[0],
+            dtype,
+            cast[cast != array].flat[0],
+        )
+    return cast
 
 
 def reward(value: Any) -> float:

@@ -12,6 +12,7 @@ from gymnasium.vector import VectorEnv
 from greenroom_core import atari, importing
 from greenroom_core.errors import UsageError
 from greenroom_core.gym_spaces import from_gym, type_name
+from greenroom_core.masks import KEY
 from greenroom_core.messages import EnvRecipe
 from greenroom_core.spaces import Spaces
 from greenroom_core.world import World, is_pettingzoo
@@ -40,6 +41,8 @@ class EnvMaker:
 
     def make(self, index: int) -> AnyEnv:
         env = self._make_bare(index)
+        if self._wrappers and isinstance(env, gym.Env) and _has_mask_key(env.observation_space):
+            env = _MaskInInfo(env)
         for name, wrapper, args in self._wrappers:
             try:
                 inspect.signature(wrapper).bind(env, **args)
@@ -60,7 +63,10 @@ class EnvMaker:
                 raise UsageError(f"{self.name} needs another package: {error}") from None
         env = _checked(self._target(**self._arguments(self._target, index, {})), self.name)
         if isinstance(env, VectorEnv) and self._time_limit:
-            raise UsageError(f"{self.name} is a vector env, which max_episode_steps cannot limit.")
+            raise UsageError(
+                f"{self.name} is a vector env, which max_episode_steps cannot limit. Set a limit in its "
+                "factory."
+            )
         if self._time_limit and isinstance(env, gym.Env):
             return gym.wrappers.TimeLimit(env, self._time_limit)
         return env
@@ -110,6 +116,22 @@ class EnvMaker:
             accepted = ", ".join(signature.parameters) or "nothing"
             raise UsageError(f"env_args do not fit {self.name}: {error}. It takes: {accepted}.") from None
         return args
+
+
+def _has_mask_key(space: object) -> bool:
+    return isinstance(space, gym.spaces.Dict) and KEY in space.spaces
+
+
+class _MaskInInfo(gym.Wrapper[Any, Any, Any, Any]):
+    """Wrappers flatten, stack and filter observations, and a mask that is in one must outlive that."""
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        seen, info = self.env.reset(seed=seed, options=options)
+        return seen, {**info, KEY: seen[KEY]}
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        seen, reward, terminated, truncated, info = self.env.step(action)
+        return seen, reward, terminated, truncated, {**info, KEY: seen[KEY]}
 
 
 def _checked(env: Any, maker: str) -> Any:

@@ -64,6 +64,13 @@ class Masks:
             )
 
 
+def row_of(masks: Any, row: int) -> Any:
+    """One env's mask from a batch, which is a sequence of masks, or a dict of batches."""
+    if isinstance(masks, Mapping):
+        return {key: row_of(part, row) for key, part in masks.items() if not key.startswith("_")}
+    return masks[row]
+
+
 def _flat(mask: Any) -> Array:
     if isinstance(mask, Mapping):
         mask = [mask[key] for key in sorted(mask)]

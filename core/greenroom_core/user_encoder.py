@@ -31,21 +31,38 @@ class UserEncoder(nn.Module):
             if not isinstance(self.module, nn.Module):
                 raise UsageError(f"{self._name} gave a {type_name(self.module)}, not a torch.nn.Module.")
             self.eval()
-            images = self._inputs.split(np.stack([packing.any_member(space)] * 2)).images
-            with torch.no_grad():  # This also gives lazy layers their sizes.
-                trial = self(torch.zeros(2, self._inputs.size), [as_tensor(each) for each in images])
+            self._try(2)  # This also gives lazy layers their sizes.
+            first, again = self._try(1), self._try(1)
         except UsageError:
             raise
         except Exception as error:
-            raise UsageError(f"model.module, {self._name}, failed:\n{users_traceback(error)}") from None
-        if not (isinstance(trial, Tensor) and trial.ndim == 2 and len(trial) == 2):
-            gave = f"the shape {list(trial.shape)}" if isinstance(trial, Tensor) else f"a {type_name(trial)}"
             raise UsageError(
-                f"{self._name} must return [batch, features], but for a batch of 2 it gave {gave}."
-            )
-        if {parameter.dtype for parameter in self.parameters()} | {trial.dtype} != {torch.float32}:
+                f"model.module, {self._name}, is built with the observation space and model.module_args, and "
+                "then "
+                f"called on a batch. That failed:\n{users_traceback(error)}"
+            ) from None
+        if {parameter.dtype for parameter in self.parameters()} | {first.dtype} != {torch.float32}:
             raise UsageError(f"The parameters and the result of {self._name} must be float32.")
-        self.size = trial.shape[1]
+        if not torch.allclose(first, again, equal_nan=True):
+            raise UsageError(
+                f"{self._name} gives two results for one observation, so actors and learner would disagree. "
+                "Look "
+                "for randomness that stays on in eval mode, such as F.dropout without training=self.training."
+            )
+        self.size = first.shape[1]
+
+    @torch.no_grad()
+    def _try(self, rows: int) -> Tensor:
+        images = self._inputs.split(np.stack([packing.any_member(self._inputs.space)] * rows)).images
+        result = self(torch.ones(rows, self._inputs.size), [as_tensor(each) for each in images])
+        if not (isinstance(result, Tensor) and result.ndim == 2 and len(result) == rows):
+            gave = (
+                f"the shape {list(result.shape)}" if isinstance(result, Tensor) else f"a {type_name(result)}"
+            )
+            raise UsageError(
+                f"{self._name} must return [batch, features], but for a batch of {rows} it gave {gave}."
+            )
+        return result
 
     def forward(self, features: Tensor, images: Sequence[Tensor]) -> Tensor:
         pictures = (

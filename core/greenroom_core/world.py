@@ -31,9 +31,10 @@ class World:
     def __init__(self, env: Any, time_limit: int | None) -> None:
         if hasattr(env, "agent_iter"):
             raise UsageError(
-                "This PettingZoo env takes turns, and Greenroom needs the parallel form. Name its "
-                "parallel_env, "
-                "or wrap it in pettingzoo.utils.turn_based_aec_to_parallel."
+                "This PettingZoo env takes turns, and Greenroom needs one whose agents act together. Name "
+                "its "
+                "parallel_env, if it has one. For a board game, write a gymnasium.Env that plays the "
+                "opponent."
             )
         self.env, self.max_episode_steps, self.over = env, time_limit, False
         if not (agents := list(getattr(env, "possible_agents", None) or ())):

@@ -1,4 +1,4 @@
-"""Warns, once each, of settings that the first updates show to be of no use."""
+"""Says, once each, what the first updates show about the env and the settings."""
 
 import logging
 from collections.abc import Collection
@@ -7,6 +7,7 @@ from typing import Any
 from greenroom_core.checkpoint import Counters
 from greenroom_core.settings.plan import count
 from greenroom_core.settings.schema import Settings
+from greenroom_learner.batch import Batch
 from greenroom_learner.roster import Member
 
 _SHARE_OF_RUN = 0.1
@@ -17,9 +18,14 @@ log = logging.getLogger("greenroom")
 class Omens:
     def __init__(self, settings: Settings) -> None:
         self._budget, self._unseen = settings.steps, set(settings.log_info)
-        self._warned_of_budget = False
+        self._warned_of_budget = self._told_of_masks = False
 
-    def read(self, line: dict[str, Any], counters: Counters, actors: Collection[Member]) -> None:
+    def read(
+        self, batch: Batch, line: dict[str, Any], counters: Counters, actors: Collection[Member]
+    ) -> None:
+        if batch.banned is not None and not self._told_of_masks:
+            self._told_of_masks = True
+            log.info("The env has action masks, and they are heeded.")
         self._unseen -= {key for key, value in line.get("info", {}).items() if value is not None}
         well_begun = counters.env_steps >= _SHARE_OF_RUN * self._budget
         if self._unseen and counters.episodes and (well_begun or counters.updates >= 10):

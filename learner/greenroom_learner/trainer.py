@@ -87,7 +87,7 @@ class Trainer:
                 self._publish_state()
                 self._credit.end_update(now)
                 self._hub.evaluations.offer(self.state)
-                self._omens.read(line, self.state.counters, self._hub.collection.actors.values())
+                self._omens.read(batch, line, self.state.counters, self._hub.collection.actors.values())
 
     def _sound_state(self) -> Tensors:
         if finite(tensors := self._algorithm.state()):

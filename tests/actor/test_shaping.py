@@ -130,3 +130,12 @@ def test_atari_scores_are_raw():
         build_pool(
             Order(EnvRecipe("ALE/Pong-v5", "episodic_life = true", atari_frames=True), [], 1, True), Pulse()
         )
+
+
+@pytest.mark.parametrize("wrapper", [("FlattenObservation", ""), ("FrameStackObservation", "stack_size = 2")])
+def test_a_mask_in_the_observation_outlives_a_wrapper(wrapper):
+    recipe = EnvRecipe(
+        "exotic:Picky", "way = 'key'", None, (Wrapper(f"gymnasium.wrappers:{wrapper[0]}", wrapper[1]),)
+    )
+    fragment = collect(build_pool(Order(recipe, [], 2, exact=False), Pulse()), 20)
+    assert (np.unpackbits(fragment.banned, axis=1).sum(1) == 1398).all()

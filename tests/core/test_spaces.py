@@ -129,3 +129,9 @@ def test_what_is_no_image_and_what_is_a_large_one():
     )
     assert Image.of(image(4, 84, 84)).layers()[1:] == (3136, 512)
     assert Image.of(image(1080, 1920, 3)).layers()[1] < 20_000
+
+
+def test_pixels_that_a_cast_would_blacken_are_warned_of_once(caplog):
+    for value in (200.0, 0.5, 0.25):
+        contract.observation(np.full((2, 2), value), image(2, 2), what="picture")
+    assert [record.getMessage()[:28] for record in caplog.records] == ["The env's picture holds 0.5,"]

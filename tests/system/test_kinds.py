@@ -3,6 +3,7 @@
 import functools
 import tomllib
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -43,6 +44,12 @@ def test_nested_spaces_pixels_memory_and_masks_are_learned_and_go_through_a_hand
     assert run.updates()[0]["info"]["earned.cue"] == pytest.approx(0.5, abs=0.15)
     assert play(greenroom.load_policy(run.path, "last"), exotic.Puzzle()) > 3.75
 
+    many = gym.vector.SyncVectorEnv([exotic.Puzzle] * 3)
+    seen, info = many.reset(seed=0)
+    assert many.step(greenroom.load_policy(run.path).act(seen, action_mask=info["action_mask"]))[1].shape == (
+        3,
+    )
+
     handle = shell.host(f"{EXOTIC}:Puzzle").handle
     with greenroom.connect(handle) as env:
         assert (env.observation_space, env.action_space) == (
@@ -82,6 +89,7 @@ def test_blackjack_trains_and_text_is_refused_by_its_key(shell):
 def test_a_mask_from_a_method_holds_through_a_shared_simulator(shell):
     run = shell.train(f"{EXOTIC}:Picky", "--shared", "--steps", 500, *QUICK, *sets(env_args__way="method"))
     assert "illegal" not in shell.output
+    assert "The env has action masks" in shell.output
     assert run.updates()[0]["entropy"] == pytest.approx(np.log(2), abs=0.02)
     assert run["eval_return"] >= 1
     with pytest.raises(greenroom.UsageError, match="mask is empty"):

@@ -60,7 +60,8 @@ def describe_network(architecture: Architecture) -> str:
     stages = (
         [architecture.module]
         if architecture.module
-        else [f"a CNN for observation{path}" for path in architecture.images]
+        else [f"a CNN for {' and one for '.join(f'observation{path}' for path in architecture.images)}"]
+        * bool(architecture.images)
     )
     stages += [f"{architecture.memory.upper()} memory of {architecture.memory_size}"] * bool(
         architecture.state_size
