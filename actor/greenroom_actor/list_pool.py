@@ -20,7 +20,8 @@ from greenroom_core.spaces import Discrete
 from greenroom_core.supervision.pulse import LANES, Pulse
 
 _WORTH_A_THREAD = 0.0005  # A wait shorter than this is cheaper than the handover to a thread and back.
-_WAITS_IN_A_ROW = 2  # One may have been the system running another process.
+# One wait may have been for the GIL. Over a long run, so may any two in a row.
+_WAITS_IN_A_ROW, _WAITS_LATER, _EARLY_STEPS = 2, 10, 50
 _ONE_LONG_WAIT = 0.25
 _FINISH_SECONDS = 2.0
 
@@ -49,7 +50,7 @@ class ListPool(Pool):
         self._measuring = stepping == "auto" and self.size > 1
         self._waits: dict[int, int] = dict.fromkeys(range(self.size), 0)  # Of the envs under suspicion.
         self._lanes: Lanes[_Event] = Lanes()
-        self._round, self._once = 0, False
+        self._round, self._once, self._steps = 0, False, 0
         self._playing, self._ready = np.ones(self.size, bool), np.zeros(self.size, bool)
 
     @property
@@ -79,6 +80,7 @@ class ListPool(Pool):
         space = self.spaces.action
         self._ready[envs] = False
         self.stepping += len(envs)
+        self._steps += 1
         for row, env in enumerate(envs.tolist()):
             action = actions[row] if isinstance(space, Discrete) else packing.unpack(space, actions[row, ...])
             self._call(env, events, self._step, action)
@@ -115,7 +117,8 @@ class ListPool(Pool):
             waited = suspect and time.thread_time() - cpu < seconds / 2
             waited &= blocked is None or blocked != times_blocked()  # Else the machine is only crowded.
             self._waits[env] = self._waits[env] + 1 if waited else 0
-            if self._waits[env] >= _WAITS_IN_A_ROW or (seconds > _ONE_LONG_WAIT and (waited or not suspect)):
+            enough = _WAITS_IN_A_ROW if self._steps < _EARLY_STEPS else _WAITS_LATER
+            if self._waits[env] >= enough or (seconds > _ONE_LONG_WAIT and (waited or not suspect)):
                 self._threaded |= {env} if env + 1 < LANES else set()
 
     def _reset(
