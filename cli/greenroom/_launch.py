@@ -16,10 +16,11 @@ from greenroom._process import redis_url
 from greenroom._request import Prepared, Request, prepare
 from greenroom_core.address import HANDLE, Address, bind, check_exposure, read_token
 from greenroom_core.errors import UsageError
-from greenroom_core.machine import usable_cores
 from greenroom_core.settings import plan
 from greenroom_core.supervision.signals import on_interrupt
+from greenroom_learner import following
 from greenroom_learner.ending import INTERRUPTED, Ending
+from greenroom_learner.ranks import Ranks, under_torchrun
 from greenroom_learner.run import Placement, Run
 
 log = logging.getLogger("greenroom")
@@ -33,10 +34,23 @@ class Outcome:
     summary: dict[str, Any] = field(default_factory=dict)
 
 
-def launch(request: Request, ending: Ending) -> Outcome:
+def launch(request: Request, ending: Ending, *, may_rank: bool = True) -> Outcome:
+    """Under `torchrun`, every rank runs the same command."""
+    if not (may_rank and under_torchrun()):
+        return _lead(request, ending, None)
+    ranks = Ranks()
+    if ranks.rank:
+        log.setLevel(logging.WARNING)
+        following.follow(ranks)
+        return Outcome(Path())
+    with following.leading(ranks):
+        return _lead(request, ending, ranks)
+
+
+def _lead(request: Request, ending: Ending, ranks: Ranks | None) -> Outcome:
     prepared = prepare(request)
     settings, folder, resumed = prepared.settings, prepared.folder, prepared.origin.resumed
-    placement = _place(request, prepared)
+    placement = _place(request, prepared, ranks)
     if (
         resumed
         and resumed.counters.env_steps >= settings.steps
@@ -105,7 +119,7 @@ def _how_to_continue(request: Request, path: str) -> str:
     return " ".join(["greenroom", command, *options, "--resume", "--out", shlex.quote(path)])
 
 
-def _place(request: Request, prepared: Prepared) -> Placement:
+def _place(request: Request, prepared: Prepared, ranks: Ranks | None) -> Placement:
     settings = prepared.settings
     local_actors = sum(source.actors for source in settings.all_sources) * request.local_workers
     if request.listen:
@@ -116,10 +130,8 @@ def _place(request: Request, prepared: Prepared) -> Placement:
     else:
         raise UsageError("With no actors of its own, a run needs --listen so that others can join it.")
     redis = redis_url(request.redis)
-    # An actor on a learner's machine is invisible from here, so a core is left for one.
-    spare_cores = max(1, usable_cores() - max(1, local_actors))
     evaluator, handle = request.local_workers and settings.eval.actors > 0, None
     if settings.shared:
         with bind(Address(listen.host, 0)) as vacant:
             handle = f"{HANDLE}:{vacant.getsockname()[1]}"
-    return Placement(listen, token, redis or "", spare_cores, evaluator, handle)
+    return Placement(listen, token, redis or "", local_actors, evaluator, handle, ranks)

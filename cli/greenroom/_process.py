@@ -34,7 +34,7 @@ def set_up_logging(*, stdout: bool = True, quiet: bool = False) -> None:
 
 
 def limit_numpy_threads() -> None:
-    """Call before NumPy loads. The learner's threads are torch's, and OpenBLAS's would spin beside them."""
+    """Call before NumPy loads. The learner runs threads of its own, and OpenBLAS's would spin beside them."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 

@@ -22,7 +22,7 @@ def main() -> None:
     result: dict[str, Any]
     try:
         request = job["request"] | {"overrides": tomllib.loads(job["request"]["overrides"])}
-        outcome = launch(Request(**request), ending)
+        outcome = launch(Request(**request), ending, may_rank=False)
         exit_status = outcome.exit_status
         result = {"error": outcome.error, "path": str(outcome.path.absolute()), "summary": outcome.summary}
     except GreenroomError as error:

@@ -10,6 +10,8 @@ from greenroom_core import packing
 from greenroom_core.arrays import Array
 from greenroom_core.spaces import Box, Space, counts, leaves
 
+OBSERVATION_CLIP = 10.0
+_VARIANCE_FLOOR = 1e-8
 _SMALLEST_IMAGE = 7
 _NATURE_SIDE = 36  # The least that the Nature CNN's kernels fit.
 _LARGEST_MAP = 12
@@ -124,6 +126,22 @@ class Inputs:
             _side_by_side(ones, rows) + self._firsts if ones else _NO_ONES,
             images,
         )
+
+    def features(self, parts: Parts, scaling: Array) -> Array:
+        """[n, size], with the numbers normalised."""
+        x: Array = parts.numbers - scaling[0]
+        x *= scaling[1]
+        np.minimum(np.maximum(x, -OBSERVATION_CLIP, out=x), OBSERVATION_CLIP, out=x)
+        if self.size > self.numbers:
+            numbers, x = x, np.zeros((len(x), self.size), np.float32)
+            x[:, : self.numbers] = numbers
+            x[np.arange(len(x))[:, None], parts.ones] = 1
+        return x
+
+
+def scaling(mean: Array, variance: Array) -> Array:
+    """[2, numbers]: what to subtract from each, and what to multiply it by then."""
+    return np.array([mean, (variance + _VARIANCE_FLOOR) ** -0.5], np.float32)
 
 
 _NO_ONES: Array = np.zeros((0, 0), np.int64)

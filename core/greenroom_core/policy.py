@@ -9,12 +9,11 @@ import numpy as np
 from greenroom_core import arrays, layers
 from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
+from greenroom_core.inputs import scaling
 from greenroom_core.masks import BANNED_LOGIT
 from greenroom_core.messages import Weights
 from greenroom_core.sampling import distribution
 
-OBSERVATION_CLIP = 10.0
-VARIANCE_FLOOR = 1e-8
 ACTING = ("observation.", "encoder.", "memory.", "policy.")  # The tensors that a worker needs.
 
 Tensors = Mapping[str, Array]
@@ -26,19 +25,11 @@ class _Trunk:
     def __init__(self, architecture: Architecture, tensors: Tensors, module: Any) -> None:
         self._architecture, self._inputs, self._tensors = architecture, architecture.inputs, tensors
         self._module = module
-        self._mean = tensors["observation.mean"].astype(np.float32)
-        self._scale = ((tensors["observation.variance"] + VARIANCE_FLOOR) ** -0.5).astype(np.float32)
+        self._scaling = scaling(tensors["observation.mean"], tensors["observation.variance"])
 
     def __call__(self, observations: Array, states: Array | None) -> tuple[Array, Array | None]:
-        x, ones, images = self._inputs.split(observations)
-        if self._inputs.numbers:
-            x = x - self._mean
-            x *= self._scale
-            np.minimum(np.maximum(x, -OBSERVATION_CLIP, out=x), OBSERVATION_CLIP, out=x)
-        if ones.size:
-            numbers, x = x, np.zeros((len(x), self._inputs.size), np.float32)
-            x[:, : self._inputs.numbers] = numbers
-            x[np.arange(len(x))[:, None], ones] = 1
+        parts = self._inputs.split(observations)
+        x, images = self._inputs.features(parts, self._scaling), parts.images
         if self._module:
             x = self._module.in_numpy(x, images)
         elif images:

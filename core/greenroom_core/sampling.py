@@ -24,6 +24,7 @@ class ActionLayout:
         choices = np.arange(self.counts.max(initial=1))
         # [whole numbers, the most choices]: which output each choice is, and where a row is too short.
         self.padding = choices >= self.counts[:, None]
+        self.ragged = bool(self.padding.any())
         self.places = np.where(self.padding, 0, (np.cumsum(self.counts) - self.counts)[:, None] + choices)
 
 

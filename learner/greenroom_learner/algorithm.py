@@ -11,8 +11,11 @@ Tensors = Mapping[str, Array]
 
 
 class OnProgress(Protocol):
-    def __call__(self, fraction: float, *, epoch_end: bool) -> None:
-        """Called after each gradient step but the last. It may raise, which abandons the update."""
+    def __call__(self, done: float, learnt: float, *, epoch_end: bool) -> None:
+        """Called after each gradient step. It may raise, which abandons the update.
+
+        `done` is the share of the update's work that is behind, and `learnt` the share of the policy's.
+        """
 
 
 class Algorithm(Protocol):

@@ -31,6 +31,10 @@ class Batch:
     def steps(self) -> int:
         return len(self.rewards)
 
+    def banned_choices(self, choices: int) -> Array | None:
+        """bool [n, choices]"""
+        return None if self.banned is None else np.unpackbits(self.banned, axis=1, count=choices).view(bool)
+
 
 def assemble(arrivals: Sequence[Arrival]) -> Batch:
     fragments = [arrival.fragment for arrival in arrivals]

@@ -108,9 +108,9 @@ class Credit:
         account.expect(now)
 
     @property
-    def in_use(self) -> bool:
-        """Somebody may be acting, and so would use new weights."""
-        return any(account.outstanding for account in self._accounts.values())
+    def holders(self) -> int:
+        """How many actors may be acting, and so would use new weights."""
+        return sum(account.outstanding > 0 for account in self._accounts.values())
 
     def batch_size(self, queued: int, now: float) -> int:
         """How many of the queued steps to train on now; 0 to wait for more."""

@@ -1,44 +1,79 @@
-"""Chooses the learner's device, once."""
+"""Chooses the learner's device, once. Where there can be no GPU, it does so without loading torch."""
 
+import ctypes
+import gc
+import os
+import sys
 import warnings
 from dataclasses import dataclass
-
-import torch
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from greenroom_core.errors import UsageError
+
+if TYPE_CHECKING:
+    from greenroom_learner.ranks import Ranks
 
 
 @dataclass(frozen=True)
 class Choice:
-    device: torch.device
-    description: str
+    name: str  # As torch has it.
+    remark: str = ""  # The GPU's name, or why there is none.
 
 
-def choose(wanted: str, threads: int) -> Choice:
-    torch.set_num_threads(threads)
-    cpu = f"the CPU with {threads} thread{'s' if threads > 1 else ''}"
+def load_torch() -> Any:
+    # A thread that spins at a barrier keeps its core from the actor, or from the thread that it waits for.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    gc.disable()  # Searching torch's objects for garbage, again and again, is a fifth of its import.
+    try:
+        import torch
+    finally:
+        gc.freeze()
+        gc.enable()
+    return torch
+
+
+def choose(wanted: str, ranks: "Ranks | None" = None) -> Choice:
     if wanted == "cpu":
-        return Choice(torch.device("cpu"), cpu)
+        return Choice("cpu")
+    if wanted == "auto" and not has_gpu_driver():
+        return Choice("cpu", "no cuda: there is no GPU driver")
+    torch = load_torch()
     name = wanted if wanted != "auto" else "mps" if torch.backends.mps.is_built() else "cuda"
-    device = torch.device(name)
-    if (reason := why_not(device)) is None:
-        return Choice(
-            device, f"{name} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else name
+    if ranks and name != "cuda":
+        raise UsageError(
+            f"Under torchrun each rank takes a GPU of its own, so use cuda or cpu and not {name}."
         )
+    name = f"cuda:{ranks.local_rank}" if ranks else name
+    if (reason := why_not(name)) is None:
+        if name.startswith("cuda:"):
+            torch.cuda.set_device(name)
+        return Choice(name, torch.cuda.get_device_name(name) if name.startswith("cuda") else "")
     if wanted != "auto":
-        raise UsageError(f"Cannot train on {wanted}: {reason}. Use --device auto or --device cpu.")
-    return Choice(torch.device("cpu"), f"{cpu} (no {name}: {reason})")
+        raise UsageError(f"Cannot train on {name}: {reason}. Use --device auto or --device cpu.")
+    return Choice("cpu", f"no {name}: {reason}")
 
 
-def why_not(device: torch.device) -> str | None:
+def has_gpu_driver() -> bool:
+    """NVIDIA's, AMD's (which torch also calls cuda, and WSL hides behind dxg) or Apple's."""
+    if sys.platform == "darwin" or any(Path("/dev", name).exists() for name in ("kfd", "dxg")):
+        return True
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return Path("/dev/nvidiactl").exists()  # torch may know of a folder that the loader does not.
+    return True
+
+
+def why_not(name: str) -> str | None:
     """Runs a real kernel: a GPU can be listed and still be too old for this build of torch, or full."""
-    built = {"cuda": torch.backends.cuda.is_built, "mps": torch.backends.mps.is_built}
-    if device.type in built and not built[device.type]():
+    torch, kind = load_torch(), name.partition(":")[0]
+    if kind in ("cuda", "mps") and not getattr(torch.backends, kind).is_built():
         return "this build of torch lacks it"
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            ones = torch.ones(8, 8, device=device)
+            ones = torch.ones(8, 8, device=name)
             return None if (ones @ ones).sum().item() == 512 else "a test kernel gave a wrong result"
     except Exception as error:  # Drivers fail with many types.
         return str(error).strip().split("\n")[0].split(". ")[0].rstrip(".") or type(error).__name__

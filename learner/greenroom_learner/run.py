@@ -1,7 +1,6 @@
 """A run, from listening to its summary."""
 
 import contextlib
-import gc
 import logging
 import secrets
 from collections.abc import Sequence
@@ -9,19 +8,24 @@ from dataclasses import dataclass
 
 from greenroom_core import timers
 from greenroom_core.address import Address
+from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint, Counters
 from greenroom_core.errors import GreenroomError
-from greenroom_core.machine import keep_freed_memory
+from greenroom_core.machine import keep_freed_memory, usable_cores
 from greenroom_core.messages import ACTOR, EVALUATOR, RedisKey, Score
 from greenroom_core.run_folder import RunFolder
 from greenroom_core.settings import load, plan
 from greenroom_core.settings.schema import Settings
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
+from greenroom_learner import device, following
+from greenroom_learner.algorithm import Algorithm
 from greenroom_learner.ending import FAILED, FINISHED, INTERRUPTED, TARGET_REACHED, Ended, Ending, Verdict
 from greenroom_learner.hub import Hub
 from greenroom_learner.monitor import Monitor
+from greenroom_learner.ppo.build import Cores, build, needs_torch
 from greenroom_learner.publisher import Publisher
+from greenroom_learner.ranks import Ranks
 from greenroom_learner.records import Records
 from greenroom_learner.roster import Roster
 from greenroom_learner.scoreboard import Scoreboard
@@ -50,13 +54,14 @@ class Placement:
     listen: Address
     token: str
     redis: str
-    threads: int
+    local_actors: int
     local_evaluator: bool  # One is on its way, and the last score will wait for it.
     shared_handle: str | None = None
+    ranks: Ranks | None = None
 
 
 class Run:
-    """Listens from the moment that it is made, so that workers can build their envs while torch loads."""
+    """Listens from the moment that it is made, so that workers can build their envs while it prepares."""
 
     def __init__(
         self,
@@ -120,31 +125,19 @@ class Run:
 
     def _prepare(self) -> Trainer:
         keep_freed_memory()
-        gc.disable()  # Searching torch's objects for garbage, again and again, is a fifth of its import.
-        from greenroom_learner import device
-        from greenroom_learner.ppo.update import Ppo
-
-        gc.freeze()
-        gc.enable()
-        self._ending.check()
-        settings, hub = self._settings, self._hub
-        chosen = device.choose(settings.device, self._placement.threads)
+        settings, hub, ranks = self._settings, self._hub, self._placement.ranks
+        if needs_torch(settings):  # Beside the actors' start, and not after it.
+            device.load_torch()
+        chosen = device.choose(settings.device, ranks)
         self.monitor.waiting_for = "an actor and its env"
         spaces = hub.wait_for(lambda _: hub.spaces if hub.had_actor else None)
         log.info("Observations are %s, and actions %s.", spaces.observation, spaces.action)
-        log.info("Training on %s.", chosen.description)
-        earlier, model = self._origin.resumed or self._origin.policy, settings.model
-        architecture = earlier.architecture if earlier else model.architecture(spaces)
+        earlier = self._origin.resumed or self._origin.policy
+        architecture = earlier.architecture if earlier else settings.model.architecture(spaces)
         log.info("%s", plan.describe_network(architecture))
-        algorithm = Ppo(
-            settings.ppo,
-            architecture,
-            settings.seed or 0,
-            chosen.device,
-            self._timers,
-            model.sequence_steps,
-            self._env_folders,
-        )
+        self.monitor.waiting_for = "the network to be built"
+        algorithm = self._build(architecture, chosen)
+        self._ending.check()
         if self._origin.resumed:
             algorithm.restore(self._origin.resumed.tensors)
         elif self._origin.policy:
@@ -166,6 +159,22 @@ class Run:
             self._timers,
             self._ending,
         )
+
+    def _build(self, architecture: Architecture, on: device.Choice) -> Algorithm:
+        hub, ranks = self._hub, self._placement.ranks
+        # An actor that somebody else started on this machine is invisible, so a core is left for one.
+        local = max(1, self._placement.local_actors)
+        cores = Cores(
+            max(1, usable_cores() // (ranks.local_size if ranks else 1)),
+            lambda: min(local, hub.read(lambda: hub.collection.credit.holders)),
+        )
+        if ranks:
+            following.invite(ranks, self._settings, architecture, self._env_folders, on.name)
+        algorithm, where = build(
+            self._settings, architecture, self._env_folders, on, cores, self._timers, ranks
+        )
+        log.info("Training on %s.", where)
+        return following.Leader(algorithm, ranks) if ranks else algorithm
 
     def _suit_defaults(self, trainer: Trainer) -> None:
         """Measures the first steps, which are trained on like any others."""

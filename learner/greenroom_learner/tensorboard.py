@@ -1,17 +1,33 @@
 """Metrics lines as TensorBoard scalars."""
 
+import contextlib
+import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 _NOT_PLOTTED = ("kind", "env_steps", "update", "seconds")
 
 
+@contextlib.contextmanager
+def _torch_hidden() -> Iterator[None]:
+    """tensorboardX imports torch if it can, which would cost a learner that has no use for it two seconds."""
+    modules: dict[str, Any] = sys.modules
+    hidden = modules.setdefault("torch", None) is None
+    try:
+        yield
+    finally:
+        if hidden:
+            del modules["torch"]
+
+
 class TensorBoard:
     def __init__(self, folder: Path, env_steps: int) -> None:
-        # tensorboardX imports torch. Its SummaryWriter is passed over, because it pickles each event.
-        from tensorboardX.event_file_writer import EventsWriter
-        from tensorboardX.proto import event_pb2
+        # Its SummaryWriter is passed over, because it pickles each event.
+        with _torch_hidden():
+            from tensorboardX.event_file_writer import EventsWriter
+            from tensorboardX.proto import event_pb2
 
         folder.mkdir(exist_ok=True)
         self._event = event_pb2.Event

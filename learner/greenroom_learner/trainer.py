@@ -100,16 +100,21 @@ class Trainer:
         self._algorithm.restore(self.state.tensors)
         return self.state.tensors
 
-    def _progressed(self, fraction: float, *, epoch_end: bool) -> None:
+    def _progressed(self, done: float, learnt: float, *, epoch_end: bool) -> None:
         self._ending.check()
-        now = time.monotonic()
-        age = now - self._published
-        stale = (epoch_end or age > _PUBLISH_SECONDS) and self._publisher.cost <= _PUBLISH_SHARE * age
+        if done == 1:
+            return
+        now, collection = time.monotonic(), self._hub.collection
+        # A whole version is kept for the update's end, since the update may yet be undone.
+        part = min(int(learnt * VERSIONS_PER_UPDATE), VERSIONS_PER_UPDATE - 1)
+        version = self.state.counters.updates * VERSIONS_PER_UPDATE + part
+        newer, age = version > (collection.version or 0), now - self._published
+        cheap = (epoch_end or age > _PUBLISH_SECONDS) and self._publisher.cost <= _PUBLISH_SHARE * age
+        stale = newer and (cheap or learnt == 1)
         # Credit that was held back goes out with the weights of this very moment.
-        if self._hub.read(lambda: self._credit.progressed(fraction, now) or (stale and self._credit.in_use)):
+        if self._hub.read(lambda: self._credit.progressed(done, now) or (stale and self._credit.holders)):
             with self._timers("update/publish"), self._hub.changing():
-                version = int((self.state.counters.updates + fraction) * VERSIONS_PER_UPDATE)
-                if version > (self._hub.collection.version or 0):
+                if newer:
                     self._publish(version, self._algorithm.policy_later())
 
     def _publish_state(self) -> None:

@@ -4,15 +4,15 @@ import math
 import numpy as np
 import pytest
 import torch
+from greenroom_learner.ppo.gradient import write_gradient
+from greenroom_learner.ppo.loss import Minibatch, Parts, log_prob_and_entropy, ppo_loss
+from greenroom_learner.ppo.networks import Networks
 from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom_core.sampling import ActionLayout
 from greenroom_core.spaces import MultiDiscrete, TupleSpace
 from greenroom_core.torch_arrays import as_tensor
-from greenroom_learner.ppo.gradient import write_gradient
-from greenroom_learner.ppo.loss import Minibatch, Parts, log_prob_and_entropy, ppo_loss
-from greenroom_learner.ppo.networks import Networks
 from makers import architectures, box, random_batch, seeds
 
 T = torch.tensor

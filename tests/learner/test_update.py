@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from greenroom_learner.ppo.loss import Minibatch, log_prob_and_entropy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,7 +14,6 @@ from greenroom_core.timers import Timers
 from greenroom_learner import device
 from greenroom_learner.ppo import shuffle
 from greenroom_learner.ppo.adam import BETAS, EPSILON, Adam, clip_each
-from greenroom_learner.ppo.loss import Minibatch, log_prob_and_entropy
 from greenroom_learner.ppo.normalisers import ObservationNormaliser, PopArt
 from greenroom_learner.ppo.schedule import Schedule
 from greenroom_learner.ppo.update import Ppo

@@ -107,6 +107,12 @@ class Settings(Section):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$"), Lower] = Field(
         default="auto", description="Where the learner trains: auto, cpu, cuda, cuda:N or mps."
     )
+    precision: Annotated[Literal["auto", "float32", "bfloat16"], Lower] = Field(
+        default="auto",
+        description='The learner\'s arithmetic. "auto" is TF32 on CUDA and float32 elsewhere. "bfloat16" can '
+        "speed up a large network on a GPU. Weights stay float32.",
+    )
+    cuda_graphs: bool = Field(default=True, description="On CUDA, replay each gradient step as one graph.")
     env_args: Table = Field(default={}, description="Keyword arguments for the env.")
     ppo: PpoSettings = Field(default_factory=PpoSettings)
     model: ModelSettings = Field(default_factory=ModelSettings)

@@ -1,36 +1,23 @@
-"""Adam over flat buffers: a handful of kernels whatever the number of layers.
+"""Adam's constants. Each engine takes the step itself, over flat buffers, whatever the number of layers.
 
 torch.optim is avoided also because its first use imports torch's compiler, which takes over a second.
 """
 
-import math
-from collections.abc import Sequence
+import numpy as np
 
-import torch
-from torch import Tensor
+from greenroom_core.arrays import Array
 
 BETAS = (0.9, 0.999)
 EPSILON = 1e-5
 
 
-class Adam:
-    def __init__(self, parameters: Tensor, gradients: Tensor) -> None:
-        self._parameters, self._gradients = parameters, gradients
-        self.mean = torch.zeros_like(parameters)
-        self.square = torch.zeros_like(parameters)
-        self.steps = 0
+def scalars(taken: int, steps: int, learning_rate: float) -> Array:
+    """[steps, 2]: each of the next steps' size and epsilon, with the corrections for bias folded in.
 
-    def step(self, learning_rate: float) -> None:
-        self.steps += 1
-        self.mean.lerp_(self._gradients, 1 - BETAS[0])
-        self.square.mul_(BETAS[1]).addcmul_(self._gradients, self._gradients, value=1 - BETAS[1])
-        correction = math.sqrt(1 - BETAS[1] ** self.steps)
-        step_size = learning_rate * correction / (1 - BETAS[0] ** self.steps)
-        self._parameters.addcdiv_(self.mean, self.square.sqrt().add_(EPSILON * correction), value=-step_size)
-
-
-def clip_each(gradients: Sequence[Tensor], max_norm: float) -> None:
-    """Scales each down to `max_norm`, and zeroes one that is not finite, without asking the device which."""
-    for gradient in gradients:
-        shrink = torch.linalg.vector_norm(gradient).div_(max_norm).clamp_(min=1)
-        gradient.div_(shrink).nan_to_num_(0, 0, 0)
+    parameters -= size * mean / (sqrt(square) + epsilon)
+    """
+    step = np.arange(taken + 1, taken + steps + 1)
+    correction = np.sqrt(1 - BETAS[1] ** step)
+    size = learning_rate * correction / (1 - BETAS[0] ** step)
+    with np.errstate(over="ignore"):  # The trainer finds the weights infinite, and names the cause.
+        return np.stack([size, EPSILON * correction], 1).astype(np.float32)

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from greenroom_core.arrays import Array
-from greenroom_learner.ppo.loss import Grid
+
+
+class Sequences(NamedTuple):
+    firsts: Array  # The first row of each.
+    places: Array  # Where each row lies when they stand side by side, padded to [longest, sequences].
+    longest: int
 
 
 class Deal(NamedTuple):
-    rows: Tensor
-    firsts: Tensor | None = None  # The first row of each sequence.
-    grid: Grid | None = None
+    rows: Array
+    sequences: Sequences | None = None
 
 
 def sequence_starts(terminated: Array, final_rows: Array, longest: int) -> Array:
@@ -26,37 +28,30 @@ def sequence_starts(terminated: Array, final_rows: Array, longest: int) -> Array
     return np.flatnonzero((rows - episode_starts) % longest == 0)
 
 
-def rows(
-    steps: int, minibatches: int, epochs: int, rng: np.random.Generator, device: torch.device
-) -> list[list[Deal]]:
-    """By epoch. Every index goes to the device at once."""
-    orders = torch.from_numpy(np.array([rng.permutation(steps) for _ in range(epochs)])).to(device)
-    return [[Deal(part) for part in order.tensor_split(minibatches)] for order in orders]
+def rows(steps: int, minibatches: int, rng: np.random.Generator) -> list[Deal]:
+    """One epoch."""
+    return [Deal(part) for part in np.array_split(rng.permutation(steps), minibatches)]
 
 
-def sequences(
-    starts: Array, steps: int, minibatches: int, epochs: int, rng: np.random.Generator, device: torch.device
-) -> list[list[Deal]]:
+def sequences(starts: Array, steps: int, minibatches: int, rng: np.random.Generator) -> list[Deal]:
     """Likewise. Minibatches are as equal as whole sequences allow."""
-    lengths = np.diff(starts, append=steps)
-    plans = [list(_plan(starts, lengths, minibatches, rng)) for _ in range(epochs)]
-    indices = [array for epoch in plans for *arrays, _ in epoch for array in arrays]
-    moved = iter(
-        torch.split(torch.from_numpy(np.concatenate(indices)).to(device), [len(each) for each in indices])
-    )
-    return [
-        [Deal(next(moved), next(moved), Grid(next(moved), longest)) for *_, longest in epoch]
-        for epoch in plans
-    ]
-
-
-def _plan(
-    starts: Array, lengths: Array, minibatches: int, rng: np.random.Generator
-) -> Iterator[tuple[Array, Array, Array, int]]:
     order = rng.permutation(len(starts))
-    before = np.cumsum(lengths[order]) - lengths[order]
-    for chosen in np.split(order, np.flatnonzero(np.diff(before * minibatches // lengths.sum())) + 1):
-        sizes = lengths[chosen]
-        column = np.repeat(np.arange(len(chosen)), sizes)
-        time = np.arange(len(column)) - (np.cumsum(sizes) - sizes)[column]
-        yield starts[chosen][column] + time, starts[chosen], time * len(chosen) + column, int(sizes.max())
+    lengths = np.diff(starts, append=steps)[order]
+    cuts = np.flatnonzero(np.diff((np.cumsum(lengths) - lengths) * minibatches // steps)) + 1
+    return list(map(_side_by_side, np.split(starts[order], cuts), np.split(lengths, cuts)))
+
+
+def _side_by_side(firsts: Array, lengths: Array) -> Deal:
+    column = np.repeat(np.arange(len(firsts)), lengths)
+    time = np.arange(len(column)) - (np.cumsum(lengths) - lengths)[column]
+    return Deal(firsts[column] + time, Sequences(firsts, time * len(firsts) + column, int(lengths.max())))
+
+
+def parts(deal: Deal, count: int) -> Iterator[Deal]:
+    """Up to `count` deals that make this one up, none of them empty."""
+    if deal.sequences is None:
+        yield from map(Deal, np.array_split(deal.rows, min(count, len(deal.rows))))
+        return
+    firsts = deal.sequences.firsts
+    lengths, count = np.bincount(deal.sequences.places % len(firsts)), min(count, len(firsts))
+    yield from map(_side_by_side, np.array_split(firsts, count), np.array_split(lengths, count))

@@ -1,7 +1,8 @@
-"""What the policy and the critic share, where there is any: encoders, and then memory. Autograd trains it."""
+"""What the policy and the critic share, where there is any: encoders, and then memory."""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +10,14 @@ from torch.nn import functional
 
 from greenroom_core.architecture import Architecture
 from greenroom_core.inputs import Image
-from greenroom_learner.ppo.loss import Grid
+
+
+class Grid(NamedTuple):
+    """`shuffle.Sequences` on the device."""
+
+    firsts: Tensor
+    places: Tensor
+    longest: int
 
 
 class _Layer(nn.Module):
@@ -35,9 +43,11 @@ class Cnn(nn.ModuleList):
 
     def forward(self, batch: Tensor) -> Tensor:
         *convolutions, dense = (layer for layer in self if isinstance(layer, _Layer))
-        x = (self._image.channels_last(batch).contiguous() * self._image.scale).float().permute(0, 3, 1, 2)
+        x = batch.float().permute(0, 3, 1, 2)
         for layer, stride in zip(convolutions, self._strides, strict=True):
-            x = functional.conv2d(x, layer.weight.permute(0, 3, 1, 2), layer.bias, stride).relu_()
+            # The first weights take the pixels' scale, since there are far fewer of them.
+            weight = layer.weight * self._image.scale if layer is convolutions[0] else layer.weight
+            x = functional.conv2d(x, weight.permute(0, 3, 1, 2), layer.bias, stride).relu_()
         return functional.linear(x.permute(0, 2, 3, 1).flatten(1), dense.weight, dense.bias).relu_()
 
 
@@ -58,6 +68,7 @@ class _EncoderPerKey(nn.ModuleList):
 class Trunk(nn.Module):
     def __init__(self, architecture: Architecture, folders: Sequence[str]) -> None:
         super().__init__()
+        self._images = [] if architecture.module else architecture.inputs.images
         self.encoder: nn.Module
         if architecture.module:
             from greenroom_core.user_encoder import UserEncoder  # It imports Gymnasium, for the space.
@@ -76,6 +87,14 @@ class Trunk(nn.Module):
                 nn.init.orthogonal_(parameter) if name.startswith("weight") else nn.init.zeros_(parameter)
             self.size += architecture.memory_size
 
+    def arrange(self, images: Sequence[Tensor]) -> list[Tensor]:
+        """A batch's images as `forward` takes them. They keep their dtype until a minibatch needs them."""
+        if not self._images:
+            return list(images)
+        return [
+            each.channels_last(batch).contiguous() for each, batch in zip(self._images, images, strict=True)
+        ]
+
     def forward(
         self, features: Tensor, images: Sequence[Tensor], states: Tensor | None, grid: Grid | None = None
     ) -> tuple[Tensor, Tensor | None]:
@@ -89,8 +108,8 @@ class Trunk(nn.Module):
         if grid is None:
             recalled, after = self._recur(x[None], states)
             return torch.cat([recalled[0], x], 1), after
-        padded = x.new_zeros(grid.steps * len(states), x.shape[1]).index_copy(0, grid.places, x)
-        recalled = self._recur(padded.view(grid.steps, len(states), -1), states)[0]
+        padded = x.new_zeros(grid.longest * len(states), x.shape[1]).index_copy(0, grid.places, x)
+        recalled = self._recur(padded.view(grid.longest, len(states), -1), states)[0]
         return torch.cat([recalled.flatten(0, 1).index_select(0, grid.places), x], 1), None
 
     def _recur(self, x: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:

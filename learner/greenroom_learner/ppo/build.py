@@ -1,0 +1,73 @@
+"""Puts PPO on the engine that suits the network and the device."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from greenroom_core.architecture import Architecture
+from greenroom_core.settings.plan import count
+from greenroom_core.settings.schema import Settings
+from greenroom_core.timers import Timers
+from greenroom_learner import device
+from greenroom_learner.ppo.engine import Engine
+from greenroom_learner.ppo.on_numpy.engine import NumpyEngine
+from greenroom_learner.ppo.update import Ppo
+from greenroom_learner.ranks import Ranks
+
+_WORK_FOR_A_THREAD = 2e7  # In a minibatch's multiply-adds. With less, waking it costs what it saves.
+_WORK_PER_PIXEL = 300
+
+
+@dataclass(frozen=True)
+class Cores:
+    total: int
+    taken: Callable[[], int] = lambda: 0  # By this machine's actors, just now.
+
+
+def needs_torch(settings: Settings) -> bool:
+    """As far as can be told before the env's spaces are known."""
+    model = settings.model
+    return bool(
+        model.module or model.memory != "none" or settings.atari_frames or settings.precision == "bfloat16"
+    )
+
+
+def build(
+    settings: Settings,
+    architecture: Architecture,
+    folders: Sequence[str],
+    on: device.Choice,
+    cores: Cores,
+    timers: Timers,
+    ranks: Ranks | None = None,
+) -> tuple[Ppo, str]:
+    """Also says where it trains."""
+    seed, rows = settings.seed or 0, settings.ppo.minibatch_steps
+    engine: Engine
+    if architecture.plain and on.name == "cpu" and settings.precision != "bfloat16" and not ranks:
+        engine = in_numpy = NumpyEngine(architecture, seed, timers, cores.total)
+        threads, library = in_numpy.threads(rows), "NumPy"
+    else:
+        torch = device.load_torch()
+        from greenroom_learner.ppo.on_torch.engine import Means, TorchEngine
+        from greenroom_learner.ppo.on_torch.graphs import record_on_cuda
+
+        # Threads change the order of sums, and a synchronous run must repeat exactly.
+        taken = cores.taken if settings.ppo.max_lag else lambda: 0
+        means = Means(
+            torch.device(on.name),
+            lambda: max(1, min(threads, cores.total - taken())),
+            settings.precision,
+            record_on_cuda if on.name.startswith("cuda") and settings.cuda_graphs else None,
+            ranks,
+        )
+        torch.set_num_threads(1)
+        engine, library = TorchEngine(architecture, seed, timers, means, folders), "torch"
+        pixels = sum(each.height * each.width * each.channels for each in architecture.inputs.images)
+        work = rows * (engine.layout.size + _WORK_PER_PIXEL * pixels)
+        threads = min(cores.total, 1 + int(work / _WORK_FOR_A_THREAD)) if on.name == "cpu" else 1
+    where = (
+        f"the CPU with {'up to ' * (threads > 1)}{count(threads, 'thread')}" if on.name == "cpu" else on.name
+    )
+    where += f" ({on.remark})" * bool(on.remark) + f", in {library}"
+    where += f", as one of {ranks.size} ranks" if ranks else ""
+    return Ppo(settings.ppo, architecture, engine, seed, timers, settings.model.sequence_steps), where

@@ -1,0 +1,175 @@
+"""Trains the policy and the critic, which share nothing, one after the other or side by side.
+
+The policy goes first, so that actors collect with its final weights while the critic learns. Where a step is
+long enough to be worth a thread, and there is a core for one, the two learn at once.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
+
+import numpy as np
+
+from greenroom_core.architecture import Architecture
+from greenroom_core.arrays import Array
+from greenroom_core.sampling import ActionLayout
+from greenroom_core.timers import Timers
+from greenroom_learner.algorithm import OnProgress
+from greenroom_learner.batch import Batch
+from greenroom_learner.ppo.engine import Figures, Lesson
+from greenroom_learner.ppo.normalisers import ObservationNormaliser
+from greenroom_learner.ppo.on_numpy.gradient import PolicyGradient, Taken
+from greenroom_learner.ppo.on_numpy.network import Lane, Network
+from greenroom_learner.ppo.parameters import Layout
+
+_BLOCK_ROWS = 1024  # Per pass over the whole batch, so that its values stay in the cache.
+# In rows times one network's parameters. With less, threads mostly wait for each other's turn at the GIL.
+_WORK_FOR_A_THREAD, _WORK_FOR_A_LANE = 4e6, 3e7
+
+Write = Callable[[Array, Lane, float, bool], None]  # Rows, where to, each row's weight, whether to measure.
+
+
+class NumpyEngine:
+    def __init__(self, architecture: Architecture, seed: int, timers: Timers, cores: int = 1) -> None:
+        self.layout = layout = Layout(architecture, architecture.inputs.size, seed)
+        self._inputs, self._timers, self._cores = architecture.inputs, timers, cores
+        self._state = np.zeros((3, layout.size), np.float32)
+        self._state[0] = layout.initial
+        self._policy, self._critic = (
+            Network(name, layout, self._state, architecture.activation) for name in ("policy", "critic")
+        )
+        self._action = ActionLayout(architecture.spaces.action)
+        self._gradient = PolicyGradient(self._action, layout.named(self._state[0]).get("policy.log_std"))
+        self._threads = ThreadPoolExecutor(cores, "gradient", lambda: np.seterr(all="ignore"))
+
+    def threads(self, rows: int) -> int:
+        """How many a step over so many rows is worth."""
+        work = rows * self.layout.size / 2
+        if self._cores < 2 or work < _WORK_FOR_A_THREAD:
+            return 1
+        return 2 * max(1, min(self._cores // 2, int(work / _WORK_FOR_A_LANE), rows))
+
+    def load(self, batch: Batch, normaliser: ObservationNormaliser) -> None:
+        parts = self._inputs.split(batch.observations)
+        for block in _blocks(parts.numbers) if self._inputs.numbers else ():
+            offsets, ones = block - block[0], np.ones(len(block), np.float32)  # float32 sums need it.
+            mean = (ones @ offsets).astype(np.float64) / len(block)
+            square = (ones @ np.square(offsets, out=offsets)) / len(block)
+            normaliser.update(len(block), block[0] + mean, np.maximum(square - mean**2, 0))
+        scaling = normaliser.scaling()
+        self._features = self._inputs.features(parts, scaling)
+        self._finals = self._inputs.features(self._inputs.split(batch.final_observations), scaling)
+        self._actions, self._log_probs = batch.actions.reshape(batch.steps, -1), batch.log_probs
+        self._banned = batch.banned_choices(self._action.logits)
+
+    def values(self) -> tuple[Array, Array]:
+        blocks = [*_blocks(self._features), *_blocks(self._finals)]
+        each = self._threads.map if len(blocks) > 3 and self.threads(_BLOCK_ROWS) > 1 else map
+        values = np.concatenate(list(each(lambda block: self._critic.mlp.forward(block)[0][0], blocks)))
+        return values[: len(self._features)], values[len(self._features) :]
+
+    def rescale_critic(self, factor: float, shift: float) -> None:
+        weight, bias = self._critic.layers[-1]
+        weight *= factor
+        bias[:] = bias * factor + shift
+
+    def descend(self, lesson: Lesson, on_progress: OnProgress) -> Figures:
+        threads, steps = self.threads(len(lesson.epochs[0][-1].rows)), len(lesson.adam)
+        policy = self._steps(self._policy, self._write_policy(lesson), lesson, max(1, threads // 2))
+        critic = self._steps(self._critic, self._write_critic(lesson), lesson, max(1, threads // 2))
+        abandoned = threading.Event()
+        beside = (
+            self._threads.submit(lambda: any(abandoned.is_set() for _ in critic)) if threads > 1 else None
+        )
+        try:
+            for step, epoch_end in enumerate(self._timed(policy), 1):
+                on_progress(step / steps * (0.99 if beside else 0.5), step / steps, epoch_end=epoch_end)
+            for step, _ in enumerate(() if beside else self._timed(critic), 1):
+                on_progress(0.5 + 0.5 * step / steps, 1.0, epoch_end=False)
+        except BaseException:
+            abandoned.set()
+            raise
+        finally:
+            if beside:
+                with self._timers("update/gradient"):
+                    beside.result()
+        gathering = self._policy.lanes[0].gathering + (0 if beside else self._critic.lanes[0].gathering)
+        self._timers.add("update/gradient/gather", gathering, steps)
+        of_policy, of_critic = (
+            (np.sum([lane.sums for lane in network.lanes], 0) / len(self._features)).tolist()
+            for network in (self._policy, self._critic)
+        )
+        del self._features, self._finals
+        return Figures(of_policy[0], of_critic[0], *of_policy[1:])
+
+    def _timed(self, steps: Iterator[bool]) -> Iterator[bool]:
+        started = perf_counter()
+        for epoch_end in steps:
+            self._timers.add("update/gradient", perf_counter() - started)
+            yield epoch_end
+            started = perf_counter()
+
+    def _steps(self, network: Network, write: Write, lesson: Lesson, lanes: int) -> Iterator[bool]:
+        """Takes a step each time that it is asked, and says whether that ended an epoch."""
+        network.begin(lanes)
+        scalars = iter(lesson.adam.tolist())
+        for deals in lesson.epochs:
+            for deal in deals:
+                how = (1 / len(deal.rows), deals is lesson.epochs[-1])
+                gradient = network.gradient(
+                    deal.rows,
+                    lambda rows, lane: write(rows, lane, *how),  # noqa: B023
+                    self._threads,
+                )
+                network.step(gradient, lesson.settings.max_grad_norm, *next(scalars))
+                yield deal is deals[-1]
+
+    def _write_policy(self, lesson: Lesson) -> Write:
+        mlp, columns = self._policy.mlp, (self._features, self._actions, self._log_probs, lesson.advantages)
+
+        def write(rows: Array, lane: Lane, weight: float, measure: bool) -> None:
+            started = perf_counter()
+            features, actions, log_probs, advantages = [column.take(rows, 0) for column in columns]
+            banned = None if self._banned is None else self._banned.take(rows, 0)
+            lane.gathering += perf_counter() - started
+            outputs, inputs = mlp.forward(features)
+            taken, sums = Taken(actions, log_probs, advantages, banned), lane.sums if measure else None
+            gradient = self._gradient(outputs, taken, lesson.settings, weight, lane.log_std, sums)
+            mlp.backward(inputs, gradient, lane.layers)
+
+        return write
+
+    def _write_critic(self, lesson: Lesson) -> Write:
+        def write(rows: Array, lane: Lane, weight: float, measure: bool) -> None:
+            started = perf_counter()
+            features, targets = self._features.take(rows, 0), lesson.targets.take(rows)
+            lane.gathering += perf_counter() - started
+            errors, inputs = self._critic.mlp.forward(features)
+            errors -= targets
+            if measure:
+                lane.sums[0] += 0.5 * np.vdot(errors, errors)
+            errors *= weight
+            self._critic.mlp.backward(inputs, errors, lane.layers)
+
+        return write
+
+    def acting_later(self) -> Callable[[], Array]:
+        copy = self._state[0, : self.layout.policy.stop].copy()
+        return lambda: copy
+
+    def read(self) -> Array:
+        return self._state.copy()
+
+    def write(self, state: Array) -> None:
+        self._state[:] = state
+
+    def read_buffers(self) -> dict[str, Array]:
+        return {}
+
+    def write_buffers(self, tensors: Mapping[str, Array]) -> None:
+        """An MLP has none."""
+
+
+def _blocks(rows: Array) -> list[Array]:
+    return [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]

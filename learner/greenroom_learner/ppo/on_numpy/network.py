@@ -1,0 +1,69 @@
+"""One MLP in training: its gradient, found in pieces, then clipped, and Adam's step."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import Executor
+
+import numpy as np
+
+from greenroom_core.arrays import Array
+from greenroom_learner.ppo.adam import BETAS
+from greenroom_learner.ppo.on_numpy.mlp import Mlp
+from greenroom_learner.ppo.parameters import Layout
+
+
+class Lane:
+    """Where one thread writes the gradient of its piece of a minibatch."""
+
+    def __init__(self, layout: Layout, name: str) -> None:
+        flat = np.zeros(layout.size, np.float32)
+        named = layout.named(flat)
+        self.gradient: Array = flat[getattr(layout, name)]
+        self.layers, self.log_std = layout.layers(named, name), named.get(f"{name}.log_std")
+        self.sums = np.zeros(4)  # For the figures.
+        self.gathering = 0.0  # Seconds.
+
+
+class Network:
+    """`name` is "policy" or "critic", and `state` the engine's."""
+
+    def __init__(self, name: str, layout: Layout, state: Array, activation: str) -> None:
+        self._name, self._layout = name, layout
+        self.layers = layout.layers(layout.named(state[0]), name)
+        self.mlp = Mlp(self.layers, activation)
+        self._parameters, self._mean, self._square = state[:, getattr(layout, name)]
+        self.lanes: list[Lane] = []
+
+    def begin(self, lanes: int) -> None:
+        self.lanes = [Lane(self._layout, self._name) for _ in range(lanes)]
+
+    def gradient(self, rows: Array, write: Callable[[Array, Lane], None], threads: Executor) -> Array:
+        """The sum of what `write` gives for each lane's piece of the rows."""
+        first, *others = self.lanes
+        if not others:
+            write(rows, first)
+            return first.gradient
+        ours, *theirs = np.array_split(rows, len(self.lanes))
+        pending = threads.map(write, theirs, others)
+        write(ours, first)
+        for _, lane in zip(pending, others, strict=True):
+            first.gradient += lane.gradient
+        return first.gradient
+
+    def step(self, gradient: Array, max_norm: float, size: float, epsilon: float) -> None:
+        """A gradient that is not finite counts as zero. It uses `gradient` up."""
+        norm = math.sqrt(gradient @ gradient)
+        if not math.isfinite(norm):
+            gradient[:] = norm = 0
+        gradient *= (1 - BETAS[0]) / max(1, norm / max_norm)
+        self._mean *= BETAS[0]
+        self._mean += gradient
+        gradient *= gradient
+        gradient *= (1 - BETAS[1]) / (1 - BETAS[0]) ** 2
+        self._square *= BETAS[1]
+        self._square += gradient
+        move = np.sqrt(self._square, out=gradient)
+        move += epsilon
+        np.divide(self._mean, move, out=move)
+        move *= size
+        self._parameters -= move
