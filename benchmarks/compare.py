@@ -1,55 +1,99 @@
-"""Greenroom beside Stable-Baselines3, in turn on this machine. docs/performance.md gives the method."""
+"""Greenroom beside its peers, in turn on this machine. docs/performance.md gives the method."""
 
 import argparse
+import os
+import signal
+import subprocess
 import sys
+import tempfile
+import time
 from importlib.metadata import version
-from statistics import median
+from pathlib import Path
 
+import comparison_table
+import workloads
+from contenders import TITLES, Greenroom, Peer, say
 from greenroom_core.machine import usable_cores
-from harness import HERE, Result, greenroom, sb3, spread
+from harness import ENVIRONMENT, HERE
+from peers.set_ups import set_ups
+
+# A row that can be read from another's runs comes after it.
+ORDER = ["throughput", "plain", "plain-both", "start", "table", "pong", "solve-training", "solve"]
 
 
-def sb3_each_way(*arguments: str) -> list[Result]:
-    """One thread and all of them: which is faster varies with the machine, so SB3 gets the better."""
-    return [sb3(*arguments, "--threads", str(threads)) for threads in sorted({1, usable_cores()})]
-
-
-def throughput(seed: str) -> tuple[float, float]:
-    ours = greenroom(str(HERE / "throughput.toml"), "--seed", seed)
-    return ours.steps_per_second, max(
-        run.steps_per_second for run in sb3_each_way("throughput", "--seed", seed)
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", action="extend", choices=ORDER, help="default: all")
+    parser.add_argument("--peers", nargs="+", choices=list(TITLES), default=[], help="sb3 always runs")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=5, help="the least that a rate is measured over")
+    parser.add_argument("--cap", type=float, default=40, help="seconds allowed for solving CartPole")
+    parser.add_argument(
+        "--patience", type=float, default=90, help="seconds without an update that are a hang"
     )
+    given = parser.parse_args()
+    if min(given.seeds, given.seconds, given.cap, given.patience) <= 0:
+        parser.error("--seeds, --seconds, --cap and --patience must be above 0")
+    return given
 
 
-def solve(seed: str) -> tuple[float, float]:
-    ours = greenroom("CartPole-v1", "--target-return", "475", "--seed", seed)
-    theirs = [run.seconds for run in sb3_each_way("solve", "--seed", seed) if run.summary["reached"]]
-    if ours.summary["status"] != "target_reached" or not theirs:
-        sys.exit(f"With seed {seed}, {'Greenroom' if theirs else 'SB3'} missed the target.")
-    return ours.seconds, min(theirs)
+def write_table(path: Path) -> None:
+    rows, columns = map(str, workloads.TABLE_SHAPE)
+    command = [sys.executable, HERE.parent / "examples" / "table_env.py", path]
+    subprocess.run([*command, "--rows", rows, "--columns", columns], env=ENVIRONMENT, check=True)
+    with path.open("rb") as file:
+        os.fsync(file.fileno())  # Or the disk would be written during somebody's run.
 
 
-WORKLOADS = {"throughput": (throughput, "steps/s", ",.0f"), "solve": (solve, "seconds", ".2f")}
+def compare(given: argparse.Namespace, scratch: Path) -> None:
+    table, cores = scratch / "table.npy", usable_cores()
+    rows = workloads.rows(given.seconds, given.cap, str(table))
+    names = [name for name in ORDER if name in (given.only or ORDER)]
+    greenroom = Greenroom(scratch, given.patience)
+    peers = [
+        Peer(name, set_ups(cores)[name], scratch, table, given.patience)
+        for name in dict.fromkeys(["sb3", *given.peers])
+    ]
+    for peer in peers:
+        peer.prepare()
+    greenroom.warm_up()
+    if "table" in names:
+        write_table(table)
+
+    contenders = [greenroom, *peers]
+    results: dict[str, comparison_table.Outcomes] = {}
+    try:
+        for name in names:
+            outcomes: comparison_table.Outcomes = {each.title: [] for each in contenders}
+            for seed in range(1, given.seeds + 1):
+                for each in contenders:
+                    if (outcome := each.measure(name, rows[name], seed)) is not None:
+                        outcomes[each.title].append(outcome)
+            results[name] = outcomes
+    finally:  # An interrupted comparison still shows the rows that it finished.
+        finished = [name for name in rows if name in results]
+        versions = [f"{name} {version(name)}" for name in ("torch", "greenroom")]
+        versions += [f"{peer.title} {peer.version}" for peer in peers]
+        print(f"{cores} cores, Python {sys.version.split()[0]}, {', '.join(versions)}.")
+        print(f"The median of {given.seeds} seed(s), with the range.\n")
+        print(comparison_table.header([each.title for each in contenders]))
+        for name in finished:
+            print(comparison_table.line(name, rows[name], results[name], given.cap))
+        print("\nEach peer's best set-up, and the work by its own counters:\n")
+        for peer in peers:
+            for name in finished:
+                if note := peer.note(name, rows[name]):
+                    print(f"- {peer.title}, `{name}`: {note}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=list(WORKLOADS))
-    parser.add_argument("--seeds", type=int, default=3)
-    args = parser.parse_args()
-    packages = ", ".join(f"{name} {version(name)}" for name in ("greenroom", "stable-baselines3", "torch"))
-    print(f"{usable_cores()} cores, Python {sys.version.split()[0]}, {packages}")
-    # Not counted: these bring both programs into the disk cache.
-    greenroom("CartPole-v1", "--steps", "1")
-    sb3("throughput", "--steps", "1")
-    for name in [args.only] if args.only else WORKLOADS:
-        measure, unit, form = WORKLOADS[name]
-        pairs = [measure(str(seed)) for seed in range(1, args.seeds + 1)]
-        ours, theirs = zip(*pairs, strict=True)
-        print(f"\n{name}, {unit}: median (range) of {args.seeds} seeds")
-        print(f"  Greenroom  {spread(ours, form)}\n  SB3        {spread(theirs, form)}")
-        by_seed = ", ".join(f"{a / b:.2f}" for a, b in pairs)
-        print(f"  Greenroom / SB3: {median(ours) / median(theirs):.2f} (by seed: {by_seed})")
+    given, started = parse(), time.monotonic()
+    # The trainers have sessions of their own, so only this process can end them.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    with tempfile.TemporaryDirectory() as scratch:
+        compare(given, Path(scratch))
+    say(f"That took {(time.monotonic() - started) / 60:.1f} minutes.")
 
 
 if __name__ == "__main__":

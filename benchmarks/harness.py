@@ -46,11 +46,5 @@ def greenroom(*arguments: str) -> Result:
         return Result(seconds, json.loads(Path(out, "summary.json").read_text()), marks)
 
 
-def sb3(*arguments: str) -> Result:
-    seconds, output = _timed(str(HERE / "sb3.py"), *arguments)
-    summary = json.loads(output)
-    return Result(seconds, summary, summary.get("marks", []))
-
-
 def spread(values: Sequence[float], form: str) -> str:
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
