@@ -1,7 +1,9 @@
 """RLlib's side of a job. It trains until it is stopped. Run it only through peers.isolation."""
 
 import os
-from typing import Any
+from collections import deque
+from statistics import fmean
+from typing import Any, ClassVar
 
 import numpy as np
 import ray
@@ -10,7 +12,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
-from ray.rllib.core import DEFAULT_MODULE_ID, Columns
+from ray.rllib.callbacks.callbacks import RLlibCallback
+from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 
 from peers import tasks
@@ -54,6 +57,15 @@ class ExactLearner(PPOTorchLearner):
         return super().update(*args, **kwargs | {"num_total_minibatches": minibatches})
 
 
+class Returns(RLlibCallback):
+    """Of the last 100 episodes, which its own mean does not span. Env runners must be in this process."""
+
+    recent: ClassVar[deque[float]] = deque(maxlen=100)
+
+    def on_episode_end(self, *, episode: Any, prev_episode_chunks: Any = (), **_: Any) -> None:
+        self.recent.append(sum(chunk.get_return() for chunk in (*prev_episode_chunks, episode)))
+
+
 def configure(job: Job) -> PPOConfig:
     work, set_up = job.work, job.set_up
     config = PPOConfig()
@@ -89,17 +101,20 @@ def main() -> None:
     torch.distributions.Distribution.set_default_validate_args(False)
     # Ray starts an idle worker process for each CPU that it is given, and the learner needs none.
     ray.init(address="local", num_cpus=job.set_up.workers, include_dashboard=False)
-    algorithm, recorder = configure(job).build_algo(), Recorder(job)
+    config = configure(job)
+    if job.target is not None:
+        config.callbacks(Returns)
+    algorithm, recorder = config.build_algo(), Recorder(job)
     learner = algorithm.learner_group._learner
+    module = learner.module[DEFAULT_MODULE_ID]
 
     def greedy(seen: torch.Tensor) -> torch.Tensor:
-        outputs = learner.module[DEFAULT_MODULE_ID].forward_inference({Columns.OBS: seen})
-        return outputs[Columns.ACTION_DIST_INPUTS].argmax(1)
+        return module.pi.net(module.encoder.actor_encoder.net(seen)).argmax(1)
 
     while True:
-        collected = algorithm.train()["env_runners"]
-        steps, mean = int(collected["num_env_steps_sampled_lifetime"]), collected.get("episode_return_mean")
-        recorder.updated(steps, learner.get_optimizer(), None if mean is None else float(mean), greedy)
+        steps = int(algorithm.train()["env_runners"]["num_env_steps_sampled_lifetime"])
+        mean = fmean(Returns.recent) if Returns.recent else None
+        recorder.updated(steps, learner.get_optimizer(), mean, greedy)
 
 
 if __name__ == "__main__":

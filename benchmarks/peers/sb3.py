@@ -42,13 +42,16 @@ class ThinVecEnv(VecEnv):
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         return [None] * self.num_envs  # Only render_mode is asked for.
 
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False] * self.num_envs
+
     def close(self) -> None:
         pass
 
     def _unused(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError
 
-    set_attr = env_method = env_is_wrapped = _unused
+    set_attr = env_method = _unused
 
 
 class AfterUpdate(BaseCallback):

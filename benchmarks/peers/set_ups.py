@@ -15,6 +15,8 @@ ZOO = {
 }
 # Fewer, wider steps of the env and fewer gradient steps, for peers that pay more for each.
 WIDE = ZOO | {"envs": 32, "batch_steps": 1024, "epochs": 8, "decay_steps": None}
+# Without normalisation, those learn too slowly.
+BOLD = WIDE | {"gae_lambda": 0.95, "learning_rate": 3e-3, "decay_steps": 100_000}
 
 
 def set_ups(cores: int) -> dict[str, dict[str, list[SetUp]]]:
@@ -24,6 +26,7 @@ def set_ups(cores: int) -> dict[str, dict[str, list[SetUp]]]:
     workers = min(8, 2 ** (cores.bit_length() - 1))
     runners = SetUp(f"{workers} env runner(s), all threads", threads=cores, workers=workers)
     asynchronous = SetUp(f"asynchronous, {max(1, workers // 2)} worker(s)", workers=max(1, workers // 2))
+    wide = SetUp("32 envs, 1024 / 256 / 8, learning rate 3e-3", tuned=BOLD)
     return {
         "sb3": {
             "throughput": [one, every],
@@ -31,18 +34,18 @@ def set_ups(cores: int) -> dict[str, dict[str, list[SetUp]]]:
                 SetUp("DummyVecEnv, one thread", native=False),
                 SetUp("DummyVecEnv, all threads", threads=cores, native=False),
             ],
-            "solve": [SetUp("the Zoo's settings, one thread", tuned=ZOO)],
+            "solve": [SetUp("the Zoo's settings", tuned=ZOO), wide],
             "table": [one, every],
             "pong": [every, SetUp("all threads, channels-last", threads=cores, channels_last=True)],
         },
         "sample-factory": {
             "throughput": [one, every, asynchronous],
-            "solve": [SetUp("one process, 32 envs, 1024 / 256 / 8", normalise=True, tuned=WIDE)],
-            "table": [every, asynchronous],
+            "solve": [SetUp("32 envs, 1024 / 256 / 8, normalised", normalise=True, tuned=WIDE)],
+            "table": [one, every, asynchronous],
         },
         "rllib": {
             "throughput": [every, runners],
-            "solve": [SetUp("one process, 32 envs, 1024 / 256 / 8", tuned=WIDE)],
+            "solve": [wide],
             "table": [every, runners],
         },
     }
