@@ -1,6 +1,7 @@
 """Greenroom and the peers, each able to give a row's figure for a seed."""
 
 import dataclasses
+import math
 import subprocess
 import sys
 import tempfile
@@ -31,7 +32,8 @@ def say(text: str) -> None:
 
 def _reported(label: str, row: Row, figure: float | None) -> float:
     assert figure is not None
-    say(f"{label}: {figure:,.0f} steps/s" if row.is_rate else f"{label}: {figure:.2f} s")
+    text = f"{figure:,.0f} steps/s" if row.is_rate else f"{figure:.2f} s"
+    say(f"{label}: {text if math.isfinite(figure) else 'over the cap'}")
     return figure
 
 
