@@ -308,6 +308,19 @@ def evaluate(
 
 
 @app.command()
+def report(
+    runs: Annotated[list[str], Argument(metavar="RUN...", help="Run folders, or latest. Several are overlaid.")],
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="Default: report.html in the first run's folder.")
+    ] = None,
+) -> None:
+    """Write one self-contained HTML page about a run."""
+    from greenroom._report import write_report
+
+    print(write_report(runs, out))
+
+
+@app.command()
 def settings(
     word: Annotated[
         str | None, Argument(metavar="WORD", help="A setting's name, here or in another library.")
