@@ -9,48 +9,56 @@ from typing import Any
 from greenroom_actor.evaluator import score
 from greenroom_actor.sizing import Order, build_pool
 from greenroom_core import checkpoint, info_tally
+from greenroom_core.checkpoint import Checkpoint
 from greenroom_core.errors import UsageError
-from greenroom_core.messages import EnvRecipe, Evaluate, Shaping
+from greenroom_core.messages import EnvRecipe, Evaluate, Score, Shaping
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision import child
 from greenroom_core.supervision.pulse import Pulse
 
 
 def work(job: dict[str, Any], pulse: Pulse) -> int:
-    def on_steps(_: int) -> None:
-        if child.leaving():
-            raise KeyboardInterrupt
+    state, order, task = read(job, pulse)
+    with contextlib.closing(build_pool(order, pulse, wait)) as pool:
+        if difference := pool.spaces.difference(state.architecture.spaces):
+            raise UsageError(f"{order.recipe.name} does not fit this policy: {difference}.")
+        policy = ActingPolicy(state.architecture, state.tensors, folders=order.folders)
+        found = score(pool, policy, task, lambda _: leave_if_told())
+    report(job, state, order, found)
+    return child.DONE
 
-    def wait() -> None:
-        on_steps(0)
-        time.sleep(0.02)
 
-    state = checkpoint.read(Path(job["checkpoint"]))
+def leave_if_told() -> None:
+    if child.leaving():
+        raise KeyboardInterrupt
+
+
+def wait() -> None:
+    leave_if_told()
+    time.sleep(0.02)
+
+
+def read(job: dict[str, Any], pulse: Pulse) -> tuple[Checkpoint, Order, Evaluate]:
     pulse.set_limits(**job["timeouts"])
     order = Order(
         EnvRecipe.from_json(job["recipe"]), **job["order"], shaping=Shaping(**job["shaping"]), scoring=True
     )
-    with contextlib.closing(build_pool(order, pulse, wait)) as pool:
-        if difference := pool.spaces.difference(state.architecture.spaces):
-            raise UsageError(f"{order.recipe.name} does not fit this policy: {difference}.")
-        found = score(
-            pool,
-            ActingPolicy(state.architecture, state.tensors, folders=order.folders),
-            Evaluate(**job["task"]),
-            on_steps,
-        )
+    return checkpoint.read(Path(job["checkpoint"])), order, Evaluate(**job["task"])
+
+
+def report(job: dict[str, Any], state: Checkpoint, order: Order, found: Score) -> None:
+    episodes = len(found.returns)
     result: dict[str, Any] = {
-        "mean_return": found.returns.mean(),
-        "std_return": found.returns.std(),
-        "episodes": len(found.returns),
-        "mean_length": found.lengths.mean(),
+        "mean_return": found.returns.mean() if episodes else None,
+        "std_return": found.returns.std() if episodes else None,
+        "episodes": episodes,
+        "mean_length": found.lengths.mean() if episodes else None,
         "capped": found.capped,
         "env_steps": state.counters.env_steps,
     }
     if keys := order.shaping.log_info:
         result["info"] = info_tally.means(keys, [found.infos])
     Path(job["result"]).write_text(json.dumps(result))
-    return child.DONE
 
 
 if __name__ == "__main__":

@@ -73,6 +73,14 @@ Project = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Stay = Annotated[bool, Option("--stay", help="When the run is over, wait for the next.")]
+Run = Annotated[str, Argument(metavar="RUN", help="A run folder, or latest.")]
+Checkpoint = Annotated[str | None, Option(metavar="best|last|STEP|PATH", help="Default: best.")]
+EvalEnv = Annotated[
+    str | None, Option("--env", metavar="ENV", help="Default: the env that the run scored on.")
+]
+EvalSeed = Annotated[
+    str | None, Option(metavar="S", help="Play other episodes than the run's evaluator did.")
+]
 
 
 def _show_version(wanted: bool) -> None:
@@ -269,47 +277,93 @@ def scale(
 
 @app.command("eval")
 def evaluate(
-    run: Annotated[str, Argument(metavar="RUN", help="A run folder, or latest.")],
-    checkpoint: Annotated[str | None, Option(metavar="best|last|STEP|PATH", help="Default: best.")] = None,
+    run: Run,
+    checkpoint: Checkpoint = None,
     episodes: Annotated[str | None, Option(metavar="N", help="Default: the run's eval.episodes.")] = None,
-    env: Annotated[
-        str | None, Option("--env", metavar="ENV", help="Default: the env that the run scored on.")
-    ] = None,
+    env: EvalEnv = None,
     env_arg: EnvArg = None,
-    seed: Annotated[
-        str | None, Option(metavar="S", help="Play other episodes than the run's evaluator did.")
-    ] = None,
+    seed: EvalSeed = None,
     assignments: Set = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a checkpoint."""
     from greenroom._score import score
-    from greenroom_core.settings.load import merge, parse_assignments
 
     _process.set_up_logging(stdout=False)
+    _print_score(score(run, checkpoint, _eval_overrides(episodes, env, env_arg, seed, assignments)), as_json)
+
+
+@app.command()
+def play(
+    run: Run,
+    video: Annotated[
+        str | None, Option(metavar="FILE", help="Write an .mp4 or a .gif, which needs no display.")
+    ] = None,
+    checkpoint: Checkpoint = None,
+    episodes: Annotated[str | None, Option(metavar="N", help="Default: 1.")] = None,
+    env: EvalEnv = None,
+    env_arg: EnvArg = None,
+    seed: EvalSeed = None,
+    assignments: Set = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a checkpoint's policy in a window, or record it."""
+    from greenroom import _play
+
+    _process.set_up_logging(stdout=False)
+    overrides = _eval_overrides(episodes, env, env_arg, seed, assignments)
+    _print_score(_play.play(run, checkpoint, overrides, video), as_json)
+
+
+def _eval_overrides(
+    episodes: str | None,
+    env: str | None,
+    env_arg: list[str] | None,
+    seed: str | None,
+    assignments: list[str] | None,
+) -> dict[str, Any]:
+    from greenroom_core.settings.load import merge, parse_assignments
+
     scoring = {"env_args": parse_assignments(env_arg or [], "--env-arg")} | ({"env": env} if env else {})
-    result = score(
-        run,
-        checkpoint,
-        merge(_overrides(assignments, {"eval.episodes": episodes, "seed": seed}), {"eval": scoring}),
-    )
+    return merge(_overrides(assignments, {"eval.episodes": episodes, "seed": seed}), {"eval": scoring})
+
+
+def _print_score(result: dict[str, Any] | int, as_json: bool) -> None:
     if isinstance(result, int):
         raise typer.Exit(result)
     if as_json:
         print(json.dumps(result))
-    else:
+        return
+    if result["episodes"]:  # A window may be closed before the first is over.
         mean, spread = (
             "not finite" if result[k] is None else f"{result[k]:.6g}" for k in ("mean_return", "std_return")
         )
-        print(f"Mean return {mean} (standard deviation {spread}) over {result['episodes']} episodes.")
-        for key, value in result.get("info", {}).items():
-            print(f"Mean {key}: {'absent' if value is None else format(value, '.6g')}")
-        print(f"Checkpoint: {result['checkpoint']}, at step {result['env_steps']:,}.")
+        episodes = f"{result['episodes']} episode" + "s" * (result["episodes"] != 1)
+        print(f"Mean return {mean} (standard deviation {spread}) over {episodes}.")
+    for key, value in result.get("info", {}).items():
+        print(f"Mean {key}: {'absent' if value is None else format(value, '.6g')}")
+    print(f"Checkpoint: {result['checkpoint']}, at step {result['env_steps']:,}.")
+    if "video" in result:
+        print(f"Video: {result['video']}")
+
+
+@app.command()
+def export(
+    run: Run,
+    onnx: Annotated[str, Option(metavar="FILE", help="The ONNX file to write.")],
+    checkpoint: Checkpoint = None,
+) -> None:
+    """Write a checkpoint's policy as a file that runs without Greenroom."""
+    from greenroom import _export
+
+    print(_export.export(run, checkpoint, onnx))
 
 
 @app.command()
 def report(
-    runs: Annotated[list[str], Argument(metavar="RUN...", help="Run folders, or latest. Several are overlaid.")],
+    runs: Annotated[
+        list[str], Argument(metavar="RUN...", help="Run folders, or latest. Several are overlaid.")
+    ],
     out: Annotated[
         str | None, Option(metavar="FILE", help="Default: report.html in the first run's folder.")
     ] = None,

@@ -15,7 +15,7 @@ from greenroom_core.checkpoint import Checkpoint
 from greenroom_core.errors import BrokenContract, UsageError
 from greenroom_core.masks import USED, Masks, row_of
 from greenroom_core.policy import ActingPolicy, Critic
-from greenroom_core.run_folder import open_checkpoint
+from greenroom_core.run_folder import RunFolder, open_checkpoint
 from greenroom_core.spaces import Box, Discrete, Nested, leaves
 
 
@@ -23,7 +23,7 @@ class Policy:
     """A trained policy, with the normalisers that it was trained with. Get one from `load_policy`."""
 
     def __init__(self, checkpoint: Checkpoint, seed: int | None, folders: Sequence[str] = ()) -> None:
-        heeded = tomllib.loads(checkpoint.settings).get("action_masks", True)
+        heeded = heeds_masks(checkpoint)
         self._expects_mask = heeded and USED in checkpoint.tensors
         self._spaces, self._masks = (
             checkpoint.architecture.spaces,
@@ -136,5 +136,13 @@ def load_policy(
     """
     which = Path(checkpoint) if isinstance(checkpoint, os.PathLike) else checkpoint
     folder, loaded = open_checkpoint(os.fspath(run), which)
-    folders = [*folder.env_folders(), str(Path.cwd())] if loaded.checkpoint.architecture.module else []
-    return Policy(loaded.checkpoint, seed, folders)
+    return Policy(loaded.checkpoint, seed, module_folders(folder, loaded.checkpoint))
+
+
+def heeds_masks(checkpoint: Checkpoint) -> bool:
+    return bool(tomllib.loads(checkpoint.settings).get("action_masks", True))
+
+
+def module_folders(folder: RunFolder, checkpoint: Checkpoint) -> list[str]:
+    """Where to look for the user's own torch module."""
+    return [*folder.env_folders(), str(Path.cwd())] if checkpoint.architecture.module else []

@@ -33,6 +33,14 @@ log = logging.getLogger("greenroom")
 
 def score(run: str, which: str | None, overrides: load.Layer) -> dict[str, Any] | int:
     """The result, or the exit status if it was interrupted."""
+    result = run_job("greenroom_actor.one_score", "evaluator", prepare(run, which, overrides))
+    if not isinstance(result, int) and result["capped"]:
+        log.warning("%d episodes reached eval.max_steps, and were scored as they stood.", result["capped"])
+    return result
+
+
+def prepare(run: str, which: str | None, overrides: load.Layer) -> dict[str, Any]:
+    """The job that `greenroom_actor.one_score` reads."""
     if stray := [key for key in overrides if key not in _SETTINGS and key in Settings.model_fields]:
         raise UsageError(f"{stray[0]} has no effect on a score. These have: {', '.join(_SETTINGS)}.")
     folder, loaded = open_checkpoint(run, which)
@@ -43,26 +51,26 @@ def score(run: str, which: str | None, overrides: load.Layer) -> dict[str, Any] 
     # Here the env is built afresh, whether or not the run shared it.
     settings = load.validate(load.merge(recorded | {"shared": False, "simulator": {}}, overrides))
     here, theirs = [str(Path.cwd())], folder.env_folders()
+    return {
+        "checkpoint": str(loaded.path),
+        "recipe": dataclasses.asdict(settings.eval_recipe()),
+        "task": dataclasses.asdict(settings.evaluation(0)),
+        "shaping": dataclasses.asdict(settings.shaping),
+        "timeouts": settings.timeouts.model_dump(),
+        "order": {
+            "folders": here + theirs if "env" in overrides["eval"] else theirs + here,
+            "envs": settings.most_envs_per_evaluator,
+            "exact": settings.envs_per_actor is not None,
+            "stepping": settings.stepping,
+            "patience": _PATIENCE,
+        },
+    }
+
+
+def run_job(module: str, name: str, job: dict[str, Any]) -> dict[str, Any] | int:
+    """The child's result, or the exit status if it was interrupted."""
     with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:
         result = Path(scratch, "score.json")
-        job = {
-            "checkpoint": str(loaded.path.absolute()),
-            "result": str(result),
-            "recipe": dataclasses.asdict(settings.eval_recipe()),
-            "task": dataclasses.asdict(settings.evaluation(0)),
-            "shaping": dataclasses.asdict(settings.shaping),
-            "timeouts": settings.timeouts.model_dump(),
-            "order": {
-                "folders": here + theirs if "env" in overrides["eval"] else theirs + here,
-                "envs": settings.most_envs_per_evaluator,
-                "exact": settings.envs_per_actor is not None,
-                "stepping": settings.stepping,
-                "patience": _PATIENCE,
-            },
-        }
-        if status := run_children("greenroom_actor.one_score", {"evaluator": job}):
+        if status := run_children(module, {name: job | {"result": str(result)}}):
             return status
-        found: dict[str, Any] = json.loads(result.read_text())
-    if found["capped"]:
-        log.warning("%d episodes reached eval.max_steps, and were scored as they stood.", found["capped"])
-    return {**strict_json(found), "checkpoint": str(loaded.path)}
+        return {**strict_json(json.loads(result.read_text())), "checkpoint": job["checkpoint"]}

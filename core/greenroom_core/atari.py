@@ -21,6 +21,8 @@ _OURS = {
     "reward_clipping": "the setting clip_rewards",
 }
 _FROM_THE_ID = ("game", "repeat_action_probability", "full_action_space", "max_num_frames_per_episode")
+_SCREEN = {"grayscale": False, "img_height": 210, "img_width": 160, "stack_num": 1}
+_CONSOLE_FPS = 60
 
 
 def register(name: str) -> None:
@@ -55,10 +57,24 @@ def make_vector(
 
 
 class Single(gym.Env[Any, Any]):
-    """One game, for a simulator's host and for wrappers, with the very frames of the vector form."""
+    """One game, for a simulator's host and for wrappers, with the very frames of the vector form.
 
-    def __init__(self, vector: VectorEnv[Any, Any, Any]) -> None:
-        self._vector = vector
+    That form keeps its screen to itself. So to render, a twin that does not preprocess is given the same seeds
+    and actions, and plays the same game.
+    """
+
+    def __init__(
+        self, spec: gym.envs.registration.EnvSpec, args: dict[str, Any], time_limit: int | None
+    ) -> None:
+        args = dict(args)
+        self.render_mode = args.pop("render_mode") if args.get("render_mode") == "rgb_array" else None
+        self._vector = vector = make_vector(spec, 1, args, time_limit)
+        self._twin = make_vector(spec, 1, args | _SCREEN, time_limit) if self.render_mode else None
+        self._screen: Any = None
+        self.metadata = {
+            "render_modes": [self.render_mode] if self.render_mode else [],
+            "render_fps": _CONSOLE_FPS / args.get("frameskip", 4),
+        }
         self.observation_space, self.action_space = (
             vector.single_observation_space,
             vector.single_action_space,
@@ -68,13 +84,16 @@ class Single(gym.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        seen, info = self._vector.reset(
-            seed=int(self.np_random.integers(2**31 - 1)) if seed is None else seed
-        )
+        seed = int(self.np_random.integers(2**31 - 1)) if seed is None else seed
+        seen, info = self._vector.reset(seed=seed)
+        if self._twin:
+            self._screen = self._twin.reset(seed=seed)[0][0, 0]
         return seen[0], {key: value[0] for key, value in info.items()}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         seen, reward, ended, cut, info = self._vector.step(np.asarray(action)[None])
+        if self._twin:
+            self._screen = self._twin.step(np.asarray(action)[None])[0][0, 0]
         return (
             seen[0],
             float(reward[0]),
@@ -83,5 +102,10 @@ class Single(gym.Env[Any, Any]):
             {k: value[0] for k, value in info.items()},
         )
 
+    def render(self) -> Any:
+        return self._screen
+
     def close(self) -> None:
         self._vector.close()
+        if self._twin:
+            self._twin.close()

@@ -1,13 +1,14 @@
 """From an env's name to the env."""
 
+import contextlib
 import inspect
 import sys
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from greenroom_core import atari, importing
 from greenroom_core.errors import UsageError
@@ -21,14 +22,24 @@ Env = gym.Env[Any, Any]
 Vector = VectorEnv[Any, Any, Any]
 AnyEnv = Env | Vector | World
 
+PICTURES = "rgb_array"  # The render mode.
+
 
 class EnvMaker:
-    """Imports what the recipe names. With `factory`, that makes the env in place of its name."""
+    """Imports what the recipe names. With `factory`, that makes the env in place of its name.
+
+    With `pictures`, an env that can render pictures is set to, whatever render mode its arguments name.
+    """
 
     def __init__(
-        self, recipe: EnvRecipe, folders: Sequence[str], factory: Callable[[], Env] | None = None
+        self,
+        recipe: EnvRecipe,
+        folders: Sequence[str],
+        factory: Callable[[], Env] | None = None,
+        *,
+        pictures: bool = False,
     ) -> None:
-        self.name = recipe.name
+        self.name, self._pictures = recipe.name, pictures
         self._args = tomllib.loads(recipe.args)
         self._time_limit = recipe.max_episode_steps
         atari.register(recipe.name)
@@ -40,7 +51,7 @@ class EnvMaker:
         ]
 
     def make(self, index: int) -> AnyEnv:
-        env = self._make_bare(index)
+        env = self._make_with_pictures(index) if self._pictures else self._make_bare(index, self._args)
         if self._wrappers and isinstance(env, gym.Env) and _has_mask_key(env.observation_space):
             env = _MaskInInfo(env)
         for name, wrapper, args in self._wrappers:
@@ -53,15 +64,27 @@ class EnvMaker:
             env = _checked(wrapper(env, **args), f"The wrapper {name}")
         return World(env, self._time_limit) if is_pettingzoo(env) else env
 
-    def _make_bare(self, index: int) -> Any:
+    def _make_with_pictures(self, index: int) -> Any:
+        env = None
+        if self._atari or _takes_pictures_mode(self._target):
+            try:
+                env = self._make_bare(index, self._args | {"render_mode": PICTURES})
+            except TypeError as error:  # Its **kwargs may lead to something that does not take it.
+                if "render_mode" not in str(error):
+                    raise
+        env = self._make_bare(index, self._args) if env is None else env
+        _switch_to_pictures(env)
+        return env
+
+    def _make_bare(self, index: int, args: dict[str, Any]) -> Any:
         if isinstance(self._target, gym.envs.registration.EnvSpec):
             if self._atari:
-                return atari.Single(atari.make_vector(self._target, 1, self._args, self._time_limit))
+                return atari.Single(self._target, args, self._time_limit)
             try:
-                return self._make_registered(self._target, index)
+                return self._make_registered(self._target, index, args)
             except gym.error.DependencyNotInstalled as error:
                 raise UsageError(f"{self.name} needs another package: {error}") from None
-        env = _checked(self._target(**self._arguments(self._target, index, {})), self.name)
+        env = _checked(self._target(**self._arguments(self._target, index, args, {})), self.name)
         if isinstance(env, VectorEnv) and self._time_limit:
             raise UsageError(
                 f"{self.name} is a vector env, which max_episode_steps cannot limit. Set a limit in its "
@@ -71,13 +94,11 @@ class EnvMaker:
             return gym.wrappers.TimeLimit(env, self._time_limit)
         return env
 
-    def _make_registered(self, spec: gym.envs.registration.EnvSpec, index: int) -> Env:
-        entry = spec.entry_point
-        creator = gym.envs.registration.load_env_creator(entry) if isinstance(entry, str) else entry
-        if creator is None:
+    def _make_registered(self, spec: gym.envs.registration.EnvSpec, index: int, args: dict[str, Any]) -> Env:
+        if (creator := _creator(spec)) is None:
             raise UsageError(f"{self.name} is registered only as a vector env. Name a factory for it.")
         return gym.make(
-            spec.id, max_episode_steps=self._time_limit, **self._arguments(creator, index, spec.kwargs)
+            spec.id, max_episode_steps=self._time_limit, **self._arguments(creator, index, args, spec.kwargs)
         )
 
     def make_native_vector(self, envs: int, spaces: Spaces) -> Vector | None:
@@ -100,14 +121,14 @@ class EnvMaker:
         return vector
 
     def _arguments(
-        self, factory: Callable[..., Any], index: int, registered: dict[str, Any]
+        self, factory: Callable[..., Any], index: int, given: dict[str, Any], registered: dict[str, Any]
     ) -> dict[str, Any]:
         try:
             signature = inspect.signature(factory)
         except ValueError:  # Native code need not have one.
-            return self._args
+            return given
         takes_index = "index" in signature.parameters and "index" not in registered
-        args = ({"index": index} if takes_index else {}) | self._args
+        args = ({"index": index} if takes_index else {}) | given
         try:
             # gym.make deals with these two itself.
             made_by_gym = ("render_mode", "max_episode_steps") if factory is not self._target else ()
@@ -116,6 +137,37 @@ class EnvMaker:
             accepted = ", ".join(signature.parameters) or "nothing"
             raise UsageError(f"env_args do not fit {self.name}: {error}. It takes: {accepted}.") from None
         return args
+
+
+def _creator(spec: gym.envs.registration.EnvSpec) -> Callable[..., Any] | None:
+    entry = spec.entry_point
+    return gym.envs.registration.load_env_creator(entry) if isinstance(entry, str) else entry
+
+
+def _render_modes(env: Any) -> Sequence[str]:
+    metadata = getattr(env, "metadata", None)
+    return (metadata.get("render_modes") or ()) if isinstance(metadata, Mapping) else ()
+
+
+def _takes_pictures_mode(target: gym.envs.registration.EnvSpec | Callable[..., Any]) -> bool:
+    try:
+        factory = _creator(target) if isinstance(target, gym.envs.registration.EnvSpec) else target
+        if factory is None:
+            return False
+        inspect.signature(factory).bind_partial(render_mode=PICTURES)
+    except (TypeError, ValueError, gym.error.DependencyNotInstalled):  # Making it will say what is missing.
+        return False
+    return PICTURES in (_render_modes(factory) or [PICTURES])
+
+
+def _switch_to_pictures(env: Any) -> None:
+    """For an env whose factory gave it another render mode, or none. Most read theirs only in render()."""
+    inner = getattr(env, "unwrapped", env)
+    for each in inner.envs if isinstance(inner, SyncVectorEnv) else ():
+        _switch_to_pictures(each)
+    if PICTURES in _render_modes(inner):
+        with contextlib.suppress(AttributeError):  # It may be a property.
+            inner.render_mode = PICTURES
 
 
 def _has_mask_key(space: object) -> bool:

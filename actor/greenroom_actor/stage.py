@@ -1,0 +1,158 @@
+"""One instance of an env, set up to be watched: a pool to play in, and a camera on it."""
+
+import contextlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.vector import SyncVectorEnv, VectorEnv
+
+from greenroom_actor import pictures
+from greenroom_actor.handle_pool import HandlePool
+from greenroom_actor.lanes import in_background
+from greenroom_actor.list_pool import ListPool
+from greenroom_actor.local_world import LocalWorld
+from greenroom_actor.pool import Pool, close_all
+from greenroom_actor.sizing import Order
+from greenroom_actor.vector_pool import VectorPool
+from greenroom_core.address import is_handle, read_simulator_token
+from greenroom_core.architecture import Architecture
+from greenroom_core.arrays import Array
+from greenroom_core.envs import PICTURES, AnyEnv, EnvMaker
+from greenroom_core.errors import GreenroomError, UsageError
+from greenroom_core.handle import Handle
+from greenroom_core.handle_env import HandleEnv
+from greenroom_core.sim_messages import Description, Picture
+from greenroom_core.supervision.child import users_traceback
+from greenroom_core.supervision.pulse import Call, Pulse
+from greenroom_core.world import World
+
+_USUAL_FPS = 30.0
+_FPS_RANGE = (0.1, 1000.0)
+_LOCAL_ADVICE = (
+    "Give it a render() that returns an RGB array. If a factory makes it, let that take render_mode, and "
+    "pass it on."
+)
+_HOSTED_ADVICE = f"If it can render, host it with --env-arg render_mode={PICTURES}."
+
+
+class Stage:
+    """`meanwhile` is called, and may raise, while a handle's simulator is awaited."""
+
+    pool: Pool
+
+    def __init__(
+        self, order: Order, architecture: Architecture, pulse: Pulse, meanwhile: Callable[[], None]
+    ) -> None:
+        self._name, self._pulse = order.recipe.name, pulse
+        self.fps, self.many_agents, self.keeps_last_state = _USUAL_FPS, False, True
+        self._render: Callable[[], Any] | None = None
+        self._advice, self._has_rendered = _LOCAL_ADVICE, False
+        with contextlib.ExitStack() as undo:
+            handle = self._connect(order, meanwhile, undo) if is_handle(self._name) else None
+            if handle and not order.recipe.wrappers:
+                self._use_handle(handle, order)
+            else:
+                pulse.enter(Call.START)
+                factory = (lambda: HandleEnv(handle)) if handle else None
+                env = EnvMaker(order.recipe, order.folders, factory, pictures=True).make(order.first_index)
+                pulse.leave()
+                undo.callback(close_all, [env], pulse)
+                self._use_env(env)
+            self.pool.heed(order.shaping)
+            if difference := self.pool.spaces.difference(architecture.spaces):
+                raise UsageError(f"{self._name} does not fit this policy: {difference}.")
+            self._observed = pictures.observed(self.pool.spaces.observation, architecture.images)
+            if not (self._render or self._observed):  # Better said now than after a wait for a lease.
+                raise self._nothing_to_show()
+            undo.pop_all()
+
+    def picture(self) -> Array | None:
+        """Call it while the pool is not busy. None if there is no picture just now."""
+        if self._render:
+            picture = pictures.rendered(self._call(self._render))
+            self._has_rendered |= picture is not None
+            if self._has_rendered:
+                return picture
+            self._render = None
+        if not self._observed:
+            raise self._nothing_to_show()
+        acting = self.pool.ready()
+        return self._observed(self.pool.observations[acting[0]]) if len(acting) else None
+
+    def close(self) -> None:
+        self.pool.close()
+
+    def _connect(self, order: Order, meanwhile: Callable[[], None], undo: contextlib.ExitStack) -> Handle:
+        token = read_simulator_token() if order.simulator_token is None else order.simulator_token
+        handle = undo.enter_context(contextlib.closing(Handle(self._name, token)))
+        handle.patience = order.patience
+        in_background(handle.describe, meanwhile)
+        return handle
+
+    def _use_handle(self, handle: Handle, order: Order) -> None:
+        def render() -> Array | None:
+            return reply.pixels if isinstance(reply := handle.render(), Picture) else None
+
+        found = handle.describe()
+        self.pool = HandlePool(handle, found, 1, exact=True, max_steps=order.recipe.max_episode_steps)
+        self._render, self._advice = render if found.render_mode == PICTURES else None, _HOSTED_ADVICE
+        self.fps, self.many_agents = _fps(found.render_fps), found.agents
+
+    def _use_env(self, env: AnyEnv) -> None:
+        shown: Any = env.env if isinstance(env, World) else env
+        self._render = getattr(shown, "render", None)
+        self.fps = _fps((getattr(shown, "metadata", None) or {}).get("render_fps"))
+        if isinstance(env, World):
+            world, described = LocalWorld(env, self._pulse, []), Description(env.spaces, agents=True)
+            self.pool = HandlePool(world, described, 1, exact=True, max_steps=env.max_episode_steps)
+            self.many_agents = True
+        elif isinstance(env, VectorEnv):
+            self.pool = VectorPool(env, self._pulse)
+            self._render = (
+                env.envs[0].render if isinstance(env, SyncVectorEnv) else lambda: _first(env.render())
+            )
+            self.keeps_last_state = False  # In one autoreset mode it has begun the next episode.
+        else:
+            self.pool = ListPool([env], self._pulse, "together")
+            if isinstance(env.unwrapped, HandleEnv):
+                self._render = env.render if env.render_mode == PICTURES else None
+                self._advice, self.keeps_last_state = _HOSTED_ADVICE, False
+
+    def _call(self, render: Callable[[], Any]) -> Any:
+        if not self.pool.leased:  # A host times its simulator itself.
+            self._pulse.enter(Call.STEP)
+        try:
+            return render()
+        except NotImplementedError:
+            return None
+        except (gym.error.DependencyNotInstalled, ImportError) as error:
+            raise UsageError(f"{self._name} needs another package to render: {error}") from None
+        except GreenroomError:
+            raise
+        except Exception as error:
+            if self._has_rendered:
+                raise
+            # No restart would cure it: the usual cause is a renderer that wants a display or OpenGL.
+            raise UsageError(f"{self._name} cannot render here:\n{users_traceback(error)}") from None
+        finally:
+            self._pulse.leave()
+
+    def _nothing_to_show(self) -> UsageError:
+        return UsageError(
+            f"There is nothing to show: {self._name} renders no picture, and its observation is not an "
+            f"image. {self._advice}"
+        )
+
+
+def _first(frames: Any) -> Any:
+    batch = isinstance(frames, list | tuple) or getattr(frames, "ndim", 0) == 4
+    return next(iter(frames), None) if batch else frames
+
+
+def _fps(declared: Any) -> float:
+    with contextlib.suppress(TypeError, ValueError):
+        if 0 < float(declared) < math.inf:
+            return min(max(float(declared), _FPS_RANGE[0]), _FPS_RANGE[1])
+    return _USUAL_FPS

@@ -1,0 +1,130 @@
+"""`greenroom_core.policy`, operation for operation, as an ONNX graph."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnx
+
+from greenroom._onnx.actions import add_actions
+from greenroom._onnx.graph import Graph, single, whole
+from greenroom._onnx.ports import Port, Ports
+from greenroom._output import need_extra
+from greenroom_core.architecture import Architecture
+from greenroom_core.errors import UsageError
+from greenroom_core.importing import need_torch
+from greenroom_core.inputs import Image
+from greenroom_core.policy import ACTING, OBSERVATION_CLIP, VARIANCE_FLOOR, Tensors
+from greenroom_core.spaces import Box, Discrete, MultiBinary, MultiDiscrete, leaves
+
+OUTPUTS = "/outputs"  # The network's logits and means.
+_LARGEST_FILE = 2**31 - 2**20  # Protobuf's limit, less some room for the graph.
+
+
+def build(
+    architecture: Architecture, tensors: Tensors, ports: Ports, folders: Sequence[str] = ()
+) -> onnx.ModelProto:
+    if sum(array.nbytes for name, array in tensors.items() if name.startswith(ACTING)) > _LARGEST_FILE:
+        raise UsageError("This policy is larger than the 2 GB that one ONNX file can hold.")
+    graph = Graph()
+    x = _encode(graph, architecture, tensors, ports, folders)
+    if architecture.state_size:
+        x = graph.side_by_side([_recur(graph, architecture, tensors, x), x])
+    for i in range(len(architecture.hidden) + 1):
+        if i:
+            x = graph("Tanh" if architecture.activation == "tanh" else "Relu", x)
+        x = graph.dense(x, tensors[f"policy.{i}.weight"], tensors[f"policy.{i}.bias"])
+    add_actions(graph, graph("Identity", x, name=OUTPUTS), architecture.spaces.action, ports)
+    return graph.model(ports.inputs, ports.outputs)
+
+
+def _encode(
+    graph: Graph, architecture: Architecture, tensors: Tensors, ports: Ports, folders: Sequence[str]
+) -> str:
+    inputs, images = architecture.inputs, iter(architecture.inputs.images)
+    values: list[str] = []  # By leaf, as [batch, its features or pixels].
+    for (_, leaf), columns, port in zip(
+        leaves(inputs.space), inputs.columns, ports.observations, strict=True
+    ):
+        if not isinstance(leaf, Box):
+            values.append(_one_hot(graph, port, leaf))
+        elif columns is None:
+            values.append(graph("Mul", _numbers(graph, port, leaf), single(next(images).scale)))
+        else:
+            values.append(_normalised(graph, _numbers(graph, port, leaf), tensors, columns))
+    if architecture.module:
+        need_torch(architecture.module)
+        need_extra("onnx", f"Exporting {architecture.module}", "onnxscript")
+        from greenroom._onnx.user_module import add_module
+
+        return add_module(graph, values, architecture, tensors, folders)
+    pictures = [x for x, columns in zip(values, inputs.columns, strict=True) if columns is None]
+    features = [(columns.start, x) for x, columns in zip(values, inputs.columns, strict=True) if columns]
+    seen = [
+        _cnn(graph, x, image, tensors, f"encoder.{i}")
+        for i, (x, image) in enumerate(zip(pictures, inputs.images, strict=True))
+    ]
+    return graph.side_by_side(seen + [x for _, x in sorted(features)])
+
+
+def _numbers(graph: Graph, port: Port, box: Box) -> str:
+    x = graph.reshape(graph.cast(port.name, np.float32), box.size)
+    if box.dtype.kind != "f":
+        return x
+    wrong = graph("Not", graph("Less", graph("Abs", x), single(np.inf)))
+    return graph.unless(x, wrong, f"{port.name} holds a NaN or an infinity")
+
+
+def _normalised(graph: Graph, x: str, tensors: Tensors, columns: slice) -> str:
+    mean = tensors["observation.mean"][columns].astype(np.float32)
+    scale = ((tensors["observation.variance"][columns] + VARIANCE_FLOOR) ** -0.5).astype(np.float32)
+    x = graph("Mul", graph("Sub", x, mean), scale)
+    return graph("Clip", x, single(-OBSERVATION_CLIP), single(OBSERVATION_CLIP))
+
+
+def _one_hot(graph: Graph, port: Port, leaf: Discrete | MultiDiscrete | MultiBinary) -> str:
+    """Each column compares its whole number with the value that it stands for."""
+    starts = np.broadcast_to(leaf.start, leaf.shape).ravel().astype(np.int64)
+    owners = np.repeat(np.arange(len(starts), dtype=np.int64), leaf.counts)
+    values = np.concatenate([start + np.arange(n) for start, n in zip(starts, leaf.counts, strict=True)])
+    x = graph("Gather", graph.reshape(graph.cast(port.name, np.int64), len(starts)), owners, axis=1)
+    x = graph.cast(graph("Equal", x, values.astype(np.int64)), np.float32)
+    wrong = graph("Less", graph("ReduceSum", x, whole(1)), single(len(starts)))
+    return graph.unless(x, wrong, f"{port.name} is not in its space")
+
+
+def _cnn(graph: Graph, x: str, image: Image, tensors: Tensors, name: str) -> str:
+    """The checkpoint's weights have their channels last, and ONNX wants them first."""
+    x = graph.reshape(x, image.frames, image.height * image.width, image.colours)
+    x = graph.reshape(graph("Transpose", x, perm=[0, 1, 3, 2]), image.channels, image.height, image.width)
+    convolutions, size, _ = image.layers()
+    for i, (filters, kernel, stride) in enumerate(convolutions):
+        weight = tensors[f"{name}.{i}.weight"].reshape(filters, kernel, kernel, -1).transpose(0, 3, 1, 2)
+        x = graph(
+            "Conv", x, weight, tensors[f"{name}.{i}.bias"], strides=[stride] * 2, kernel_shape=[kernel] * 2
+        )
+        x = graph("Relu", x)
+    x, last = graph.reshape(graph("Transpose", x, perm=[0, 2, 3, 1]), size), f"{name}.{len(convolutions)}"
+    return graph("Relu", graph.dense(x, tensors[f"{last}.weight"].reshape(-1, size), tensors[f"{last}.bias"]))
+
+
+def _recur(graph: Graph, architecture: Architecture, tensors: Tensors, x: str) -> str:
+    """One step of the cell. It is spelt out, since every runtime has these operators and not all have LSTM."""
+    size = architecture.memory_size
+
+    def part(blocks: str, number: int) -> str:
+        return graph.columns(blocks, number * size, (number + 1) * size)
+
+    h = part("state", 0)
+    new = graph.dense(x, tensors["memory.weight_ih_l0"], tensors["memory.bias_ih_l0"])
+    old = graph.dense(h, tensors["memory.weight_hh_l0"], tensors["memory.bias_hh_l0"])
+    gates = graph("Add", new, old)
+    if architecture.memory == "gru":
+        reset, keep = (graph("Sigmoid", part(gates, number)) for number in (0, 1))
+        fresh = graph("Tanh", graph("Add", part(new, 2), graph("Mul", reset, part(old, 2))))
+        return graph("Add", fresh, graph("Mul", keep, graph("Sub", h, fresh)), name="next_state")
+    write, keep, show = (graph("Sigmoid", part(gates, number)) for number in (0, 1, 3))
+    written = graph("Mul", write, graph("Tanh", part(gates, 2)))
+    c = graph("Add", graph("Mul", keep, part("state", 1)), written)
+    h = graph("Mul", show, graph("Tanh", c))
+    graph("Concat", h, c, axis=1, name="next_state")
+    return h
