@@ -59,8 +59,8 @@ def make_vector(
 class Single(gym.Env[Any, Any]):
     """One game, for a simulator's host and for wrappers, with the very frames of the vector form.
 
-    That form keeps its screen to itself. So to render, a twin that does not preprocess is given the same seeds
-    and actions, and plays the same game.
+    That form keeps its screen to itself. So to render, a twin that does not preprocess is given the same
+    seeds and actions, and plays the same game.
     """
 
     def __init__(

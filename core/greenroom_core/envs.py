@@ -67,11 +67,9 @@ class EnvMaker:
     def _make_with_pictures(self, index: int) -> Any:
         env = None
         if self._atari or _takes_pictures_mode(self._target):
-            try:
+            # It may hand the mode to something that refuses it. Any other fault shows in the second try.
+            with contextlib.suppress(TypeError, ValueError, AssertionError):
                 env = self._make_bare(index, self._args | {"render_mode": PICTURES})
-            except TypeError as error:  # Its **kwargs may lead to something that does not take it.
-                if "render_mode" not in str(error):
-                    raise
         env = self._make_bare(index, self._args) if env is None else env
         _switch_to_pictures(env)
         return env

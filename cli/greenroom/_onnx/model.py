@@ -108,7 +108,7 @@ def _cnn(graph: Graph, x: str, image: Image, tensors: Tensors, name: str) -> str
 
 
 def _recur(graph: Graph, architecture: Architecture, tensors: Tensors, x: str) -> str:
-    """One step of the cell. It is spelt out, since every runtime has these operators and not all have LSTM."""
+    """One step of the cell. It is spelt out, since not every runtime has LSTM and GRU."""
     size = architecture.memory_size
 
     def part(blocks: str, number: int) -> str:
