@@ -118,7 +118,7 @@ class Stage:
             self.pool = ListPool([env], self._pulse, "together")
             if isinstance(env.unwrapped, HandleEnv):
                 self._render = env.render if env.render_mode == PICTURES else None
-                self._advice, self.keeps_last_state = _HOSTED_ADVICE, False
+                self._advice = _HOSTED_ADVICE
 
     def _call(self, render: Callable[[], Any]) -> Any:
         if not self.pool.leased:  # A host times its simulator itself.

@@ -90,10 +90,8 @@ def test_atari_shows_the_colour_screen_of_the_game_that_is_played():
     env.reset(seed=3)
     for action in np.random.default_rng(0).integers(4, size=100):  # Sticky actions would part the two.
         seen, screen = env.step(action)[0][-1], env.render()
-        paddle, real_paddle = seen[76, 5:-5] > 40, screen[191, 10:-10].any(axis=1)
-        assert paddle.nonzero()[0].mean() / 74 == pytest.approx(
-            real_paddle.nonzero()[0].mean() / 140, abs=0.02
-        )
+        paddle, real_paddle = np.median(seen[76, 5:-5].nonzero()), np.median(screen[191, 10:-10, 0].nonzero())
+        assert paddle / 74 == pytest.approx(real_paddle / 140, abs=0.02)
     assert screen.shape == (210, 160, 3)
     assert screen[60, 10:150].max(axis=0).tolist() == [200, 72, 72]
     env.close()
@@ -103,7 +101,7 @@ def test_a_hosted_simulator_is_shown(shell):
     handle = shell.host(LAMP, "--env-arg", "render_mode=rgb_array").handle
     for wrappers in ((), (Wrapper("exotic:Scaled"),)):
         film(shell.cwd / "a.mp4", EnvRecipe(handle, wrappers=wrappers), episodes=2)
-        assert steps_shown(shell.cwd / "a.mp4") == [0, 1, 2] * 2
+        assert steps_shown(shell.cwd / "a.mp4") == [0, 1, 2, 3] * 2
 
 
 @pytest.mark.parametrize(

@@ -38,38 +38,40 @@ def add_module(
     encoder.load(tensors)
     module = _ByLeaf(encoder.module, space).eval()
     shapes = [leaf.shape if isinstance(leaf, Box) else (int(leaf.counts.sum()),) for _, leaf in leaves(space)]
-    with contextlib.suppress(Exception):  # Whatever is more than a fixed batch size fails again below.
-        converted = _convert(module, shapes, any_batch=True)
-        if all(each.type.tensor_type.shape.dim[0].dim_param for each in converted.input):
-            for x, shape, declared in zip(values, shapes, converted.input, strict=True):
-                graph("Reshape", x, whole(0, *shape), name=declared.name)
-            graph.nodes += converted.node
-            graph.constants += converted.initializer
-            return str(converted.output[0].name)
-    # Code such as len(x) ties a conversion to its batch size. So this one is run on a row at a time.
     try:
-        converted = _convert(module, shapes, any_batch=False)
+        with _quiet():
+            program, any_batch = _trace(module, shapes)
+            converted = _convert(program)
     except Exception as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise UsageError(
             f"torch cannot convert {architecture.module} to ONNX: {cause}\n"
             "Its forward() must keep to torch's operations, and must not branch on a tensor's values."
         ) from None
-    rows = [graph.reshape(x, 1, *shape) for x, shape in zip(values, shapes, strict=True)]
-    return graph.reshape(graph("Scan", *rows, body=converted, num_scan_inputs=len(rows)), encoder.size)
+    if not any_batch:
+        rows = [graph.reshape(x, 1, *shape) for x, shape in zip(values, shapes, strict=True)]
+        return graph.reshape(graph("Scan", *rows, body=converted, num_scan_inputs=len(rows)), encoder.size)
+    for x, shape, declared in zip(values, shapes, converted.input, strict=True):
+        graph("Reshape", x, whole(0, *shape), name=declared.name)
+    graph.nodes += converted.node
+    graph.constants += converted.initializer
+    return str(converted.output[0].name)
 
 
-def _convert(module: nn.Module, shapes: Sequence[tuple[int, ...]], *, any_batch: bool) -> onnx.GraphProto:
-    examples = [torch.zeros(2 if any_batch else 1, *shape) for shape in shapes]
-    with _quiet():
-        program = torch.onnx.export(
-            module,
-            (examples,),
-            dynamo=True,
-            opset_version=OPSET,
-            dynamic_shapes=([{0: torch.export.Dim.DYNAMIC} for _ in shapes],) if any_batch else None,
-            verbose=False,
-        )
+def _trace(module: nn.Module, shapes: Sequence[tuple[int, ...]]) -> tuple[torch.export.ExportedProgram, bool]:
+    """Also whether the trace takes any batch. Code such as len(x) ties it to one size: then, to one row."""
+
+    def examples(rows: int) -> tuple[list[Tensor]]:
+        return ([torch.zeros(rows, *shape) for shape in shapes],)
+
+    with contextlib.suppress(Exception):  # Whatever is more than a fixed size fails again below.
+        free = ([{0: torch.export.Dim.DYNAMIC} for _ in shapes],)
+        return torch.export.export(module, examples(2), dynamic_shapes=free, strict=False), True
+    return torch.export.export(module, examples(1), strict=False), False
+
+
+def _convert(traced: torch.export.ExportedProgram) -> onnx.GraphProto:
+    program = torch.onnx.export(traced, dynamo=True, opset_version=OPSET, verbose=False)
     assert program
     model = program.model_proto
     if (version := next(each.version for each in model.opset_import if not each.domain)) != OPSET:
