@@ -1,15 +1,12 @@
 """The process behind `greenroom play`: it shows or records one checkpoint."""
 
 import contextlib
-import ctypes.util
-import os
-import sys
 from pathlib import Path
 from typing import Any
 
 from greenroom_actor import one_score, playback
 from greenroom_actor.sizing import Order
-from greenroom_actor.stage import Stage
+from greenroom_actor.stage import Stage, prepare_renderers
 from greenroom_core.architecture import Architecture
 from greenroom_core.messages import Evaluate, Score
 from greenroom_core.policy import ActingPolicy
@@ -18,7 +15,7 @@ from greenroom_core.supervision.pulse import Pulse
 
 
 def work(job: dict[str, Any], pulse: Pulse) -> int:
-    _prepare_renderers()
+    prepare_renderers()
     if not job["video"]:
         from greenroom_actor.window import need_display
 
@@ -47,18 +44,6 @@ def _watch(
         contextlib.closing(Window(title, stage.fps, one_score.leave_if_told)) as window,
     ):
         return playback.play(stage, policy, task, window.show, window.attend)
-
-
-def _prepare_renderers() -> None:
-    """They read these when they are imported. What the user has set stays."""
-    defaults = {"PYGAME_HIDE_SUPPORT_PROMPT": "1", "SDL_AUDIODRIVER": "dummy"}
-    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        defaults["XDG_RUNTIME_DIR"] = os.devnull  # Or SDL's search for Wayland prints an error.
-        found = (name.lower() for name in ("OSMesa", "EGL") if ctypes.util.find_library(name))
-        if "MUJOCO_GL" not in os.environ and (library := next(found, None)):
-            defaults["MUJOCO_GL"] = library  # Its own default needs a display.
-    for name, value in defaults.items():
-        os.environ.setdefault(name, value)
 
 
 if __name__ == "__main__":

@@ -40,11 +40,11 @@ def _image(box: Box, has_cnn: bool) -> Image | None:
     """A table of floats has two axes too, so those need three colours, or the user's word."""
     coloured = len(box.shape) == 3 and box.shape[2] == 3
     image = Image.of(box) or (Image(1, box.shape[0], box.shape[1], 3, 1.0) if coloured else None)
-    return image if image and (has_cnn or box.dtype == np.uint8 or 3 in _ends(box)) else None
-
-
-def _ends(box: Box) -> tuple[int, ...]:
-    return (box.shape[0], box.shape[-1]) if len(box.shape) > 2 else ()
+    return (
+        image
+        if image and (has_cnn or box.dtype == np.uint8 or 3 in (image.colours, image.channels))
+        else None
+    )
 
 
 def _reader(space: Space, number: int, box: Box, image: Image) -> Callable[[Array], Array]:
@@ -62,7 +62,7 @@ def _reader(space: Space, number: int, box: Box, image: Image) -> Callable[[Arra
 
 def _rgb(pixels: Array, low: float, high: float) -> Array:
     pixels = pixels[..., :3] if pixels.shape[2] in (3, 4) else pixels[..., -1:].repeat(3, axis=2)
-    if (pixels.dtype, low, high) != (np.uint8, 0, 255):
+    if pixels.dtype != np.uint8 or (low, high) != (0, 255):
         pixels = np.nan_to_num((pixels.astype(np.float32) - low) * (255 / (high - low or 1)))
         pixels = pixels.round().clip(0, 255)
     return np.array(pixels, np.uint8, order="C")  # A copy, since envs draw over their buffers.

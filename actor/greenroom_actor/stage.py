@@ -1,7 +1,10 @@
 """One instance of an env, set up to be watched: a pool to play in, and a camera on it."""
 
 import contextlib
+import ctypes.util
 import math
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -35,6 +38,18 @@ _LOCAL_ADVICE = (
     "pass it on."
 )
 _HOSTED_ADVICE = f"If it can render, host it with --env-arg render_mode={PICTURES}."
+
+
+def prepare_renderers() -> None:
+    """Call it before an env is imported, which is when they read these. What the user has set stays."""
+    defaults = {"PYGAME_HIDE_SUPPORT_PROMPT": "1", "SDL_AUDIODRIVER": "dummy"}
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        defaults["XDG_RUNTIME_DIR"] = os.devnull  # Or SDL's search for Wayland prints an error.
+        found = (name.lower() for name in ("OSMesa", "EGL") if ctypes.util.find_library(name))
+        if "MUJOCO_GL" not in os.environ and (library := next(found, None)):
+            defaults["MUJOCO_GL"] = library  # Its own default needs a display.
+    for name, value in defaults.items():
+        os.environ.setdefault(name, value)
 
 
 class Stage:

@@ -76,9 +76,11 @@ class _Encoder:
         options = {} if gif else {"movflags": "+faststart"}
         self._file = av.open(str(path.absolute()), "w", "gif" if gif else "mp4", container_options=options)
         codec = "gif" if gif else "libx264" if "libx264" in av.codecs_available else "mpeg4"
-        self._stream: Any = self._file.add_stream(codec, self._rate, {} if gif else {"preset": "veryfast"})
-        self._stream.height, self._stream.width = np.pad(self._sized(first), self._padding).shape[:2]
-        self._stream.pix_fmt, self._stream.thread_count = "pal8" if gif else "yuv420p", 1
+        stream = self._file.add_stream(codec, self._rate, {} if gif else {"preset": "veryfast"})
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width = np.pad(self._sized(first), self._padding).shape[:2]
+        stream.pix_fmt, stream.thread_count = "pal8" if gif else "yuv420p", 1
+        self._stream: Any = stream
         self._palettes = self._palette_filter() if gif else None
 
     def add(self, picture: Array) -> None:

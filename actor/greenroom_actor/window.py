@@ -17,6 +17,8 @@ _POLL_SECONDS = 0.02
 
 def need_display() -> None:
     """Without one, SDL falls back in silence on a driver that shows nothing."""
+    if not hasattr(pygame, "Window"):
+        raise UsageError("A window needs pygame-ce 2.5.2 or later in place of this pygame. Or use --video.")
     try:
         pygame.display.init()
         visible = pygame.display.get_driver() not in ("dummy", "offscreen", "evdev")

@@ -25,8 +25,9 @@ def play(run: str, which: str | None, overrides: load.Layer, video: str | None) 
         result = _record(job, video)
     if not isinstance(result, int) and result["capped"]:
         log.warning(
-            "%d of the episodes were cut off after %s steps. To see more, raise it: --set eval.max_steps=N.",
+            "%d of %d episodes reached the cap of %s steps. To see more, raise it: --set eval.max_steps=N.",
             result["capped"],
+            result["episodes"],
             f"{job['task']['max_steps']:,}",
         )
     return result

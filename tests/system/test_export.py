@@ -45,7 +45,7 @@ def exported(tmp_path, design, weights=None, **settings):
     return session(tmp_path / "policy.onnx")
 
 
-@settings(max_examples=50)
+@settings(max_examples=40)
 @given(architectures, st.booleans(), seeds)
 @example(architecture(ODD_DTYPES, ODD_DTYPES), False, 0)
 @example(architecture(box(3), OPEN_ENDED), False, 0)

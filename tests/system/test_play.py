@@ -153,7 +153,7 @@ def test_the_command_records_without_a_display_and_caps_an_episode(shell):
     headless = {"DISPLAY": "", "WAYLAND_DISPLAY": ""}
     output = shell.run("play", f"{TESTS}/formats/1", "--video", "a.mp4", *options, env=headless)
     warning, result = output.splitlines()
-    assert "2 of the episodes were cut off after 5 steps" in warning
+    assert "2 of 2 episodes reached the cap of 5 steps" in warning
     assert read_json(result).items() >= {"episodes": 2, "mean_length": 5, "video": "a.mp4"}.items()
     shown = frames(shell.cwd / "a.mp4")
     assert shown.shape == (12, 500, 500, 3)
