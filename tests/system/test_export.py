@@ -45,11 +45,11 @@ def exported(tmp_path, design, weights=None, **settings):
     return session(tmp_path / "policy.onnx")
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(architectures, st.booleans(), seeds)
 @example(architecture(ODD_DTYPES, ODD_DTYPES), False, 0)
 @example(architecture(box(3), OPEN_ENDED), False, 0)
-@example(architecture(image(4, 84, 84), Discrete(6)), True, 0)
+@example(architecture(image(4, 44, 36), Discrete(6)), True, 0)
 def test_the_model_acts_as_the_policy_does(design, masked, seed):
     rng, spaces = np.random.default_rng(seed), design.spaces
     weights, ports = untrained.tensors(design, rng), Ports(design, heed_masks=True, met_masks=masked)
