@@ -68,7 +68,7 @@ def _read(folder: RunFolder, label: str, index: int) -> Run:
         label=label,
         index=index,
         status=status,
-        figures=_inferred(updates, evals) | {key: each for key, each in stated.items() if each is not None},
+        figures=_inferred(updates, evals) | stated,
         starts=int(as_number(manifest.get("starts")) or 1),
         settings=settings,
         timers=timers or as_dict(live.get("timers")),

@@ -15,8 +15,9 @@ def section(runs: Sequence[Run]) -> Content:
 
 def _card(run: Run, runs: Sequence[Run]) -> Content:
     body: list[Content]
-    if rows := list(_rows(run)):
-        body = [table(["", "Score", "At step", "Episodes", "Length"], rows)]
+    if columns := list(_columns(run)):
+        headings, *rows = zip(["", "Score", "At step", "Episodes", "Mean length"], *columns, strict=True)
+        body = [table(headings, rows)]
         if any(run.evals.column("capped")):
             body.append(note("Some episodes reached eval.max_steps, and were scored as they stood there."))
     elif as_dict(run.settings.get("eval")).get("actors") == 0:
@@ -26,7 +27,7 @@ def _card(run: Run, runs: Sequence[Run]) -> Content:
     return tag("div.card", legend.heading(run, runs), body)
 
 
-def _rows(run: Run) -> Iterator[list[str]]:
+def _columns(run: Run) -> Iterator[list[str]]:
     scored = [line for line in run.evals.kept if as_number(line.get("eval_return")) is not None]
     # The run's own best, and not the highest: a resume can change what a score means.
     best = [line for line in scored if line["eval_return"] == run.figure("best_eval_return")]

@@ -17,7 +17,7 @@ def differences(runs: Sequence[Run]) -> Content:
     if len(known) < 2:
         return None
     rows: list[list[Content]] = [
-        [".".join(key), *(tag("small", "not set") if each is None else _shown(each) for each in values)]
+        [".".join(key), *map(_cell, known, values)]
         for key, values in _by_key(known).items()
         if not _agree(values)
     ]
@@ -34,6 +34,11 @@ def shared(runs: Sequence[Run]) -> Content:
             groups[group].append([".".join(rest), _shown(values[0])])
     cards = [tag("div.card", tag("h3", name), table([], rows, "code")) for name, rows in groups.items()]
     return tag("div.columns", cards) if cards else None
+
+
+def _cell(run: Run, value: object) -> Content:
+    """It names its run for a narrow screen, where the columns are stacked."""
+    return legend.name(run), tag("small", "not set") if value is None else tag("span", _shown(value))
 
 
 def _by_key(runs: Sequence[Run]) -> dict[Key, list[Any]]:

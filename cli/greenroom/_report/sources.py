@@ -22,7 +22,7 @@ def _body(run: Run) -> Content:
         return None
     total = sum(as_number(each.get("env_steps")) or 0 for each in sources.values())
     extra = [key for key in _REAL_TIME if any(each.get(key) for each in sources.values())]
-    rows = (
+    rows: list[list[Content]] = [
         [
             legend.keyed(index, name),
             amount(each.get("env_steps")),
@@ -30,7 +30,7 @@ def _body(run: Run) -> Content:
             *(amount(each.get(key)) for key in ("train_return", *extra)),
         ]
         for index, (name, each) in enumerate(sources.items())
-    )
+    ]
 
     def charted(title: str, hint: str, key: str) -> Content:
         curves = (by_steps(index, run.updates, "sources", name, key) for index, name in enumerate(sources))
