@@ -51,7 +51,7 @@ proto:
 docs: .venv/base
 	$(BIN)/python docs/settings_tables.py
 
-# The tests run a real redis-server, compile the C example, and make certificates.
+# The tests run a real redis-server, compile the C example, make certificates, and open a report in a browser.
 tools:
 	@if command -v redis-server >/dev/null && command -v cc >/dev/null && command -v openssl >/dev/null; then :; \
 	elif command -v apt-get >/dev/null; then $(SUDO) apt-get update -qq && \
@@ -61,6 +61,17 @@ tools:
 	elif command -v apk >/dev/null; then $(SUDO) apk add redis gcc musl-dev openssl; \
 	elif command -v brew >/dev/null; then brew install redis; \
 	else echo "The tests need redis-server, openssl and a C compiler. Install them, and run make test again."; exit 1; fi
+	@for browser in chromium-headless-shell chromium chromium-browser google-chrome \
+	    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do \
+	    command -v "$$browser" >/dev/null && exit 0; done; \
+	if command -v apt-get >/dev/null; then $(SUDO) apt-get update -qq && \
+	    package=$$(apt-cache show chromium-headless-shell >/dev/null 2>&1 && echo chromium-headless-shell || echo chromium) && \
+	    $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$package; \
+	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y --setopt=install_weak_deps=False chromium; \
+	elif command -v pacman >/dev/null; then $(SUDO) pacman -S --noconfirm --needed chromium; \
+	elif command -v apk >/dev/null; then $(SUDO) apk add chromium; \
+	elif command -v brew >/dev/null; then brew install --cask google-chrome; \
+	else echo "The tests need Chromium or Chrome. Install one, and run make test again."; exit 1; fi
 
 # The cluster tests run current Compose beside the machine's own, and a real Kubernetes control plane.
 .tools/installed: | .venv/dev
