@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness import HERE
 
-SEEDS, LAG_SEEDS, LAG_STEPS = (1, 2, 3), (1, 2, 3, 4, 5, 6), 200_000
+SEEDS, LAG_SEEDS, LAG_STEPS = (1, 2, 3), (1, 2, 3, 4, 5, 6), 300_000
 FINAL_SCORE_ONLY = ("--set", "eval.every_steps=1e9")
 
 

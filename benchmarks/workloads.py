@@ -29,6 +29,7 @@ def rows(seconds: float, cap: float, table: str) -> dict[str, Row]:
     throughput = (str(HERE / "throughput.toml"),)
     # Greenroom finds an env's vector form by its id, and a factory has none.
     plain = (*throughput, "--set", "env=gymnasium:make", "--set", "env_args.id=CartPole-v1")
+    plain += ("--actors", "2", "--envs-per-actor", "32")  # Still 64 envs, which are now most of the work.
     on_table = (str(HERE / "table.toml"), "--set", f"env_args.path={table}")
     rate = _rate(seconds, updates=3)
     return {

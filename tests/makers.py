@@ -113,6 +113,30 @@ def fragment(steps, start=0, **columns):
     return Fragment(**defaults | columns)
 
 
+def learner(architecture, settings=None, *, cores=None, timers=None, **means):
+    """PPO on the engine that a run would choose, or on torch's if any of its `means` are given."""
+    from greenroom_core.settings.sections import PpoSettings
+    from greenroom_core.timers import Timers
+    from greenroom_learner.ppo.on_numpy.engine import NumpyEngine
+    from greenroom_learner.ppo.update import Ppo
+
+    timers = timers or Timers()
+    if architecture.plain and not means:
+        engine = NumpyEngine(architecture, 1, timers, cores or 1)
+    else:
+        import torch
+
+        from greenroom_learner.ppo.on_torch.engine import Means, TorchEngine
+
+        means["device"] = torch.device(means.get("device", "cpu"))
+        engine = TorchEngine(architecture, 1, timers, Means(**means))
+    return Ppo(settings or PpoSettings(), architecture, engine, 1, timers, 4)
+
+
+def unheeded(*_, **__):
+    pass
+
+
 def random_batch(architecture, rows, rng, masked=False):
     from greenroom_learner.batch import Batch
 

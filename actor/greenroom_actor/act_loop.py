@@ -9,6 +9,7 @@ from greenroom_actor.connection import Connection, Leaving
 from greenroom_actor.fragments import FragmentBuilder
 from greenroom_actor.player import Player
 from greenroom_actor.pool import NOBODY, Pool
+from greenroom_core import stacks
 from greenroom_core.messages import Assignment, Demand
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision.pulse import Pulse
@@ -126,4 +127,5 @@ class Actor:
     def _flush(self, learner: Connection) -> None:
         if self._fragment.steps:
             with self._timers("encode"):
-                learner.send(self._fragment.take())
+                fragment = self._fragment.take()
+                learner.send(stacks.shrink(fragment) if learner.takes_shifted else fragment)

@@ -49,7 +49,7 @@ class Connection:
     def __init__(self, link: Link, timers: Timers, folders: Sequence[str]) -> None:
         self.policy: ActingPolicy | None = None
         self.orders: deque[Any] = deque()  # What `poll` received and did not deal with itself.
-        self.send = link.send
+        self.send, self.takes_shifted = link.send, False
         self._link, self._timers, self._folders = link, timers, folders
         self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._feed = WeightFeed(redis=False)
@@ -65,6 +65,7 @@ class Connection:
         while not self.orders:
             self.poll(wait=not busy())
         assignment: Assignment = self.orders.popleft()
+        self.takes_shifted = assignment.takes_shifted
         return assignment
 
     def announce(self, pool: Pool, redis: RedisKey, sources: tuple[SourceFile, ...]) -> None:

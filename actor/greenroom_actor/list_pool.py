@@ -81,8 +81,11 @@ class ListPool(Pool):
         self._ready[envs] = False
         self.stepping += len(envs)
         self._steps += 1
-        for row, env in enumerate(envs.tolist()):
-            action = actions[row] if isinstance(space, Discrete) else packing.unpack(space, actions[row, ...])
+        rows = range(len(envs))
+        each = (
+            actions if isinstance(space, Discrete) else [packing.unpack(space, actions[i, ...]) for i in rows]
+        )
+        for env, action in zip(envs.tolist(), each, strict=True):
             self._call(env, events, self._step, action)
         if together:
             return dataclasses.replace(self._apply(events), envs=envs)
@@ -156,12 +159,14 @@ class ListPool(Pool):
                 broken[env] = self.observations[env].copy()
             elif row:
                 rows.append(row)
-                self.infos.add(info)
+                if info:
+                    self.infos.add(info)
                 if row[3]:
                     finals[env] = seen
             if not (row and (row[2] or row[3])):
                 self.observations[env], self._ready[env] = seen, True
-                self._note(env, info)
+                if info or self._banned is not None:
+                    self._note(env, info)
             elif self._once:
                 self._playing[env] = False
         return Outcome.of(rows, finals, broken)

@@ -35,7 +35,7 @@ def step(env: Any, action: Any, pulse: Pulse, lane: int = 0) -> tuple[Any, Any, 
     pulse.enter(Call.STEP, lane)
     result: Any = env.step(action)
     pulse.leave(lane)
-    if not (isinstance(result, tuple | list) and len(result) == 5):
+    if not (isinstance(result, (tuple, list)) and len(result) == 5):
         raise BrokenContract(
             "The env's step() must return (observation, reward, terminated, truncated, info), not "
             f"{_brief(result)}. The shimmy package adapts envs that were written for the old Gym."
@@ -67,6 +67,8 @@ def close(env: Any, pulse: Pulse, lane: int = 0) -> None:
 def observation(value: Any, space: Space, rows: tuple[int, ...] = (), what: str = "observation") -> Array:
     """`value` as it is stored. It may still be the env's own buffer."""
     if isinstance(space, Box):
+        if type(value) is np.ndarray and value.dtype == space.dtype and value.shape == rows + space.shape:
+            return value
         return _cast(what, shaped(what, value, (*rows, *space.shape), None), space.dtype)
     try:
         values = packing.pick(space, value)

@@ -11,7 +11,7 @@ from greenroom_core.arrays import Array
 from greenroom_core.spaces import Box, Space, counts, leaves
 
 OBSERVATION_CLIP = 10.0
-_VARIANCE_FLOOR = 1e-8
+VARIANCE_FLOOR = 1e-8
 _SMALLEST_IMAGE = 7
 _NATURE_SIDE = 36  # The least that the Nature CNN's kernels fit.
 _LARGEST_MAP = 12
@@ -46,7 +46,6 @@ class Image:
         return self.frames * self.colours
 
     def channels_last(self, batch: T) -> T:
-        """For NumPy and torch alike."""
         stacked = batch.reshape(len(batch), self.frames, self.height * self.width, self.colours)
         result: T = stacked.swapaxes(1, 2).reshape(len(batch), self.height, self.width, self.channels)
         return result
@@ -141,7 +140,7 @@ class Inputs:
 
 def scaling(mean: Array, variance: Array) -> Array:
     """[2, numbers]: what to subtract from each, and what to multiply it by then."""
-    return np.array([mean, (variance + _VARIANCE_FLOOR) ** -0.5], np.float32)
+    return np.array([mean, (variance + VARIANCE_FLOOR) ** -0.5], np.float32)
 
 
 _NO_ONES: Array = np.zeros((0, 0), np.int64)

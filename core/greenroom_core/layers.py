@@ -14,13 +14,22 @@ from greenroom_core.inputs import Image
 
 def cnn(image: Image, tensors: Mapping[str, Array], name: str, batch: Array) -> Array:
     """[n, features]. Each convolution is one matrix product, over a copy of its windows."""
-    x, convolutions = image.channels_last(batch).astype(np.float32, order="C"), image.layers()[0]
-    x *= image.scale
+    x, convolutions = _pixels(image, batch), image.layers()[0]
     for i, (filters, kernel, stride) in enumerate(convolutions):
         windows = sliding_window_view(x, (kernel, kernel), axis=(1, 2))[:, ::stride, ::stride]
         rows = windows.transpose(0, 1, 2, 4, 5, 3).reshape(-1, kernel * kernel * x.shape[3])
         x = _dense(rows, tensors, f"{name}.{i}").reshape(*windows.shape[:3], filters)
     return _dense(x.reshape(len(x), -1), tensors, f"{name}.{len(convolutions)}")
+
+
+def _pixels(image: Image, batch: Array) -> Array:
+    """Scaled, with channels last. A frame at a time is three times as fast as one copy of a transpose."""
+    frames = batch.reshape(len(batch), image.frames, image.height, image.width, image.colours)
+    x = np.empty((len(batch), image.height, image.width, image.frames, image.colours), np.float32)
+    for frame in range(image.frames):
+        x[:, :, :, frame] = frames[:, frame]
+    x *= image.scale
+    return x.reshape(*x.shape[:3], image.channels)
 
 
 def _dense(x: Array, tensors: Mapping[str, Array], name: str) -> Array:

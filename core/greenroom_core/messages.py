@@ -83,6 +83,7 @@ class Assignment:
     realtime: bool
     stepping: str
     shaping: Shaping
+    takes_shifted: bool = False
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,7 @@ class Fragment:
     banned: Array | None = None
     states: Array | None = None
     infos: Array | None = None
+    shifted: Array | None = None
 
     @property
     def steps(self) -> int:

@@ -57,15 +57,15 @@ class Gaussian:
         self._space = space
         self._std = np.exp(log_std)
         self._log_scale = float(log_std.sum()) + space.size * HALF_LOG_2PI
-        self._low, self._high = (
+        self.low, self.high = (
             np.broadcast_to(bound, space.shape).ravel().astype(np.float64)
             for bound in (space.low, space.high)
         )
-        bounded = self._high / 2 - self._low / 2 < _WIDEST_BOUNDS
-        low, high = np.where(bounded, self._low, -1.0), np.where(bounded, self._high, 1.0)
-        self._reach = (high - low) / 2
+        bounded = self.high / 2 - self.low / 2 < _WIDEST_BOUNDS
+        low, high = np.where(bounded, self.low, -1.0), np.where(bounded, self.high, 1.0)
+        self.reach = (high - low) / 2
         # A range that is open at one end is centred on its point nearest to zero.
-        self._middle = np.clip((high + low) / 2, self._low, self._high)
+        self.middle = np.clip((high + low) / 2, self.low, self.high)
 
     def sample(self, means: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Actions [n, size] and their log-probabilities [n], from means [n, size]."""
@@ -77,7 +77,7 @@ class Gaussian:
 
     def to_env(self, actions: Array) -> Array:
         actions = np.where(np.isnan(actions), 0, actions)  # A NaN observation must not spread to the env.
-        scaled = np.minimum(np.maximum(self._middle + self._reach * actions, self._low), self._high)
+        scaled = np.minimum(np.maximum(self.middle + self.reach * actions, self.low), self.high)
         if self._space.dtype.kind != "f":
             scaled = np.rint(scaled)
         return np.asarray(scaled, self._space.dtype).reshape(len(actions), *self._space.shape)

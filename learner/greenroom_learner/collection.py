@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from greenroom_core import stacks
 from greenroom_core.errors import GreenroomError, ProtocolError
 from greenroom_core.messages import Fragment
 from greenroom_core.settings.sections import PpoSettings, Source
@@ -88,6 +89,7 @@ class Collection:
         if len(actor.sent) < fragment.envs <= MOST_ENVS:
             actor.sent = np.pad(actor.sent, (0, fragment.envs - len(actor.sent)))
             self.credit.grow(actor.number, fragment.envs)
+        fragment = stacks.restore(fragment, spaces.observation)
         validation.check_form(fragment, spaces, actor.sent, self.version or 0, self.state_size)
         if not self.credit.covers(actor.number, fragment.steps):
             raise ProtocolError("a Fragment holds more steps than were granted")

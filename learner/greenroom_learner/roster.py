@@ -106,6 +106,7 @@ class Roster:
             realtime=bool(source and source.realtime),
             stepping=settings.stepping,
             shaping=shaping,
+            takes_shifted=True,
         )
         self.members[peer] = Member(peer, join, assignment, number)
         return self.members[peer]

@@ -1,5 +1,6 @@
 """Checks a fragment before it can reach the weights or their statistics."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ from greenroom_learner import fragment_rows
 
 # Far above any real value, and low enough that a square of a sum of them fits float32.
 LARGEST = 1e15
+
+
+@functools.lru_cache(1)
+def _layout(spaces: Spaces) -> ActionLayout:
+    return ActionLayout(spaces.action)
 
 
 def check_form(
@@ -52,7 +58,7 @@ def check_form(
     column("episode_lengths", np.int64, episodes)
     require(0 <= fragment.seconds < 1e9, "seconds is not a duration")
 
-    seen, action = spaces.observation, ActionLayout(spaces.action)
+    seen, action = spaces.observation, _layout(spaces)
     for name, count in (("observations", rows), ("final_observations", len(fragment.final_rows()))):
         stranger = packing.stranger(seen, column(name, seen.dtype, count, *seen.shape))
         require(stranger is None, f"{name} are outside their space")

@@ -3,7 +3,6 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 
 import exotic
 from greenroom_actor.evaluator import score
@@ -17,12 +16,9 @@ from greenroom_core.errors import BrokenContract, UsageError
 from greenroom_core.info_tally import means
 from greenroom_core.messages import EnvRecipe, Evaluate, Shaping, Wrapper
 from greenroom_core.policy import ActingPolicy
-from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.supervision.pulse import Pulse
-from greenroom_core.timers import Timers
-from greenroom_learner.ppo.update import Ppo
 from greenroom_learner.validation import check_form
-from makers import architecture
+from makers import architecture, learner
 
 KINDS = ["together", "independent", "NEXT_STEP", "SAME_STEP", "DISABLED"]
 
@@ -37,7 +33,7 @@ def make_pool(kind, make):
 
 def new_policy(pool, memory="none"):
     design = architecture(pool.spaces.observation, pool.spaces.action, memory=memory)
-    return ActingPolicy(design, Ppo(PpoSettings(), design, 0, torch.device("cpu"), Timers()).state())
+    return ActingPolicy(design, learner(design).state())
 
 
 def collect(pool, steps, shaping=None, memory="none"):

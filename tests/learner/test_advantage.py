@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,11 +16,11 @@ def test_by_hand():
     #   3    4       6      10 (truncated)   3      3
     #   4    5       2      8 (cut)          7      7
     advantages = gae(
-        rewards=torch.tensor([1.0, 2, 3, 4, 5]),
-        values=torch.tensor([2.0, 4, 1, 6, 2]),
-        terminated=torch.tensor([False, True, False, False, False]),
-        final_rows=torch.tensor([3, 4]),
-        final_values=torch.tensor([10.0, 8]),
+        rewards=np.array([1.0, 2, 3, 4, 5]),
+        values=np.array([2.0, 4, 1, 6, 2]),
+        terminated=np.array([False, True, False, False, False]),
+        final_rows=np.array([3, 4]),
+        final_values=np.array([10.0, 8]),
         gamma=0.5,
         gae_lambda=0.5,
     )
@@ -39,5 +38,5 @@ def test_it_equals_the_recurrence(seed, n, gamma, gae_lambda, end_rate):
         next_value = 0 if terminated[t] else finals[t] if cut[t] else values[t + 1]
         onward = 0 if terminated[t] or cut[t] else expected[t + 1]
         expected[t] = rewards[t] + gamma * next_value - values[t] + gamma * gae_lambda * onward
-    tensors = map(torch.from_numpy, (rewards, values, terminated, np.flatnonzero(cut), finals[cut]))
-    assert gae(*tensors, gamma, gae_lambda).numpy() == pytest.approx(expected)
+    arrays = (rewards, values, terminated, np.flatnonzero(cut), finals[cut])
+    assert gae(*arrays, gamma, gae_lambda) == pytest.approx(expected)

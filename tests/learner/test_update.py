@@ -1,23 +1,36 @@
+import dataclasses
+
 import numpy as np
 import pytest
 import torch
-from greenroom_learner.ppo.loss import Minibatch, log_prob_and_entropy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from greenroom_core.errors import UsageError
-from greenroom_core.inputs import Inputs
 from greenroom_core.policy import ActingPolicy, Critic, to_weights
 from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces import DictSpace, Discrete
-from greenroom_core.timers import Timers
 from greenroom_learner import device
-from greenroom_learner.ppo import shuffle
-from greenroom_learner.ppo.adam import BETAS, EPSILON, Adam, clip_each
+from greenroom_learner.ppo import adam, shuffle
+from greenroom_learner.ppo.engine import Lesson
 from greenroom_learner.ppo.normalisers import ObservationNormaliser, PopArt
+from greenroom_learner.ppo.on_numpy import engine as numpy_engine
+from greenroom_learner.ppo.on_numpy.network import Network
+from greenroom_learner.ppo.on_torch.networks import Networks
 from greenroom_learner.ppo.schedule import Schedule
-from greenroom_learner.ppo.update import Ppo
-from makers import MIXED, architecture, architectures, bans, box, image, observations, random_batch, seeds
+from makers import (
+    MIXED,
+    architecture,
+    architectures,
+    bans,
+    box,
+    image,
+    learner,
+    observations,
+    random_batch,
+    seeds,
+    unheeded,
+)
 
 SETTINGS = PpoSettings(batch_steps=64, minibatch_steps=16, epochs=2, learning_rate=0.01, entropy=0.01)
 KINDS = [
@@ -27,11 +40,16 @@ KINDS = [
 ]
 
 
-def trained(architecture, rng, updates=2, on="cpu"):
-    ppo = Ppo(SETTINGS, architecture, 1, torch.device(on), Timers(), 4)
-    for _ in range(updates):
-        ppo.update(random_batch(architecture, 67, rng, masked=True), 0, lambda *_, **__: None)
+def trained(architecture, rng, **how):
+    ppo = learner(architecture, SETTINGS, **how)
+    for _ in range(2):
+        ppo.update(random_batch(architecture, 67, rng, masked=True), 0, unheeded)
     return ppo
+
+
+class Frozen:
+    def __init__(self, normaliser):
+        self.scaling, self.update = normaliser.scaling, unheeded
 
 
 @settings(max_examples=100)
@@ -51,22 +69,27 @@ def test_actors_and_the_learner_agree_on_log_probabilities_and_values(architectu
         states.append(decisions[-1].states)
     actions, log_probs = (np.concatenate(column) for column in list(zip(*decisions, strict=True))[:2])
 
-    nets, (features, images) = ppo._networks, ppo._observed(seen)
-    before = torch.from_numpy(np.concatenate(states[:-1])) if architecture.state_size else None
-    zeros, mask = torch.zeros(steps), None if banned is None else torch.from_numpy(banned)
-    data = Minibatch(features, torch.from_numpy(actions), zeros, zeros, zeros, images, mask, before)
-    ((deal,),) = shuffle.sequences(np.array([0, 5, 6]), steps, 1, 1, rng, torch.device("cpu"))
-    batch = data.take(*deal)
-    with torch.no_grad():
-        x = (
-            nets.trunk(batch.features, batch.images, batch.states, batch.grid)[0]
-            if nets.trunk
-            else batch.features
-        )
-        outputs = nets.policy.forward(x)[0]
-        theirs, _ = log_prob_and_entropy(outputs, nets.log_std, batch.actions, nets.parts, batch.banned)
-        assert log_probs[deal.rows.numpy()] == pytest.approx(theirs.numpy(), abs=1e-4, rel=1e-4)
-        assert values == pytest.approx(ppo._value(features, images, before)[0].numpy(), abs=1e-4, rel=1e-4)
+    batch = dataclasses.replace(
+        random_batch(architecture, steps, rng),
+        observations=seen,
+        actions=actions,
+        log_probs=log_probs.astype(np.float32),
+        banned=None if banned is None else np.packbits(banned, axis=1),
+        states=np.concatenate(states[:-1]) if architecture.state_size else None,
+    )
+    engine = ppo._engine
+    engine.load(batch, Frozen(ppo._observations))
+    assert values == pytest.approx(
+        engine.values()[0] * state["value.std"] + state["value.mean"], abs=1e-4, rel=1e-4
+    )
+    deals = (
+        shuffle.sequences(np.array([0, 5, 6]), steps, 1, rng)
+        if architecture.state_size
+        else shuffle.rows(steps, 1, rng)
+    )
+    ones = np.ones(steps, np.float32)
+    lesson = Lesson(PpoSettings(clip=2e-4), ones, ones, [deals], adam.scalars(0, 1, 1e-3))
+    assert engine.descend(lesson, unheeded).clip_fraction == 0  # So every ratio is within 2e-4 of 1.
 
 
 @given(st.lists(st.sampled_from("...tf"), max_size=60), st.integers(1, 9), st.integers(1, 8), seeds)
@@ -75,14 +98,14 @@ def test_sequences_are_whole_stay_within_an_episode_and_cover_the_batch_once(
 ):
     ends = np.array([*ends, "f"])
     starts = shuffle.sequence_starts(ends == "t", np.flatnonzero(ends == "f"), longest)
-    for deals in shuffle.sequences(
-        starts, len(ends), minibatches, 2, np.random.default_rng(seed), torch.device("cpu")
-    ):
-        assert sorted(torch.cat([deal.rows for deal in deals]).tolist()) == list(range(len(ends)))
-        for rows, firsts, grid in deals:
-            assert grid.steps <= longest
-            laid_out = torch.full((grid.steps * len(firsts),), -1).index_copy(0, grid.places, rows)
-            for first, column in zip(firsts.tolist(), laid_out.view(grid.steps, -1).T.tolist(), strict=True):
+    deals = shuffle.sequences(starts, len(ends), minibatches, np.random.default_rng(seed))
+    for dealt in (deals, [part for deal in deals for part in shuffle.parts(deal, 3)]):
+        assert sorted(np.concatenate([deal.rows for deal in dealt])) == list(range(len(ends)))
+        for rows, (firsts, places, steps) in dealt:
+            assert steps <= longest
+            laid_out = np.full(steps * len(firsts), -1)
+            laid_out[places] = rows
+            for first, column in zip(firsts, laid_out.reshape(steps, -1).T.tolist(), strict=True):
                 length = sum(row >= 0 for row in column)
                 assert column[:length] == list(range(first, first + length))
                 assert (ends[column[: length - 1]] == ".").all()
@@ -107,87 +130,116 @@ def test_the_three_schedules():
 @pytest.mark.parametrize("architecture", KINDS)
 def test_a_restored_learner_makes_the_very_same_update(architecture):
     first = trained(architecture, np.random.default_rng(0))
-    second = Ppo(SETTINGS, architecture, 1, torch.device("cpu"), Timers(), 4)
+    second = learner(architecture, SETTINGS)
     second.restore(first.state())
     for ppo in (first, second):
-        ppo.update(random_batch(architecture, 64, np.random.default_rng(1)), 0.5, lambda *_, **__: None)
+        ppo.update(random_batch(architecture, 64, np.random.default_rng(1)), 0.5, unheeded)
     np.testing.assert_equal(dict(first.state()), dict(second.state()))
 
 
-@pytest.mark.parametrize("architecture", KINDS)
-def test_the_minibatch_loop_never_waits_for_the_device(architecture):
-    """A meta tensor has no data, so anything that reads one back, or mixes in a CPU tensor, raises."""
-    ppo = Ppo(SETTINGS, architecture, 1, torch.device("meta"), Timers())
-    batch = random_batch(architecture, 64, np.random.default_rng(0))
-    features, images = ppo._observed(batch.observations)
-    columns = map(ppo._moved, (batch.actions, batch.log_probs, batch.rewards, batch.rewards))
-    banned = bans(architecture.spaces.action, 64, np.random.default_rng(0))
-    optional = (None if each is None else ppo._moved(each) for each in (banned, batch.states))
-    starts = None if batch.states is None else np.arange(0, 64, 4)
-    seen = []
-
-    def on_progress(fraction, epoch_end):
-        ppo.policy_later()
-        seen.append((fraction, epoch_end))
-
-    with torch.no_grad():
-        assert ppo.descend(Minibatch(features, *columns, images, *optional), 0.1, on_progress, starts).is_meta
-    assert seen == [(step / 8, step == 4) for step in range(1, 8)]
+@pytest.mark.parametrize("cores", [2, 6])
+def test_threads_make_the_same_update_as_one(cores, monkeypatch):
+    alone = trained(KINDS[1], np.random.default_rng(0)).state()
+    for name in ("_WORK_FOR_A_THREAD", "_WORK_FOR_A_LANE"):
+        monkeypatch.setattr(numpy_engine, name, 1)
+    ppo = trained(KINDS[1], np.random.default_rng(0), cores=cores)
+    assert ppo._engine.threads(16) == cores
+    for name, array in ppo.state().items():
+        np.testing.assert_allclose(array, alone[name], atol=0 if cores == 2 else 1e-4)
 
 
-@given(seeds)
-@settings(max_examples=10)
-def test_flat_adam_is_torchs(seed):
-    torch.manual_seed(seed)
-    ours = torch.randn(10)
-    theirs, gradient = ours.clone().requires_grad_(), torch.zeros(10)
-    adam, reference = Adam(ours, gradient), torch.optim.Adam([theirs], 0.01, BETAS, EPSILON)
-    for _ in range(20):
-        theirs.grad = gradient.normal_().mul_(1e-4).clone()
-        adam.step(0.01)
+def test_the_policy_is_final_when_half_of_the_update_is_left():
+    ppo, seen = learner(KINDS[0], SETTINGS), {}
+
+    def on_progress(done, learnt, epoch_end):
+        seen[done] = learnt, ppo.policy_later()()
+
+    ppo.update(random_batch(KINDS[0], 64, np.random.default_rng(0)), 0, on_progress)
+    assert [learnt for learnt, _ in seen.values()] == [min(1, step / 8) for step in range(1, 17)]
+    np.testing.assert_equal(seen[0.5][1], ppo.policy_later()())
+
+
+def numpy_stepper(design):
+    layout = learner(design)._engine.layout
+    state = np.zeros((3, layout.size), np.float32)
+    networks = [
+        (Network(name, layout, state, "tanh"), getattr(layout, name)) for name in ("policy", "critic")
+    ]
+
+    def step(gradient, scalars):
+        for network, part in networks:
+            network.step(gradient[part].copy(), 0.5, *scalars.tolist())
+
+    return layout, state, step
+
+
+def torch_stepper(design):
+    networks = Networks(design, 0, torch.device("cpu"))
+    networks.state.zero_()
+
+    def step(gradient, scalars):
+        networks.gradients.copy_(torch.from_numpy(gradient))
+        networks.step(0.5, *torch.from_numpy(scalars))
+
+    return networks.layout, networks.state.numpy(), step
+
+
+@pytest.mark.parametrize("stepper", [numpy_stepper, torch_stepper])
+@given(seed=seeds)
+@settings(max_examples=5)
+def test_a_step_clips_each_network_alone_zeroes_a_bad_gradient_and_is_torchs_adam(stepper, seed):
+    rng, (layout, state, step) = np.random.default_rng(seed), stepper(KINDS[0])
+    parts = {
+        torch.zeros(part.stop - part.start, requires_grad=True): part
+        for part in (layout.policy, layout.critic)
+    }
+    reference = torch.optim.Adam(list(parts), 0.01, adam.BETAS, adam.EPSILON)
+    for number, scalars in enumerate(adam.scalars(0, 20, 0.01)):
+        gradient = rng.normal(0, 1e-4, layout.size).astype(np.float32)
+        gradient[layout.critic] *= rng.choice([1, 1e4])
+        gradient[0] = {5: np.nan, 9: np.inf}.get(number, gradient[0])
+        step(gradient, scalars)
+        for theirs, part in parts.items():
+            theirs.grad = (
+                torch.tensor(gradient[part]) if np.isfinite(gradient[part]).all() else 0 * theirs.detach()
+            )
+            torch.nn.utils.clip_grad_norm_(theirs, 0.5)
         reference.step()
-    torch.testing.assert_close(ours, theirs.detach())
+    np.testing.assert_allclose(state[0], torch.cat(list(parts)).detach(), atol=1e-5)
 
 
-def test_each_gradient_is_clipped_alone_and_a_bad_one_is_zeroed():
-    gradients = [torch.tensor(values) for values in ([3.0, 4], [0.125, 0], [np.nan, 1], [np.inf, 1])]
-    clip_each(gradients, 0.5)
-    assert torch.cat(gradients).tolist() == pytest.approx([0.3, 0.4, 0.125, 0, 0, 0, 0, 0])
-
-
-@given(st.lists(st.integers(1, 30), min_size=1, max_size=5), seeds)
-def test_the_normaliser_holds_the_moments_of_all_it_has_seen(sizes, seed):
-    seen = np.random.default_rng(seed).normal(1000, 2, (sum(sizes), 2))
-    normaliser = ObservationNormaliser(Inputs(box(2), ()))
+@pytest.mark.parametrize("how", [{}, {"device": "cpu"}])
+@given(sizes=st.lists(st.integers(1, 3000), min_size=1, max_size=3), seed=seeds)
+@settings(max_examples=15)
+def test_the_normaliser_holds_the_moments_of_all_it_has_seen(how, sizes, seed):
+    rng, normaliser, engine = (
+        np.random.default_rng(seed),
+        ObservationNormaliser(3),
+        learner(KINDS[0], **how)._engine,
+    )
+    seen = rng.normal(1000, [2, 50, 0], (sum(sizes), 3)).astype(np.float32)
     for part in np.split(seen, np.cumsum(sizes)[:-1]):
-        normaliser.update(torch.from_numpy(part).float())
-    assert normaliser.state()["observation.mean"] == pytest.approx(seen.mean(0))
-    assert normaliser.state()["observation.variance"] == pytest.approx(seen.var(0), abs=1e-2)
+        engine.load(
+            dataclasses.replace(random_batch(KINDS[0], len(part), rng), observations=part), normaliser
+        )
+    assert normaliser.state()["observation.mean"] == pytest.approx(seen.mean(0, np.float64))
+    assert normaliser.state()["observation.variance"] == pytest.approx(seen.var(0, np.float64), 1e-3, 1e-2)
 
 
 @given(st.lists(st.tuples(st.floats(-1e4, 1e4), st.floats(0, 1e6)), min_size=1, max_size=5))
-def test_popart_leaves_the_critics_estimates_where_they_were(batches):
-    weight, bias = torch.tensor([2.0], dtype=torch.float64), torch.tensor([1.0], dtype=torch.float64)
-    popart = PopArt(weight, bias)
-    for mean, variance in batches:
-        popart.update(mean, variance)
-        assert (3 * weight + bias).item() * popart.std + popart.mean == pytest.approx(7)
+def test_popart_moves_the_critics_estimates_by_their_error_alone(batches):
+    output, popart = 7.0, PopArt()
+    for number, (mean, variance) in enumerate(batches, 1):
+        factor, shift = popart.update(mean, variance, 0.5)
+        output = output * factor + shift
+        assert output * popart.std + popart.mean == pytest.approx(7 + 0.5 * number)
 
 
 def test_a_device_that_is_listed_but_cannot_compute_is_found_out():
-    assert device.why_not(torch.device("cpu")) is None
-    assert device.why_not(torch.device("meta"))
+    assert device.why_not("cpu") is None
+    assert device.why_not("meta")
 
 
 def test_an_absent_device_is_an_error_when_asked_for():
     with pytest.raises(UsageError, match="Cannot train on cuda:99: "):
-        device.choose("cuda:99", torch.get_num_threads())
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("architecture", KINDS)
-def test_cuda_makes_the_same_update_as_the_cpu(architecture):
-    assert device.choose("auto", 1).device.type == "cuda"
-    cpu, cuda = (trained(architecture, np.random.default_rng(0), on=on).state() for on in ("cpu", "cuda"))
-    for name in cpu:
-        np.testing.assert_allclose(cuda[name], cpu[name], rtol=1e-2, atol=1e-3)
+        device.choose("cuda:99")

@@ -43,7 +43,7 @@ def _stretched(graph: Graph, means: str, box: Box) -> str:
     dtype = np.float32 if box.dtype in (np.float16, np.float32) else np.float64
     gaussian = Gaussian(box, np.zeros(box.size))
     middle, reach, low, high = (
-        each.astype(dtype) for each in (gaussian._middle, gaussian._reach, gaussian._low, gaussian._high)
+        each.astype(dtype) for each in (gaussian.middle, gaussian.reach, gaussian.low, gaussian.high)
     )
     x = graph("Add", graph("Mul", graph.cast(means, dtype), reach), middle)
     x = graph("Min", graph("Max", x, low), high)

@@ -127,7 +127,7 @@ class RedisKey(_message.Message):
     def __init__(self, url: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
 
 class Assignment(_message.Message):
-    __slots__ = ("stream", "env", "timeouts", "envs", "exact", "first_index", "seed", "redis", "source", "realtime", "stepping", "shaping")
+    __slots__ = ("stream", "env", "timeouts", "envs", "exact", "first_index", "seed", "redis", "source", "realtime", "stepping", "shaping", "takes_shifted")
     STREAM_FIELD_NUMBER: _ClassVar[int]
     ENV_FIELD_NUMBER: _ClassVar[int]
     TIMEOUTS_FIELD_NUMBER: _ClassVar[int]
@@ -140,6 +140,7 @@ class Assignment(_message.Message):
     REALTIME_FIELD_NUMBER: _ClassVar[int]
     STEPPING_FIELD_NUMBER: _ClassVar[int]
     SHAPING_FIELD_NUMBER: _ClassVar[int]
+    TAKES_SHIFTED_FIELD_NUMBER: _ClassVar[int]
     stream: int
     env: EnvRecipe
     timeouts: Timeouts
@@ -152,7 +153,8 @@ class Assignment(_message.Message):
     realtime: bool
     stepping: str
     shaping: Shaping
-    def __init__(self, stream: _Optional[int] = ..., env: _Optional[_Union[EnvRecipe, _Mapping]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., envs: _Optional[int] = ..., exact: bool = ..., first_index: _Optional[int] = ..., seed: _Optional[int] = ..., redis: _Optional[_Union[RedisKey, _Mapping]] = ..., source: _Optional[str] = ..., realtime: bool = ..., stepping: _Optional[str] = ..., shaping: _Optional[_Union[Shaping, _Mapping]] = ...) -> None: ...
+    takes_shifted: bool
+    def __init__(self, stream: _Optional[int] = ..., env: _Optional[_Union[EnvRecipe, _Mapping]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., envs: _Optional[int] = ..., exact: bool = ..., first_index: _Optional[int] = ..., seed: _Optional[int] = ..., redis: _Optional[_Union[RedisKey, _Mapping]] = ..., source: _Optional[str] = ..., realtime: bool = ..., stepping: _Optional[str] = ..., shaping: _Optional[_Union[Shaping, _Mapping]] = ..., takes_shifted: bool = ...) -> None: ...
 
 class Ready(_message.Message):
     __slots__ = ("spaces", "envs", "redis", "leased", "sources", "time_limit")
@@ -217,7 +219,7 @@ class Grant(_message.Message):
     def __init__(self, limit: _Optional[int] = ..., min_version: _Optional[int] = ..., demands: _Optional[int] = ...) -> None: ...
 
 class Fragment(_message.Message):
-    __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds", "envs", "running_length", "surplus_steps", "missed_deadlines", "banned", "states", "infos")
+    __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds", "envs", "running_length", "surplus_steps", "missed_deadlines", "banned", "states", "infos", "shifted")
     RUN_ENV_FIELD_NUMBER: _ClassVar[int]
     RUN_START_FIELD_NUMBER: _ClassVar[int]
     RUN_LENGTH_FIELD_NUMBER: _ClassVar[int]
@@ -239,6 +241,7 @@ class Fragment(_message.Message):
     BANNED_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
     INFOS_FIELD_NUMBER: _ClassVar[int]
+    SHIFTED_FIELD_NUMBER: _ClassVar[int]
     run_env: _common_pb2.Tensor
     run_start: _common_pb2.Tensor
     run_length: _common_pb2.Tensor
@@ -260,7 +263,8 @@ class Fragment(_message.Message):
     banned: _common_pb2.Tensor
     states: _common_pb2.Tensor
     infos: _common_pb2.Tensor
-    def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ..., envs: _Optional[int] = ..., running_length: _Optional[int] = ..., surplus_steps: _Optional[int] = ..., missed_deadlines: _Optional[int] = ..., banned: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    shifted: _common_pb2.Tensor
+    def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ..., envs: _Optional[int] = ..., running_length: _Optional[int] = ..., surplus_steps: _Optional[int] = ..., missed_deadlines: _Optional[int] = ..., banned: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., shifted: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class Evaluate(_message.Message):
     __slots__ = ("version", "episodes", "seed", "deterministic", "max_steps", "reset_options", "share")

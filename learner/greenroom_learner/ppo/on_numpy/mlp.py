@@ -14,13 +14,22 @@ class Mlp:
 
     def forward(self, features: Array) -> tuple[Array, list[Array]]:
         """The outputs [outputs, n] for `features` [n, inputs], and what each layer took in."""
-        x, inputs = features.T, list[Array]()
-        for weight, bias in self._layers:
-            if inputs:
-                np.tanh(x, out=x) if self._tanh else np.maximum(x, 0, out=x)
+        x, inputs = features.T, [features.T]
+        *hidden, (head, head_bias) = self._layers
+        for weight, bias in hidden:
+            if self._tanh:  # As 1 - 2 / (exp(2z) + 1), which without AVX-512 takes two thirds of the time.
+                x = _product(weight + weight, x)
+                x += bias + bias
+                np.exp(x, out=x)
+                x += 1
+                np.subtract(1, np.divide(2, x, out=x), out=x)
+            else:
+                x = _product(weight, x)
+                x += bias
+                np.maximum(x, 0, out=x)
             inputs.append(x)
-            x = _product(weight, x)
-            x += bias
+        x = _product(head, x)
+        x += head_bias
         return x, inputs
 
     def backward(self, inputs: list[Array], gradient: Array, into: Layers) -> None:
