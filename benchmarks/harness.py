@@ -22,6 +22,7 @@ class Result:
     seconds: float  # From the process's start to its exit.
     summary: dict[str, Any]
     marks: list[tuple[float, int]]  # The time and the steps at the end of each update.
+    timers: dict[str, Any]
 
     @property
     def steps_per_second(self) -> float:
@@ -43,7 +44,14 @@ def greenroom(*arguments: str) -> Result:
         seconds, _ = _timed("-m", "greenroom", "train", *arguments, "--out", out)
         lines = [json.loads(line) for line in Path(out, "metrics.jsonl").read_text().splitlines()]
         marks = [(line["seconds"], line["env_steps"]) for line in lines if line["kind"] == "update"]
-        return Result(seconds, json.loads(Path(out, "summary.json").read_text()), marks)
+        summary, timers = (
+            json.loads(Path(out, f"{name}.json").read_text()) for name in ("summary", "timers")
+        )
+        return Result(seconds, summary, marks, timers)
+
+
+def sets(*assignments: str) -> list[str]:
+    return [part for assignment in assignments for part in ("--set", assignment)]
 
 
 def spread(values: Sequence[float], form: str) -> str:

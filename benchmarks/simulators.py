@@ -17,13 +17,9 @@ from typing import Any
 import greenroom
 import harness
 from envs import Still
-from harness import ENVIRONMENT, HERE, spread
+from harness import ENVIRONMENT, HERE, sets, spread
 
 ENVS = HERE / "envs.py"
-
-
-def sets(*assignments: str) -> list[str]:
-    return [part for assignment in assignments for part in ("--set", assignment)]
 
 
 @contextlib.contextmanager

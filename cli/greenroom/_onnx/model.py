@@ -12,8 +12,8 @@ from greenroom._output import need_extra
 from greenroom_core.architecture import Architecture
 from greenroom_core.errors import UsageError
 from greenroom_core.importing import need_torch
-from greenroom_core.inputs import Image
-from greenroom_core.policy import ACTING, OBSERVATION_CLIP, VARIANCE_FLOOR, Tensors
+from greenroom_core.inputs import OBSERVATION_CLIP, VARIANCE_FLOOR, Image
+from greenroom_core.policy import ACTING, Tensors
 from greenroom_core.spaces import Box, Discrete, MultiBinary, MultiDiscrete, leaves
 
 OUTPUTS = "/outputs"  # The network's logits and means.

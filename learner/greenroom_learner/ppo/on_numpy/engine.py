@@ -97,7 +97,7 @@ class NumpyEngine:
         gathering = self._policy.lanes[0].gathering + (0 if beside else self._critic.lanes[0].gathering)
         self._timers.add("update/gradient/gather", gathering, steps)
         of_policy, of_critic = (
-            (np.sum([lane.sums for lane in network.lanes], 0) / len(self._features)).tolist()
+            (np.sum([lane.sums for lane in network.lanes], 0) / len(lesson.epochs[-1])).tolist()
             for network in (self._policy, self._critic)
         )
         del self._features, self._finals
@@ -148,7 +148,7 @@ class NumpyEngine:
             errors, inputs = self._critic.mlp.forward(features)
             errors -= targets
             if measure:
-                lane.sums[0] += 0.5 * np.vdot(errors, errors)
+                lane.sums[0] += 0.5 * weight * np.vdot(errors, errors)
             errors *= weight
             self._critic.mlp.backward(inputs, errors, lane.layers)
 

@@ -96,7 +96,7 @@ class PolicyGradient:
     ) -> Array:
         """d loss / d outputs, where each row has `weight` in the loss. It uses `outputs` up.
 
-        Writes `log_std_gradient`, and adds to `sums` the rows' loss, entropy, KL and how many are clipped.
+        Writes `log_std_gradient`, and adds to `sums` the weighted loss, entropy, KL and share clipped.
         """
         logits, bonus = self._layout.logits, settings.entropy * weight
         parts: list[_Choices | _Normals] = []
@@ -114,7 +114,8 @@ class PolicyGradient:
                 -np.minimum(gain, clipped * taken.advantages).sum(),
                 sum(p.entropy() for p in parts),
             )
-            sums += (loss, entropy, (np.expm1(log_ratio) - log_ratio).sum(), (clipped != ratio).sum())
+            kl = (np.expm1(log_ratio) - log_ratio).sum()
+            sums += weight * np.array([loss, entropy, kl, (clipped != ratio).sum()])
 
         # d loss / d log p = -r * A, or 0 where r has already moved `clip` in the direction of A.
         slope = gain * (sane & (change * np.sign(taken.advantages) <= settings.clip))

@@ -1,0 +1,126 @@
+"""What one learner can take in: its real server, checks, credit and batch assembly, with no gradient steps.
+
+Another process holds every stream, and answers each grant at once with ready-made steps.
+"""
+
+import queue
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from greenroom_core import messages as m
+from greenroom_core import stacks
+from greenroom_core.address import Address
+from greenroom_core.machine import keep_freed_memory
+from greenroom_core.settings import load
+from greenroom_core.spaces import Box, Discrete, Spaces
+from greenroom_core.wire.client import Link
+from greenroom_core.wire.server import Server
+from greenroom_core.wire.services import LEARNER
+from greenroom_learner.batch import assemble
+from greenroom_learner.ending import Ending
+from greenroom_learner.hub import Hub
+from greenroom_learner.publisher import Publisher
+from greenroom_learner.roster import Roster
+from harness import ENVIRONMENT
+
+
+@dataclass(frozen=True)
+class Load:
+    shape: tuple[int, ...]
+    dtype: str
+    envs: int  # Per stream.
+    run: int  # Steps of each env in a fragment.
+    batch_steps: int
+    stacked: bool = False
+
+    @property
+    def step_bytes(self) -> int:
+        return int(np.prod(self.shape)) * np.dtype(self.dtype).itemsize
+
+
+LOADS = {
+    "4x84x84 images": Load((4, 84, 84), "uint8", 8, 16, 1024),
+    "4x84x84 stacked frames": Load((4, 84, 84), "uint8", 8, 16, 1024, stacked=True),
+    "4 floats, 512 steps a fragment": Load((4,), "float32", 16, 32, 131_072),
+    "4 floats, 8,192 steps a fragment": Load((4,), "float32", 256, 32, 524_288),
+}
+
+
+@dataclass(frozen=True)
+class Intake:
+    streams: int  # Still connected at the end.
+    steps_per_second: float
+    cores: float  # That the learner's process used.
+
+
+def measure(name: str, streams: int, seconds: float) -> Intake:
+    keep_freed_memory()
+    ending, given = Ending(), {"env": "none", "steps": 1e15, "ppo": {"batch_steps": LOADS[name].batch_steps}}
+    settings = load.validate(given)
+    roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Publisher("", print)
+    hub = Hub(settings, 0, None, roster, publisher, ending, print)
+    server = Server(LEARNER, Address("127.0.0.1", 0), "", hub)
+
+    command = [sys.executable, __file__, name, str(streams), str(server.address)]
+    with subprocess.Popen(command, env=ENVIRONMENT) as senders:
+        try:
+            hub.wait_for(lambda _: len(hub.collection.actors) == streams or senders.poll() is not None)
+            with hub.changing():
+                hub.collection.version = 0
+            for length in (1, seconds):  # The first is to warm up.
+                steps, started, cpu = 0, time.monotonic(), time.process_time()
+                while (elapsed := time.monotonic() - started) < length:
+                    arrivals = hub.wait_for(lambda now: hub.collection.take_batch(now) or senders.poll())
+                    with hub.changing() as now:
+                        hub.collection.credit.end_update(now)
+                    steps += assemble(arrivals).steps
+            return Intake(len(hub.collection.actors), steps / elapsed, (time.process_time() - cpu) / elapsed)
+        finally:
+            senders.kill()
+            server.close()
+            publisher.close()
+
+
+def fragment(work: Load) -> m.Fragment:
+    rows, rng = work.envs * work.run, np.random.default_rng(0)
+    seen = rng.integers(256, size=(work.envs, work.run + 1, *work.shape)).astype(work.dtype)
+    for step in range(work.run if work.stacked else 0):
+        seen[:, step + 1, :-1] = seen[:, step, 1:]
+    whole, real, flags = (np.zeros(rows, dtype) for dtype in (np.int64, np.float32, bool))
+    return stacks.shrink(
+        m.Fragment(
+            *(np.arange(work.envs), np.zeros(work.envs, np.int64), np.full(work.envs, work.run)),
+            *(seen[:, :-1].reshape(rows, *work.shape), whole, real, whole, real, flags, flags),
+            *(seen[:, -1].copy(), np.zeros(0), np.zeros(0, np.int64)),
+            seconds=0.1,
+        )
+    )
+
+
+def send(work: Load, streams: int, address: Address) -> None:
+    keep_freed_memory()
+    bounds = (np.array(bound, work.dtype) for bound in (0, 255))
+    spaces, steps = Spaces(Box(work.shape, *bounds), Discrete(2)), fragment(work)
+    links, sent = [Link(LEARNER, address, "") for _ in range(streams)], [0] * streams
+    inbox: queue.SimpleQueue[tuple[int, object]] = queue.SimpleQueue()
+    for number, link in enumerate(links):
+        link.listen(lambda message, number=number: inbox.put((number, message)))
+        link.send(m.Join(m.ACTOR, f"sender-{number}"))
+        # Credit allows one whole vector step, so one that is a fragment long is never refused.
+        link.send(m.Ready(spaces, steps.steps))
+    while True:
+        number, message = inbox.get()
+        if isinstance(message, Exception):
+            raise message
+        while isinstance(message, m.Grant) and sent[number] < message.limit:
+            steps.run_start[:] = sent[number] // work.envs
+            links[number].send(steps)
+            sent[number] += steps.steps
+
+
+if __name__ == "__main__":
+    send(LOADS[sys.argv[1]], int(sys.argv[2]), Address.parse(sys.argv[3]))

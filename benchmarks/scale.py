@@ -1,0 +1,98 @@
+"""Many actors, large batches and one learner's intake. docs/performance.md gives the method."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import psutil
+
+import harness
+import intake
+from harness import ENVIRONMENT, HERE, sets
+
+
+def _steady_rate(actors: int, seconds: float) -> tuple[float, list[Any]]:
+    """Steps trained on in a second once every actor has joined, and each actor's memory."""
+    settings = sets("env_args.median=0.05", "eval.actors=0", f"ppo.batch_steps={64 * actors}")
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "greenroom", "train", f"{HERE / 'envs.py'}:Waiting", "--out", out]
+        command += ["--actors", str(actors), "--envs-per-actor", "2", *settings]
+
+        def updates() -> list[dict[str, Any]]:
+            if run.poll() is not None:
+                sys.exit(f"{' '.join(command)} failed.")
+            file = Path(out, "metrics.jsonl")
+            return [json.loads(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
+
+        with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as run:
+            try:
+                while (
+                    not updates() or len(json.loads(Path(out, "status.json").read_text())["actors"]) < actors
+                ):
+                    time.sleep(0.5)
+                first = len(updates())
+                while (
+                    len(seen := updates()[first:]) < 2 or seen[-1]["seconds"] - seen[0]["seconds"] < seconds
+                ):
+                    time.sleep(0.5)
+                children = psutil.Process(run.pid).children()
+                memory = [each.memory_full_info() for each in children if "actor" in each.cmdline()[-1]]
+            finally:
+                run.terminate()
+    steps, elapsed = (seen[-1][key] - seen[0][key] for key in ("env_steps", "seconds"))
+    return steps / elapsed, memory
+
+
+def actors() -> None:
+    (one, _), (many, memory) = (_steady_rate(count, 12) for count in (1, 32))
+    print(f"  1 actor: {one:.1f} steps/s; 32 actors: {many:,.0f}, or {many / one / 32:.1%} of linear")
+    pss, rss = mean(each.pss for each in memory), max(each.rss for each in memory)
+    print(f"  an actor's memory: {pss / 1e6:.0f} MB PSS on average, and at most {rss / 1e6:.0f} MB RSS")
+
+
+def batch() -> None:
+    for memory in ("none", "lstm"):
+        example = HERE.parent / "examples" / "swarm.toml"
+        run = harness.greenroom(
+            str(example), "--steps", "540000", *sets(f"model.memory={memory}", "eval.actors=0")
+        )
+        update = run.timers["learner"]["children"]["update"]
+        parts = update["children"] | update["children"]["gradient"]["children"]
+        shares = {
+            name: parts[name]["total"] / update["total"] for name in ("assemble", "gae", "shuffle", "gather")
+        }
+        each = ", ".join(f"{name} {share:.1%}" for name, share in shares.items())
+        seconds = update["total"] / update["count"]
+        print(f"  memory = {memory}: {sum(shares.values()):.1%} of an update of {seconds:.2f} s ({each})")
+
+
+def take_in() -> None:
+    for name, work in intake.LOADS.items():
+        found = intake.measure(name, 256, 5)
+        print(
+            f"  {name}: {found.streams} streams held, {found.steps_per_second:,.0f} steps/s, "
+            f"{found.steps_per_second * work.step_bytes / 1e6:,.0f} MB/s of observations, "
+            f"on {found.cores:.2f} cores"
+        )
+
+
+BENCHMARKS = {"actors": actors, "batch": batch, "intake": take_in}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=list(BENCHMARKS))
+    only = parser.parse_args().only
+    for name in [only] if only else BENCHMARKS:
+        print(name, flush=True)
+        BENCHMARKS[name]()
+
+
+if __name__ == "__main__":
+    main()
