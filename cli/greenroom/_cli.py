@@ -375,6 +375,26 @@ def report(
 
 
 @app.command()
+def doctor(
+    target: Target = None,
+    env_arg: EnvArg = None,
+    assignments: Set = None,
+    profile: Annotated[bool, Option("--profile", help="List the env's slowest lines.")] = False,
+    redis: Annotated[
+        str | None, Option(metavar="URL", envvar="GREENROOM_REDIS", help="Check this Redis too.")
+    ] = None,
+) -> None:
+    """Check the install, or an env, and say whether its speed is right for this machine."""
+    _process.limit_numpy_threads()
+    from greenroom import _doctor
+    from greenroom_core.settings.load import merge, parse_assignments
+
+    env_args = parse_assignments(env_arg or [], "--env-arg")
+    given = merge(_overrides(assignments, {}), {"env_args": env_args} if env_args else {})
+    _process.leave(_doctor.examine(target, given, profile=profile, redis=redis))
+
+
+@app.command()
 def settings(
     word: Annotated[
         str | None, Argument(metavar="WORD", help="A setting's name, here or in another library.")
