@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
-.PHONY: demo test test-cluster images offline-images lint bench bench-scale bench-simulators bench-cluster results proto docs tools
+.PHONY: demo test test-cluster images offline-images lint bench bench-advice bench-scale bench-simulators bench-cluster results proto docs tools
 
 demo: .venv/base
 	$(BIN)/greenroom train CartPole-v1 --target-return 475
@@ -34,6 +34,9 @@ lint: .venv/dev
 
 bench: .venv/bench
 	$(BIN)/python benchmarks/compare.py $(ARGS)
+
+bench-advice: .venv/base
+	$(BIN)/python benchmarks/advice.py $(ARGS)
 
 bench-scale: .venv/dev
 	$(BIN)/python benchmarks/scale.py $(ARGS)

@@ -1,4 +1,4 @@
-"""The envs of the simulator benchmarks."""
+"""Envs whose cost is known."""
 
 import json
 import time
@@ -39,6 +39,20 @@ class Waiting(gym.Wrapper[Any, Any, Any, Any]):
         result = self.env.step(action)
         self._note(event="step", start=started, end=time.monotonic(), scoring=self._scoring)
         return result
+
+
+class Working(gym.Wrapper[Any, Any, Any, Any]):
+    """CartPole whose step also computes for `seconds`."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(gym.make("CartPole-v1"))
+        self._seconds = seconds
+
+    def step(self, action: Any) -> Any:
+        until = time.thread_time() + self._seconds
+        while time.thread_time() < until:
+            pass
+        return self.env.step(action)
 
 
 class Still(gym.Env[Any, Any]):

@@ -1,5 +1,6 @@
 """Runs commands from a cold start, and prints figures with their spread."""
 
+import contextlib
 import json
 import os
 import statistics
@@ -7,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,19 @@ def greenroom(*arguments: str) -> Result:
             json.loads(Path(out, f"{name}.json").read_text()) for name in ("summary", "timers")
         )
         return Result(seconds, summary, marks, timers)
+
+
+@contextlib.contextmanager
+def hosted(env: str, *assignments: str, instances: int = 1) -> Iterator[str]:
+    """Gives the handle."""
+    command = [sys.executable, "-m", "greenroom", "simulator", env, "--listen", "127.0.0.1:0"]
+    command += ["--instances", str(instances), *sets(*assignments)]
+    with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as host:
+        assert host.stdout
+        try:
+            yield host.stdout.readline().split()[-1]
+        finally:
+            host.terminate()
 
 
 def sets(*assignments: str) -> list[str]:

@@ -17,6 +17,7 @@ from greenroom_core.address import Address
 from greenroom_core.machine import keep_freed_memory
 from greenroom_core.settings import load
 from greenroom_core.spaces import Box, Discrete, Spaces
+from greenroom_core.timers import Chores
 from greenroom_core.wire.client import Link
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
@@ -61,7 +62,7 @@ def measure(name: str, streams: int, seconds: float) -> Intake:
     keep_freed_memory()
     ending, given = Ending(), {"env": "none", "steps": 1e15, "ppo": {"batch_steps": LOADS[name].batch_steps}}
     settings = load.validate(given)
-    roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Publisher("", print)
+    roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Publisher("", print, Chores())
     hub = Hub(settings, 0, None, roster, publisher, ending, print)
     server = Server(LEARNER, Address("127.0.0.1", 0), "", hub)
 

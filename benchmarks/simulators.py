@@ -1,14 +1,10 @@
 """Slow envs and shared simulators. docs/performance.md gives the method."""
 
 import argparse
-import contextlib
 import json
 import math
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 from statistics import median, quantiles
@@ -17,29 +13,9 @@ from typing import Any
 import greenroom
 import harness
 from envs import Still
-from harness import ENVIRONMENT, HERE, sets, spread
+from harness import HERE, hosted, sets, spread
 
 ENVS = HERE / "envs.py"
-
-
-@contextlib.contextmanager
-def hosted(env: str, *assignments: str) -> Iterator[str]:
-    command = [
-        sys.executable,
-        "-m",
-        "greenroom",
-        "simulator",
-        env,
-        "--listen",
-        "127.0.0.1:0",
-        *sets(*assignments),
-    ]
-    with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as host:
-        assert host.stdout
-        try:
-            yield host.stdout.readline().split()[-1]
-        finally:
-            host.terminate()
 
 
 def read_log(path: Path) -> tuple[int, list[dict[str, Any]]]:

@@ -43,6 +43,7 @@ class Actor:
         collected = demands = 0
         due = False
         fragment.open_stream()
+        self._timers.switch("messages")
         try:
             while True:
                 learner.poll()
@@ -63,7 +64,7 @@ class Actor:
                 elif funded or pool.busy:
                     collected += self._step(act=funded, record=True)
                 else:
-                    with self._timers("wait/weights" if grants else "wait/credit"):
+                    with self._timers("wait/weights" if grants else "wait/credit" if policy else "start"):
                         learner.poll(wait=True)
 
                 # In real time the credit is kept, or each episode's first step would come before it.
@@ -94,20 +95,22 @@ class Actor:
 
     def _step(self, *, act: bool, record: bool, wait: float = _WAIT_SECONDS) -> int:
         """Returns the steps that it added to the fragment."""
-        pool, policy, started = self._pool, self._policy, perf_counter()
-        ready = pool.ready()
+        pool, policy, switch = self._pool, self._policy, self._timers.switch
+        started, ready = switch("inference", act), pool.ready()
         choices, for_env = None, NOBODY
         if act and policy and len(ready):
             choices = self._player.choose(policy, ready, self._rng)
             for_env = policy.to_env(choices.actions)
             self._fragment.before_step(ready)
-        acted, working = perf_counter(), bool(choices or pool.stepping)
+        working = bool(choices or pool.stepping)
+        idle = "wait/credit" if len(ready) else "wait/lease" if pool.leased else "env"
+        acted = switch(("simulator" if pool.leased else "env") if working else idle)
         if not working and acted - self._has_env_at < _IDLE_SECONDS:
             wait = min(wait, _IDLE_SECONDS)
         # With an env that lacks only credit, the learner's stream must be looked at soon.
         wait = _WAIT_FOR_BOTH_SECONDS if len(ready) and not choices else wait
         outcome = pool.step(ready if choices else NOBODY, for_env, wait)
-        stepped = perf_counter()
+        stepped = switch("encode", 0)
         self._player.saw(outcome)
         steps = self._fragment.add(choices, outcome, record=record)
         self._pulse.add_steps(steps, surplus=len(outcome.envs) - steps)
@@ -116,11 +119,7 @@ class Actor:
             self._beat.ended(outcome.episodes_over())
         if working or len(ready):
             self._has_env_at = stepped
-        recorded = perf_counter()
-        self._timers.add("inference", acted - started, bool(choices))
-        idle = "wait/credit" if len(ready) else "wait/lease" if pool.leased else "env"
-        self._timers.add(("simulator" if pool.leased else "env") if working else idle, stepped - acted)
-        self._timers.add("encode", recorded - stepped, 0)
+        recorded = switch("messages", 0)
         self._fragment.seconds += (recorded - started) * (working and record)
         return steps
 

@@ -28,7 +28,7 @@ from greenroom_core.timers import Timers
 from greenroom_core.wire.client import Link
 
 _WAKE_SECONDS = 0.05
-_REPORT_SECONDS = 1.0
+_FIRST_REPORT_SECONDS, _REPORT_SECONDS = 0.05, 1.0  # Soon at first, so that a short run has a verdict too.
 
 log = logging.getLogger("greenroom")
 
@@ -57,6 +57,8 @@ class Connection:
         self._redis: Any = None
         self._reported = 0.0
         timers.clear()
+        timers.switch("start")
+        self._cpu_before, self._report_pause = time.process_time(), _FIRST_REPORT_SECONDS
         link.listen(self._inbox.put)
 
     def join(self, join: Join, busy: Callable[[], bool]) -> Assignment:
@@ -97,9 +99,12 @@ class Connection:
             self._redis.set_missing(feed.behind)
             self._follow_channel("it does not hold this run's weights")
         if feed.weights and (self.policy is None or self.policy.version != feed.weights.version):
+            if self.policy is None:
+                self._cpu_before = time.process_time()  # Building envs is no part of a step's cost.
             with self._timers("weights"):
                 self.policy = ActingPolicy.from_weights(feed.weights, self._folders, self.policy)
-        if self._reported and now - self._reported > _REPORT_SECONDS:
+        if self._reported and now - self._reported > (self._report_pause if self.policy else _REPORT_SECONDS):
+            self._report_pause = min(self._report_pause * (1.5 if self.policy else 1), _REPORT_SECONDS)
             self._report()
 
     def _receive(self, message: object) -> None:
@@ -131,7 +136,7 @@ class Connection:
 
     def _report(self) -> None:
         self._reported = time.monotonic()
-        self.send(Report(self._timers.read(), simulators_in_use()))
+        self.send(Report(self._timers.read(), simulators_in_use(), time.process_time() - self._cpu_before))
 
     def close(self, wait: float) -> None:
         if self._reported:

@@ -39,12 +39,8 @@ class FragmentBuilder:
 
     def add(self, choices: Choices | None, outcome: Outcome, *, record: bool = True) -> int:
         """Returns the rows that it added. Without `record` the steps are surplus, and it must be empty."""
-        envs, size = outcome.envs, self._pool.size
-        if size > len(self._returns):
-            by_env = (self._returns, self._lengths, self._next_step, self._stale, self._lives)
-            self._returns, self._lengths, self._next_step, self._stale, self._lives = (
-                with_room(a, size) for a in by_env
-            )
+        envs = outcome.envs
+        self._fit_pool()
         if choices and choices.envs is envs:
             columns, kept = list(choices[1:]), np.full(len(envs), record)
             self._surplus += 0 if record else len(envs)
@@ -70,9 +66,16 @@ class FragmentBuilder:
             self._cut_off(env, last_seen)
         return added
 
+    def _fit_pool(self) -> None:
+        if self._pool.size > len(self._returns):
+            by_env = (self._returns, self._lengths, self._next_step, self._stale, self._lives)
+            self._returns, self._lengths, self._next_step, self._stale, self._lives = (
+                with_room(a, self._pool.size) for a in by_env
+            )
+
     def before_step(self, envs: Array) -> None:
         if self._shaping.episodic_life:
-            self._lives = with_room(self._lives, self._pool.size)
+            self._fit_pool()
             self._lives[envs] = self._pool.lives[envs]
 
     def _for_learning(self, outcome: Outcome) -> tuple[Array, Array, Array]:

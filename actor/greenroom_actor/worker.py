@@ -104,7 +104,7 @@ class Worker:
             self._role = (
                 Actor(self._pool, assignment, self._pulse, self._timers)
                 if job.role == ACTOR
-                else Evaluator(self._pool, self._pulse, self._timers)
+                else Evaluator(self._pool, self._order(assignment), self._pulse, self._timers)
             )
         redis = (
             assignment.redis if job.redis is None else dataclasses.replace(assignment.redis, url=job.redis)

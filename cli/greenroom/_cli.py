@@ -59,6 +59,10 @@ InitFrom = Annotated[str | None, Option(metavar="RUN", help="Start from that run
 EnvArg = Annotated[list[str] | None, Option(metavar="K=V", help="A keyword argument for the env.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the plan and stop.")]
 Insecure = Annotated[bool, Option("--insecure", help="Listen beyond loopback without GREENROOM_TOKEN.")]
+Metrics = Annotated[
+    str | None,
+    Option(metavar="ADDR", help="Serve Prometheus metrics at host:port, to anyone who reaches it."),
+]
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting; see `greenroom settings`.")
 ]
@@ -110,6 +114,7 @@ def train(
     shared: Annotated[bool, Option("--shared", help="One instance of the env serves everybody.")] = False,
     listen: Annotated[str | None, Option(metavar="ADDR", help="Let other actors join at host:port.")] = None,
     insecure: Insecure = False,
+    metrics: Metrics = None,
     resume: Resume = False,
     resume_or_new: ResumeOrNew = False,
     init_from: InitFrom = None,
@@ -132,6 +137,7 @@ def learner(
     device: Device = None,
     redis: Redis = None,
     insecure: Insecure = False,
+    metrics: Metrics = None,
     resume: Resume = False,
     resume_or_new: ResumeOrNew = False,
     init_from: InitFrom = None,
@@ -222,6 +228,7 @@ def simulator(
     ] = None,
     env_arg: EnvArg = None,
     insecure: Insecure = False,
+    metrics: Metrics = None,
     assignments: Set = None,
 ) -> None:
     """Host a simulator behind a handle."""
@@ -229,7 +236,7 @@ def simulator(
     from greenroom_core.settings.load import merge, parse_assignments
 
     given = merge(_overrides(assignments, {}), {"env_args": parse_assignments(env_arg or [], "--env-arg")})
-    raise typer.Exit(host(env, listen, instances, attach, launch, given, insecure))
+    raise typer.Exit(host(env, listen, instances, attach, launch, given, insecure, metrics))
 
 
 @app.command()
@@ -250,17 +257,19 @@ def status(
     ] = None,
     project: Project = None,
     as_json: AsJson = False,
+    watch: Annotated[
+        bool, Option("--watch", help="Show it anew every two seconds, until the run ends.")
+    ] = False,
 ) -> None:
-    """Show who is connected, their rates, and where the time goes."""
-    from greenroom._status import fetch
+    """Show who is connected, their rates, where the time goes, and what would help."""
+    from greenroom import _status, _status_text, _watch
 
-    found = fetch(where, project)
-    if as_json:
-        print(json.dumps(found))
-    else:
-        from greenroom._status_text import describe
+    def read() -> dict[str, Any]:
+        return _status.fetch(where, project)
 
-        print(describe(found))
+    if watch:
+        raise typer.Exit(_watch.watch(read, as_json=as_json))
+    print(json.dumps(read()) if as_json else _status_text.describe(read()))
 
 
 @app.command()

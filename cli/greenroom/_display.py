@@ -120,16 +120,13 @@ def _figures(now: Progress) -> list[tuple[str, str]]:
     return figures + ([("waiting for", now.waiting_for)] if now.waiting_for else [])
 
 
-def show_summary(summary: dict[str, Any], bottleneck: str | None, path: str, to_continue: str) -> None:
+def show_summary(summary: dict[str, Any], path: str, to_continue: str) -> None:
     status = summary["status"]
     pace = f", at {number(summary['steps_per_second'])} steps/s" if summary["updates"] else ""
     steps = f"{summary['env_steps']:,} steps in {duration(summary['wall_seconds'])}{pace}"
-    log.info(
-        "%s: %s.%s",
-        status.replace("_", " ").capitalize(),
-        steps,
-        f" The {bottleneck} set the pace." * bool(bottleneck),
-    )
+    log.info("%s: %s.", status.replace("_", " ").capitalize(), steps)
+    if (verdict := summary["verdict"]) and status != "failed":
+        log.info("%s %s", verdict["finding"], verdict["advice"])
     returns = (number(summary[key]) for key in ("train_return", "eval_return", "best_eval_return"))
     log.info("Return: %s in training, %s in the last evaluation, %s in the best.", *returns)
     for name, source in summary["sources"].items():
@@ -146,6 +143,8 @@ def show_summary(summary: dict[str, Any], bottleneck: str | None, path: str, to_
             summary["surplus_steps"],
             summary["missed_deadlines"],
         )
+    for warning in summary["warnings"]:
+        log.info("Earlier: %s", warning)
     if summary["steps_lost"]:
         log.warning("%s steps were lost to faults or bad data.", f"{summary['steps_lost']:,}")
     if status == "interrupted" or (status == "failed" and summary["updates"]):

@@ -19,6 +19,7 @@ def host(
     launch: str | None,
     given: load.Layer,
     insecure: bool,
+    metrics: str | None,
 ) -> int:
     """Returns the exit status."""
     if not (env or attach or launch):
@@ -53,6 +54,7 @@ def host(
         instances,
         attach_at,
         launch,
+        Address.parse(metrics) if metrics else None,
     )
     interruptions: list[int] = []
     with on_interrupt(interruptions.append):

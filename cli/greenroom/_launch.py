@@ -89,6 +89,8 @@ def _lead(request: Request, ending: Ending, ranks: Ranks | None) -> Outcome:
                 _display.show_plan(sections)
                 if request.listen:
                     log.info("Listening on %s.", run.address)
+                if run.metrics_address:
+                    log.info("Metrics are at http://%s/metrics", run.metrics_address)
                 with _display.progress(run.monitor.progress):
                     verdict = run.train()
             if run.summary["startup_seconds"] is None and verdict.status == INTERRUPTED:
@@ -96,7 +98,6 @@ def _lead(request: Request, ending: Ending, ranks: Ranks | None) -> Outcome:
             elif run.summary["startup_seconds"] is not None:
                 _display.show_summary(
                     run.summary,
-                    run.monitor.timer_trees()["bottleneck"],
                     shlex.quote(path),
                     _how_to_continue(request, path),
                 )
@@ -115,6 +116,7 @@ def _how_to_continue(request: Request, path: str) -> str:
         return "start it again in the same way."
     options = [f"--listen {shlex.quote(request.listen)}"] if request.listen else []
     options += ["--insecure"] * request.insecure + ["--redis URL"] * bool(request.redis)
+    options += [f"--metrics {shlex.quote(request.metrics)}"] if request.metrics else []
     command = "train" if request.local_workers else "learner"
     return " ".join(["greenroom", command, *options, "--resume", "--out", shlex.quote(path)])
 
@@ -129,9 +131,9 @@ def _place(request: Request, prepared: Prepared, ranks: Ranks | None) -> Placeme
         listen, token = Address("127.0.0.1", 0), secrets.token_hex(16)  # Shuts out the machine's other users.
     else:
         raise UsageError("With no actors of its own, a run needs --listen so that others can join it.")
-    redis = redis_url(request.redis)
+    redis, metrics = redis_url(request.redis), Address.parse(request.metrics) if request.metrics else None
     evaluator, handle = request.local_workers and settings.eval.actors > 0, None
     if settings.shared:
         with bind(Address(listen.host, 0)) as vacant:
             handle = f"{HANDLE}:{vacant.getsockname()[1]}"
-    return Placement(listen, token, redis or "", local_actors, evaluator, handle, ranks)
+    return Placement(listen, token, redis or "", local_actors, evaluator, handle, ranks, metrics)

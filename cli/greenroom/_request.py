@@ -34,6 +34,7 @@ class Request:
     listen: str | None = None
     insecure: bool = False
     redis: str | None = None
+    metrics: str | None = None
     dry_run: bool = False
     local_workers: bool = True
     env_folders: list[str] = field(default_factory=list)  # Searched for the env, before the usual places.

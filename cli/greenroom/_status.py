@@ -8,9 +8,7 @@ from typing import Any
 
 from greenroom_core.address import Address, is_handle, parse_handle, read_simulator_token, read_token
 from greenroom_core.errors import Refused, UsageError
-from greenroom_core.run_folder import RUNS, STATUS_SECONDS, RunFolder, open_run, runs_in, usual_places
-
-_SILENT_SECONDS = 5 * STATUS_SECONDS
+from greenroom_core.run_folder import RUNS, SILENT_SECONDS, RunFolder, open_run, runs_in, usual_places
 
 
 def fetch(where: str | None, project: str | None) -> dict[str, Any]:
@@ -51,7 +49,7 @@ def _of_learner(address: Address) -> dict[str, Any]:
 
 def _of_whatever_runs(project: str | None) -> dict[str, Any]:
     runs = [] if project else runs_in(*usual_places())
-    if live := next((run for run in runs if _age(run.read_status()) < _SILENT_SECONDS), None):
+    if live := next((run for run in runs if _age(run.read_status()) < SILENT_SECONDS), None):
         return _of_folder(live)
     if project or importlib.util.find_spec("docker"):
         from greenroom import _compose
@@ -75,7 +73,7 @@ def _age(status: dict[str, Any]) -> float:
 def _of_folder(folder: RunFolder) -> dict[str, Any]:
     status, summary, timers = folder.read_status(), folder.read_summary(), folder.read_timers()
     where = {"run": str(folder.path)}
-    if _age(status) < _SILENT_SECONDS:
+    if _age(status) < SILENT_SECONDS:
         return where | status
     nobody: dict[str, Any] = {key: [] for key in ("actors", "evaluators", "joining", "simulators", "notes")}
     if status or not summary:  # Its learner was killed, or is frozen.

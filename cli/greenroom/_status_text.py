@@ -36,11 +36,16 @@ def _run(status: dict[str, Any]) -> Iterator[str]:
         yield status["error"]
     if status.get("waiting_for"):
         yield f"Waiting for {status['waiting_for']}."
-    if status["bottleneck"]:
+    if verdict := status.get("verdict"):
+        yield from (verdict["finding"], verdict["advice"])
+    elif status["bottleneck"]:
         yield f"The {status['bottleneck']} sets the pace."
+    yield from status.get("warnings", ())
     for role in ("learner", "actor"):
         if shares := _shares(status["timers"].get(role, {})):
             yield f"{role.capitalize()} time: {shares}."
+    if shares := _shares(status["timers"].get("learner", {}).get("children", {}).get("update", {})):
+        yield f"An update: {shares}."
     yield from _table(
         ("ACTOR", "SOURCE", "ENVS", "STEPS", "STEPS/S", "WEIGHTS", "UP", "STATE"),
         (
@@ -75,7 +80,7 @@ def _common(worker: dict[str, Any]) -> tuple[str, str, str]:
 
 
 def _shares(tree: dict[str, Any]) -> str:
-    parts: dict[str, float] = {}
+    parts: dict[str, float] = {"other": tree["self"]} if tree.get("children") else {}
     for name, branch in tree.get("children", {}).items():
         waits = branch["children"] if name == "wait" else {}
         parts |= {f"waiting for {what}": each["total"] for what, each in waits.items()} or {
@@ -89,6 +94,9 @@ def _shares(tree: dict[str, Any]) -> str:
 
 def _host(status: dict[str, Any]) -> Iterator[str]:
     yield f"{count(len(status['instances']), 'instance')}, and {count(status['waiting'], 'client')} waiting."
+
+    if shares := _shares(status.get("timers", {})):
+        yield f"Lately {status['busy']:.0%} busy. Time so far: {shares}."
 
     def holder(lease: dict[str, Any] | None) -> str:
         return (

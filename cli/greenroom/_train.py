@@ -36,6 +36,7 @@ def train(
     listen: str | None = None,
     insecure: bool = False,
     redis: str | None = None,
+    metrics: str | None = None,
     quiet: bool = False,
     **settings: Any,
 ) -> Run:
@@ -63,6 +64,7 @@ def train(
         "listen": listen,
         "insecure": insecure,
         "redis": redis,
+        "metrics": metrics,
         "env_folders": named.folders,
     }
     with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:

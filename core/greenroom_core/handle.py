@@ -37,6 +37,7 @@ class Handle:
         self._link: Link | None = None
         self._closed = threading.Event()
         self._lease = self._steps = self._instances = 0
+        self._busy = 0.0
         self._trouble = ""
         with _handles_lock:
             _handles.add(self)
@@ -71,6 +72,8 @@ class Handle:
     def finish_step(self) -> m.Frame | m.Lost:
         """Another thread may call this."""
         reply: m.Frame | m.Lost = self._reply()
+        if isinstance(reply, m.Frame):
+            self._busy, self._instances = reply.busy, reply.instances
         return reply
 
     def render(self) -> m.Picture | m.Lost:
@@ -150,6 +153,7 @@ def simulators_in_use() -> tuple[SimulatorState, ...]:
             name,
             max(handle._instances for handle in handles if handle.name == name),
             max(handle._trouble for handle in handles if handle.name == name),
+            max(handle._busy for handle in handles if handle.name == name),
         )
         for name in sorted({handle.name for handle in handles})
     )

@@ -176,6 +176,7 @@ class Evaluate:
     max_steps: int
     reset_options: str
     share: float = 1.0
+    video_from: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +187,8 @@ class Score:
     capped: int
     seconds: float
     infos: Array | None = None
+    video: bytes = b""
+    video_error: str = ""
 
 
 @dataclass(frozen=True)
@@ -193,12 +196,14 @@ class SimulatorState:
     handle: str
     instances: int
     trouble: str
+    busy: float = 0.0
 
 
 @dataclass(frozen=True)
 class Report:
     timers: tuple[Timer, ...]
     simulators: tuple[SimulatorState, ...] = ()
+    cpu_seconds: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ class ActingPolicy:
         folders: Sequence[str] = (),
         earlier: "ActingPolicy | None" = None,
     ) -> None:
-        self.version, self.state_size = version, architecture.state_size
+        self.version, self.architecture, self.state_size = version, architecture, architecture.state_size
         self._module: Any = earlier._module if earlier else None
         if architecture.module:
             from greenroom_core.importing import need_torch

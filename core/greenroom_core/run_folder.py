@@ -16,6 +16,7 @@ from greenroom_core.errors import UsageError
 
 RUNS = Path("runs")
 STATUS_SECONDS = 2.0  # Between two rewrites of status.json and timers.json, at most.
+SILENT_SECONDS = 5 * STATUS_SECONDS  # With a status this old, the learner was killed or is frozen.
 
 log = logging.getLogger("greenroom")
 
@@ -35,6 +36,7 @@ class RunFolder:
         self.summary = path / "summary.json"
         self.timers = path / "timers.json"
         self.status = path / "status.json"
+        self.video = path / "best.mp4"
         self.log = path / "log.txt"
         self.tensorboard = path / "tensorboard"
         self.checkpoints = path / "checkpoints"

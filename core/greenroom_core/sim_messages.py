@@ -47,6 +47,7 @@ class Frame:
     info: str
     instances: int
     agent_infos: tuple[str, ...] = ()
+    busy: float = 0.0
 
     @property
     def acting(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Where a process's time goes."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,28 +16,84 @@ class Timer:
 
 
 class Timers:
-    """Totals by name. A name such as "update/gae" is a part of "update"."""
+    """Each moment of one thread belongs to one name, so nothing is missed or counted twice.
 
-    def __init__(self) -> None:
-        self._totals: dict[str, tuple[float, int]] = {}
+    A name such as "update/gae" is a part of "update". The name "" is the whole, and its own time is what no
+    other explains. Any thread may `read`, and sees the span in progress too.
+    """
 
-    def add(self, name: str, seconds: float, count: int = 1) -> None:
-        total, calls = self._totals.get(name, (0.0, 0))
-        self._totals[name] = (total + seconds, calls + count)
+    def __init__(self, name: str = "") -> None:
+        self._name = name
+        self.clear()
+
+    def clear(self) -> None:
+        self._own: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0])
+        self._since = perf_counter()
+
+    def switch(self, name: str, count: int = 1) -> float:
+        """Returns the time."""
+        now = perf_counter()
+        since, self._since = self._since, now
+        self._own[self._name][0] += now - since
+        self._own[name][1] += count
+        self._name = name
+        return now
 
     @contextmanager
     def __call__(self, name: str) -> Iterator[None]:
-        start = perf_counter()
+        before = self._name
+        self.switch(name)
         try:
             yield
         finally:
-            self.add(name, perf_counter() - start)
+            self.switch(before, 0)
 
-    def clear(self) -> None:
-        self._totals.clear()
+    def carve(self, name: str, seconds: float, count: int) -> None:
+        """Names some of its parent's time, which was measured elsewhere."""
+        self._own[name.rpartition("/")[0]][0] -= seconds
+        self._own[name][0] += seconds
+        self._own[name][1] += count
 
     def read(self) -> tuple[Timer, ...]:
-        return tuple(Timer(name, *total) for name, total in self._totals.copy().items())
+        own = {name: tuple(total) for name, total in self._own.copy().items()}
+        spans = [(name, total[0]) for name, total in own.items()] + [
+            (self._name, perf_counter() - self._since)
+        ]
+        totals: defaultdict[str, float] = defaultdict(float)
+        for name, seconds in spans:
+            totals[name] += seconds
+            while name:
+                totals[name := name.rpartition("/")[0]] += seconds
+        return tuple(
+            Timer(name, max(0, total), int(own.get(name, (0, 0))[1])) for name, total in totals.items()
+        )
+
+
+class Chores:
+    """Time spent on other threads, each with names of its own."""
+
+    def __init__(self) -> None:
+        self._totals: dict[str, Timer] = {}
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        started = perf_counter()
+        try:
+            yield
+        finally:
+            before = self._totals.get(name, Timer(name, 0, 0))
+            self._totals[name] = Timer(name, before.seconds + perf_counter() - started, before.count + 1)
+
+    def read(self) -> tuple[Timer, ...]:
+        return tuple(self._totals.copy().values())
+
+
+def add_up(timers: Iterable[Timer]) -> tuple[Timer, ...]:
+    totals: dict[str, Timer] = {}
+    for timer in timers:
+        before = totals.get(timer.name, Timer(timer.name, 0, 0))
+        totals[timer.name] = Timer(timer.name, before.seconds + timer.seconds, before.count + timer.count)
+    return tuple(totals.values())
 
 
 def tree(timers: Iterable[Timer]) -> dict[str, Any]:
@@ -52,12 +109,12 @@ def tree(timers: Iterable[Timer]) -> dict[str, Any]:
         return float(branch["total"])
 
     root = node()
-    root["count"] = 1
     for timer in timers:
         branch = root
-        for part in timer.name.split("/"):
+        for part in timer.name.split("/") if timer.name else ():
             branch = branch["children"].setdefault(part, node())
         branch["total"] += timer.seconds
         branch["count"] += timer.count
     settle(root)
+    root["count"] = 1
     return root

@@ -71,6 +71,7 @@ def _simulators(members: Iterable[Member]) -> list[dict[str, Any]]:
         {
             "handle": handle,
             "instances": max(state.instances for _, state in users),
+            "busy": max(state.busy for _, state in users) or None,
             "users": [member.name for member, _ in users],
             "trouble": next((state.trouble for _, state in users if state.trouble), None),
         }
@@ -84,7 +85,7 @@ def _idle_envs(actors: list[Member], batch_steps: int) -> list[str]:
     idle = sum(timer.seconds for timer in timers if timer.name == "wait/credit")
     if len(actors) < 2 or envs * USEFUL_RUN <= batch_steps:
         return []
-    if idle <= _IDLE_SHARE * sum(timer.seconds for timer in timers):
+    if idle <= _IDLE_SHARE * sum(timer.seconds for timer in timers if not timer.name):
         return []
     return [
         f"There are {envs:,} envs, and a batch of {batch_steps:,} steps feeds about "

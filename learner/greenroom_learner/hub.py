@@ -51,6 +51,8 @@ class Hub:
         self.had_actor = self.had_evaluator = False
         self.settings, self._publisher, self._ending, self._on_score = settings, publisher, ending, on_score
         self.describe: Callable[[], str] = lambda: "{}"  # Answers an Inquiry.
+        self.video_from: float | None = None  # The score that earns a video.
+        self.chores = publisher.chores
         self.last_failure = ""  # Of a worker, until an actor is accepted.
         self.roster_changed = threading.Event()
         self._changed = threading.Condition()
@@ -104,7 +106,7 @@ class Hub:
     # For the server's thread.
 
     def received(self, peer: Peer, message: Any) -> None:
-        with self.changing() as now:
+        with self.changing() as now, self.chores("intake"):
             self._handle(peer, self.roster.members.get(peer), message, now)
             self._changed.notify_all()
 
@@ -201,14 +203,14 @@ class Hub:
     def _reported(self, member: Member, report: m.Report) -> None:
         member.timers = tuple(t for t in report.timers[:100] if len(t.name) < 100 and 0 <= t.seconds < 1e12)
         states = tuple(
-            m.SimulatorState(each.handle[:300], each.instances, each.trouble[:2000])
+            m.SimulatorState(each.handle[:300], each.instances, each.trouble[:2000], _within(each.busy, 1))
             for each in report.simulators[:100]
         )
         for state in states:
             told = any(state in other.simulators for other in self.roster.members.values())
             if state.trouble and not told:
                 log.warning("%s waits for %s. %s", member.name, state.handle, state.trouble)
-        member.simulators = states
+        member.simulators, member.cpu_seconds = states, _within(report.cpu_seconds, 1e12)
 
     def _scored(self, member: Member, score: m.Score, now: float) -> None:
         task, shape = self.evaluations.task(member.number), (self.settings.eval.episodes,)
@@ -244,7 +246,12 @@ class Hub:
         self._publisher.publish(
             evaluator.assignment.redis.key, _version(task), task.architecture, lambda: task.tensors
         )
-        evaluator.peer.send(self.settings.evaluation(_version(task)))
+        wanted = self.settings.evaluation(_version(task))
+        evaluator.peer.send(dataclasses.replace(wanted, video_from=self.video_from))
+
+
+def _within(value: float, most: float) -> float:
+    return value if 0 <= value <= most else 0.0
 
 
 def _version(checkpoint: Checkpoint) -> int:

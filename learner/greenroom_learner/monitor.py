@@ -10,9 +10,10 @@ from typing import Any
 from greenroom_core import timers
 from greenroom_core.messages import ACTOR, EVALUATOR
 from greenroom_core.run_folder import STATUS_SECONDS, strict_json
-from greenroom_learner import bottleneck, census
+from greenroom_learner import census
 from greenroom_learner.ending import Ending
 from greenroom_learner.hub import Hub
+from greenroom_learner.pace import Pace
 from greenroom_learner.records import Records
 from greenroom_learner.scoreboard import Progress, Scoreboard
 
@@ -23,11 +24,18 @@ class Monitor:
     """Keeps status.json and timers.json current, from a thread."""
 
     def __init__(
-        self, hub: Hub, board: Scoreboard, learner_timers: timers.Timers, records: Records, ending: Ending
+        self,
+        hub: Hub,
+        board: Scoreboard,
+        learner_timers: timers.Timers,
+        records: Records,
+        ending: Ending,
+        pace: Pace,
     ) -> None:
-        self.waiting_for: str | None = "torch to load"
+        self.waiting_for: str | None = "its device"
+        self.warnings: list[str] = []
         self._hub, self._board, self._timers = hub, board, learner_timers
-        self._records, self._ending = records, ending
+        self._records, self._ending, self._pace = records, ending, pace
         self._over = threading.Event()
         self._thread = threading.Thread(target=self._keep_files_current, name="monitor", daemon=True)
         self.start: Callable[[], None] = self._thread.start
@@ -39,23 +47,21 @@ class Monitor:
 
     def _keep_files_current(self) -> None:
         while True:
-            over = self._over.is_set()
             self._hub.roster_changed.clear()
-            self._records.write_status(None if over else self.status())
+            over = self._over.is_set()
+            self._hub.read(lambda: self._pace.refresh(self._board.counters.updates))
+            status = self.status()
+            self._records.write_status(None if over else status)
             if self._board.begun:
-                self._records.write_timers(self.timer_trees())
+                self._records.write_timers({"bottleneck": status["bottleneck"], **status["timers"]})
             if over:
                 return
             if not self._over.wait(_LEAST_PAUSE):
                 self._hub.roster_changed.wait(STATUS_SECONDS - _LEAST_PAUSE)
 
-    def timer_trees(self) -> dict[str, Any]:
-        roster = self._hub.roster
-        trees = self._hub.read(
-            lambda: {role: timers.tree(roster.timers(role)) for role in (ACTOR, EVALUATOR)}
-        )
-        learner = timers.tree(self._timers.read())
-        return {"bottleneck": bottleneck.name(learner, trees[ACTOR]), "learner": learner, **trees}
+    def findings(self) -> dict[str, Any]:
+        advice = self._pace.advice
+        return {"verdict": advice and dataclasses.asdict(advice), "warnings": list(self.warnings)}
 
     def status_json(self) -> str:
         return json.dumps(strict_json(self.status()))
@@ -64,7 +70,7 @@ class Monitor:
         hub, intake = self._hub, self._hub.collection.intake
 
         def look() -> dict[str, Any]:
-            trees, progress = self.timer_trees(), dataclasses.asdict(self.progress())
+            progress, advice = dataclasses.asdict(self.progress()), self._pace.advice
             return {
                 "status": "running",
                 "time": time.time(),
@@ -79,8 +85,14 @@ class Monitor:
                     "queued": intake.queued,
                     "lost": dict(intake.lost),
                 },
-                "bottleneck": trees.pop("bottleneck"),
-                "timers": trees,
+                "bottleneck": advice and advice.bottleneck,
+                **self.findings(),
+                "data_wait_share": self._pace.waiting_share,
+                "timers": {
+                    "learner": timers.tree(self._timers.read()),
+                    **{role: timers.tree(hub.roster.timers(role)) for role in (ACTOR, EVALUATOR)},
+                    "background": timers.tree(hub.chores.read()),
+                },
                 **census.take(hub, hub.settings.ppo.batch_steps, time.monotonic()),
             }
 

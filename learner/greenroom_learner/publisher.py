@@ -11,6 +11,7 @@ import numpy as np
 from greenroom_core.architecture import Architecture
 from greenroom_core.messages import Weights
 from greenroom_core.policy import to_weights
+from greenroom_core.timers import Chores
 from greenroom_core.wire.server import Peer
 from greenroom_learner.algorithm import Tensors
 
@@ -20,7 +21,8 @@ log = logging.getLogger("greenroom")
 
 
 class Publisher:
-    def __init__(self, redis_url: str, on_error: Callable[[Exception], None]) -> None:
+    def __init__(self, redis_url: str, on_error: Callable[[Exception], None], chores: Chores) -> None:
+        self.chores = chores
         self.cost = 0.0  # Of the last publication, in seconds of CPU.
         self._on_error = on_error
         self._changed = threading.Condition()
@@ -76,7 +78,8 @@ class Publisher:
                 key = next(iter(self._jobs))
                 job = self._jobs.pop(key)
             try:
-                self._publish(key, *job)
+                with self.chores("publish"):
+                    self._publish(key, *job)
             except Exception as error:
                 self._on_error(error)
 

@@ -20,6 +20,7 @@ from greenroom_core.errors import GreenroomError, UsageError
 from greenroom_core.run_folder import RunFolder, strict_json
 from greenroom_core.settings import load
 from greenroom_core.settings.schema import Settings
+from greenroom_core.timers import Chores
 from greenroom_learner.tensorboard import TensorBoard
 
 _WARN_AGAIN_AFTER = 100
@@ -31,9 +32,14 @@ class Records:
     """Holds the folder's lock. Until `begin`, it changes nothing that an earlier start left there."""
 
     def __init__(
-        self, folder: RunFolder, settings: Settings, env_folders: Sequence[str], asked: str | None
+        self,
+        folder: RunFolder,
+        settings: Settings,
+        env_folders: Sequence[str],
+        asked: str | None,
+        chores: Chores,
     ) -> None:
-        self._folder, self._settings = folder, settings
+        self._folder, self._settings, self._chores = folder, settings, chores
         self._made_folder = not folder.path.exists()
         self._lock = filelock.FileLock(folder.path / ".lock", timeout=0)
         try:
@@ -120,12 +126,15 @@ class Records:
         self._later(write)
 
     def save(self, state: Checkpoint) -> None:
-        self._later(lambda: self._save(state))
+        self._later(lambda: self._save(state), "checkpoint")
 
-    def save_best(self, state: Checkpoint, eval_return: float) -> None:
-        self._later(
-            lambda: checkpoint.write(self._folder.best, dataclasses.replace(state, eval_return=eval_return))
-        )
+    def save_best(self, state: Checkpoint, eval_return: float, video: bytes) -> None:
+        def write() -> None:
+            checkpoint.write(self._folder.best, dataclasses.replace(state, eval_return=eval_return))
+            if video:
+                write_atomically(self._folder.video, video)
+
+        self._later(write, "checkpoint")
 
     def write_timers(self, timers: dict[str, Any]) -> None:
         self._later(lambda: write_atomically(self._folder.timers, _json(timers, indent=2), durable=False))
@@ -165,13 +174,12 @@ class Records:
         for steps in self._folder.saved_steps()[: -self._settings.checkpoint.keep]:
             self._folder.step_file(steps).unlink()
 
-    def _later(self, write: Callable[[], None]) -> None:
+    def _later(self, write: Callable[[], None], chore: str = "metrics") -> None:
         def attempt() -> None:
             try:
-                write()
-            except (
-                Exception
-            ) as error:  # A full disk may yet be cleared, and the run is worth more than a line.
+                with self._chores(chore):
+                    write()
+            except Exception as error:  # A full disk may yet be cleared, and a run is worth more than a line.
                 if self._failures % _WARN_AGAIN_AFTER == 0:
                     log.warning("Cannot write to %s (%s). Training goes on.", self._folder.path, error)
                 self._failures += 1

@@ -3,8 +3,9 @@
 import itertools
 import secrets
 import time
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +26,11 @@ from greenroom_core.messages import (
 )
 from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import Source
-from greenroom_core.timers import Timer, Timers
+from greenroom_core.timers import Timer, add_up
 from greenroom_core.wire.server import Peer
 from greenroom_learner.rate import Rate
+
+_ACTORS_REMEMBERED = 1000
 
 
 @dataclass(eq=False)
@@ -45,6 +48,7 @@ class Member:
     since: float = field(default_factory=time.monotonic)
     rate: Rate = field(default_factory=lambda: Rate(time.monotonic()))
     timers: tuple[Timer, ...] = ()
+    cpu_seconds: float = 0.0
     simulators: tuple[SimulatorState, ...] = ()
     source_differs: bool = False
     early_demands: list[bool] = field(default_factory=list)  # Sent while the run's spaces were unknown.
@@ -57,6 +61,17 @@ class Member:
     def is_actor(self) -> bool:
         return self.join.role == ACTOR
 
+    def record(self) -> dict[str, Any]:
+        """An actor's line in the summary."""
+        seconds = time.monotonic() - self.since - sum(t.seconds for t in self.timers if t.name == "start")
+        return {
+            "name": self.name,
+            "source": self.assignment.source,
+            "envs": len(self.sent),
+            "env_steps": self.received,
+            "steps_per_second": self.received / seconds if seconds > 0 else None,
+        }
+
 
 class Roster:
     """`start` tells this start of the learner from the run's others, so that no seed is used twice."""
@@ -67,7 +82,9 @@ class Roster:
         self._shared_handle = shared_handle
         self._numbers = itertools.count()
         self._joined: Counter[str] = Counter()
-        self._time_of_departed = {ACTOR: Timers(), EVALUATOR: Timers()}
+        self._departed: dict[tuple[str, str], tuple[Timer, ...]] = {}  # By role and source.
+        self._cpu_of_departed = 0.0
+        self._past_actors: deque[dict[str, Any]] = deque(maxlen=_ACTORS_REMEMBERED)
 
     def admit(self, peer: Peer, join: Join) -> Member:
         if join.role not in (ACTOR, EVALUATOR):
@@ -167,14 +184,28 @@ class Roster:
         return None
 
     def remove(self, peer: Peer) -> Member | None:
-        if member := self.members.pop(peer, None):
-            for timer in member.timers:
-                self._time_of_departed[member.join.role].add(timer.name, timer.seconds, timer.count)
+        if (member := self.members.pop(peer, None)) and member.accepted:
+            key = (member.join.role, member.assignment.source)
+            self._departed[key] = add_up([*self._departed.get(key, ()), *member.timers])
+            self._cpu_of_departed += member.cpu_seconds
+            self._past_actors.extend([member.record()] * member.is_actor)
         return member
 
     def accepted(self, role: str) -> dict[int, Member]:
         return {m.number: m for m in self.members.values() if m.accepted and m.join.role == role}
 
-    def timers(self, role: str) -> list[Timer]:
-        present = (timer for member in self.accepted(role).values() for timer in member.timers)
-        return [*self._time_of_departed[role].read(), *present]
+    def timers(self, role: str, source: str | None = None) -> tuple[Timer, ...]:
+        """Summed over all that have had that role."""
+        present = [((role, each.assignment.source), each.timers) for each in self.accepted(role).values()]
+        return add_up(
+            timer
+            for (its_role, its_source), timers in [*self._departed.items(), *present]
+            for timer in timers
+            if its_role == role and source in (None, its_source)
+        )
+
+    def cpu_seconds(self) -> float:
+        return self._cpu_of_departed + sum(member.cpu_seconds for member in self.members.values())
+
+    def actor_records(self) -> list[dict[str, Any]]:
+        return [*self._past_actors, *(actor.record() for actor in self.accepted(ACTOR).values())]

@@ -2,11 +2,12 @@
 
 import contextlib
 import logging
+import math
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from greenroom_core import timers
+from greenroom_core import prometheus, timers
 from greenroom_core.address import Address
 from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint, Counters
@@ -18,11 +19,12 @@ from greenroom_core.settings import load, plan
 from greenroom_core.settings.schema import Settings
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
-from greenroom_learner import device, following
+from greenroom_learner import device, following, gauges
 from greenroom_learner.algorithm import Algorithm
 from greenroom_learner.ending import FAILED, FINISHED, INTERRUPTED, TARGET_REACHED, Ended, Ending, Verdict
 from greenroom_learner.hub import Hub
 from greenroom_learner.monitor import Monitor
+from greenroom_learner.pace import Pace
 from greenroom_learner.ppo.build import Cores, build, needs_torch
 from greenroom_learner.publisher import Publisher
 from greenroom_learner.ranks import Ranks
@@ -32,6 +34,7 @@ from greenroom_learner.scoreboard import Scoreboard
 from greenroom_learner.trainer import Trainer
 
 _EVALUATOR_RETURN_SECONDS = 15.0
+_SMALL_UNITS = 256  # A call of such a network costs more than its arithmetic, on any device.
 
 log = logging.getLogger("greenroom")
 
@@ -58,6 +61,7 @@ class Placement:
     local_evaluator: bool  # One is on its way, and the last score will wait for it.
     shared_handle: str | None = None
     ranks: Ranks | None = None
+    metrics: Address | None = None
 
 
 class Run:
@@ -76,14 +80,14 @@ class Run:
         self._settings, self._folder, self._origin = settings, folder, origin
         resumed, earlier = origin.resumed, origin.resumed or origin.policy
         self._placement, self._ending, self._env_folders = placement, ending, env_folders
-        self._timers = timers.Timers()
+        self._timers, chores = timers.Timers("start"), timers.Chores()
         self._board = Scoreboard(resumed.counters if resumed else Counters(), settings, started)
         self._trainer: Trainer | None = None
         self._unusable = False  # The settings were at fault, and nothing was trained.
         with contextlib.ExitStack() as undo:
-            self._records = Records(folder, settings, env_folders, origin.asked)
+            self._records = Records(folder, settings, env_folders, origin.asked, chores)
             undo.callback(self._records.close, discard=True)
-            self._publisher = Publisher(placement.redis, self._crashed)
+            self._publisher = Publisher(placement.redis, self._crashed, chores)
             undo.callback(self._publisher.close)
             # With a fresh part in the key, nothing that an earlier start left in Redis is ever read.
             redis = RedisKey(placement.redis, f"greenroom:{self._records.id}:{secrets.token_hex(4)}")
@@ -98,8 +102,13 @@ class Run:
                 ending,
                 self._scored,
             )
-            self.monitor = Monitor(self._hub, self._board, self._timers, self._records, ending)
+            self._pace = Pace(self._hub, self._timers, placement.local_actors)
+            self.monitor = Monitor(self._hub, self._board, self._timers, self._records, ending, self._pace)
             self._hub.describe = self.monitor.status_json
+            self._endpoint = undo.enter_context(contextlib.ExitStack())
+            self.metrics_address = placement.metrics and self._endpoint.enter_context(
+                prometheus.serving(placement.metrics, lambda: gauges.of(self.monitor.status()))
+            )
             self._server = Server(LEARNER, placement.listen, placement.token, self._hub)
             undo.pop_all()
         self.address = self._server.address
@@ -109,10 +118,14 @@ class Run:
         """Returns when the run has ended, for whatever reason, and is saved."""
         try:
             self._trainer = self._prepare()
-            self.monitor.waiting_for = None
-            self._trainer.start_collection()
-            self._suit_defaults(self._trainer)
-            self._trainer.train()
+            self.monitor.waiting_for, self.monitor.warnings = None, self._trainer.symptoms.found
+            try:
+                self._trainer.start_collection()
+                self._suit_defaults(self._trainer)
+                self._trainer.train()
+            finally:
+                self._hub.read(lambda: self._pace.end(self._board.counters.updates))
+                self._timers.switch("finish")
             self._score_final_weights(self._trainer.state)
             self._ending.end(FINISHED)
         except Ended:
@@ -148,6 +161,11 @@ class Run:
                 "The last checkpoint is %s old, so the run goes back that far.", plan.count(undone, "step")
             )
         self._board.begin(undone)
+        self._timers.switch("")
+        small = architecture.plain and sum(architecture.hidden) <= _SMALL_UNITS
+        with hub.changing():
+            self._want_video()
+            self._pace.begin(self._board.counters.updates, on_gpu=chosen.name != "cpu", small_network=small)
         return Trainer(
             settings,
             architecture,
@@ -188,11 +206,22 @@ class Run:
             for part in (self._hub, self._records, trainer):
                 part.retune(after)
 
+    def _want_video(self) -> None:
+        """Only of a better score: a solved task would otherwise be recorded again at every evaluation."""
+        if self._settings.eval.video:
+            best = self._board.best_eval_return
+            self._hub.video_from = -math.inf if best is None else math.nextafter(best, math.inf)
+
     def _scored(self, state: Checkpoint, score: Score) -> None:
         line, best = self._board.scored(state.counters, score)
         self._records.add_line(line)
         if best:
-            self._records.save_best(state, line["eval_return"])
+            self._records.save_best(state, line["eval_return"], score.video * self._settings.eval.video)
+        if score.video_error and self._hub.video_from is not None:
+            log.warning("There will be no video of the best policy. %s", score.video_error[:4000])
+            self._hub.video_from = None
+        elif self._hub.video_from is not None:
+            self._want_video()
         target = self._settings.target_return
         if target is not None and target <= line["eval_return"] < float("inf"):
             self._board.seconds_to_target = line["seconds"]
@@ -243,6 +272,7 @@ class Run:
         except GreenroomError as error:
             verdict = Verdict(FAILED, 1, str(error))
         self.summary = self._board.summary(verdict, self._hub.read(self._hub.collection.tally))
+        self.summary |= self.monitor.findings() | {"actors": self._hub.read(self._hub.roster.actor_records)}
         if not (self._trainer or verdict.error):  # It may have been stopped because no actor could start.
             self.summary["error"] = self._hub.last_failure or None
         self._unusable = not self._trainer and verdict.exit_status == 2
@@ -254,6 +284,7 @@ class Run:
         verdict = self._ending.verdict
         if verdict and verdict.status != INTERRUPTED:
             self._hub.wait_until_empty(1.0)
+        self._endpoint.close()
         self._server.close()
         self.monitor.close()
         self._publisher.close()

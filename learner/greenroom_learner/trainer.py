@@ -8,6 +8,7 @@ from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint
 from greenroom_core.errors import GreenroomError
 from greenroom_core.messages import VERSIONS_PER_UPDATE
+from greenroom_core.sampling import ActionLayout
 from greenroom_core.settings.schema import Settings
 from greenroom_core.timers import Timers
 from greenroom_learner.algorithm import Algorithm, Tensors
@@ -18,6 +19,7 @@ from greenroom_learner.omens import Omens
 from greenroom_learner.publisher import Publisher, finite
 from greenroom_learner.records import Records
 from greenroom_learner.scoreboard import Scoreboard
+from greenroom_learner.symptoms import Symptoms
 
 _PUBLISH_SECONDS = 0.02
 _PUBLISH_SHARE = 0.1
@@ -45,6 +47,7 @@ class Trainer:
         self._credit = hub.collection.credit
         hub.collection.state_size = architecture.state_size
         self._omens = Omens(settings)
+        self.symptoms = Symptoms(ActionLayout(architecture.spaces.action), resumed=scoreboard.resumed_at > 0)
         self._settings_text = settings.to_toml()
         self._published = 0.0
         self._diverged = 0
@@ -76,6 +79,7 @@ class Trainer:
                 batch = assemble(arrivals)
             run_fraction = self.state.counters.env_steps / self._settings.steps
             figures = self._algorithm.update(batch, run_fraction, self._progressed)
+            self._timers.switch("update/record")
             tensors = self._sound_state()
             with self._hub.changing() as now:
                 self._ending.check()
@@ -88,6 +92,9 @@ class Trainer:
                 self._credit.end_update(now)
                 self._hub.evaluations.offer(self.state)
                 self._omens.read(batch, line, self.state.counters, self._hub.collection.actors.values())
+                rewarded = bool(batch.rewards.any())
+                for warning in self.symptoms.read(figures, rewarded=rewarded, run_fraction=run_fraction):
+                    log.warning("%s", warning)
 
     def _sound_state(self) -> Tensors:
         if finite(tensors := self._algorithm.state()):

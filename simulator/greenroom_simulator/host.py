@@ -17,6 +17,7 @@ from greenroom_simulator import lines
 from greenroom_simulator.attach import Attachment
 from greenroom_simulator.keepers import Keepers
 from greenroom_simulator.leases import Lease, Leases
+from greenroom_simulator.usage import Usage
 
 TICK_SECONDS = 0.1
 _ABSENT_SECONDS = 3.0
@@ -48,14 +49,14 @@ class Host:
         self._cut_off: dict[Any, str] = {}  # By client: why its instance went between two of its calls.
         self._emptied, self._last_trouble = time.monotonic(), ""
         self._warned_of_done = False
-        self._closed = False
+        self._closed, self._usage = False, Usage()
 
     # Clients.
 
     def received(self, peer: Peer, message: Any) -> None:
         now = time.monotonic()
         if isinstance(message, Inquiry):
-            return peer.send(Status(json.dumps(self._status(now))))
+            return peer.send(Status(json.dumps(self.status(now))))
         if isinstance(message, m.Release):
             self._leases.release(peer, now)
             if isinstance(self._calls.get(peer), m.Reset):
@@ -82,7 +83,7 @@ class Host:
         self._leases.leave(peer, time.monotonic())
         self._assign()
 
-    def _status(self, now: float) -> dict[str, Any]:
+    def status(self, now: float) -> dict[str, Any]:
         def holder(lease: Lease | None) -> dict[str, Any] | None:
             if not (lease and self._leases.held_by(lease.client) is lease):
                 return None
@@ -101,6 +102,8 @@ class Host:
                 for each in self._instances.values()
             ],
             "waiting": sum(not self._leases.held_by(client) for client in self._calls),
+            "busy": self._usage.busy,
+            "timers": self._usage.tree(),
             "notes": [text] if (text := self._why_waiting(now)) else [],
         }
 
@@ -164,6 +167,7 @@ class Host:
     def _ask(self, instance: _Instance, call: str, line: dict[str, Any]) -> None:
         instance.call, instance.call_seconds = call, 0.0
         instance.attachment.send(line)
+        self._usage.switch(instance.attachment, call)
 
     # Instances.
 
@@ -181,6 +185,7 @@ class Host:
         self._description = first
         self._instances[attachment] = _Instance(attachment)
         self._leases.add(attachment, time.monotonic())
+        self._usage.switch(attachment, "wait/client")
         self._keepers.attached(attachment)
         log.info(
             "%s is ready, with observations %s and actions %s.",
@@ -205,6 +210,7 @@ class Host:
             )
         lease, now = instance.lease, time.monotonic()
         awaited = self._awaited(instance)
+        self._usage.switch(attachment, "wait/action")
         reply: object
         if instance.call == "render":
             reply = m.Picture(lines.picture(message, self._description))
@@ -216,7 +222,9 @@ class Host:
             leased = self._leases.end_call(attachment, now, episode_over=state.over)
             if not (leased or state.over):  # A forced handover.
                 state = dataclasses.replace(state, over=True)
-            reply = frame = m.Frame(lease.number, **vars(state), instances=len(self._instances))
+            reply = frame = m.Frame(
+                lease.number, **vars(state), instances=len(self._instances), busy=self._usage.busy
+            )
             instance.acting = frame.acting
             instance.known -= set(frame.agents) - set(instance.acting)
             self._keepers.worked(attachment)
@@ -224,6 +232,7 @@ class Host:
         if awaited:
             self._reply(lease.client, reply)
         if not leased:
+            self._usage.switch(attachment, "wait/client")
             if instance.episodes >= (self._settings.restart_every or float("inf")) and self._keepers.renew(
                 attachment
             ):
@@ -257,6 +266,7 @@ class Host:
             self._cut_off[instance.lease.client] = f"the simulator is gone: {cause}"
         self._emptied = time.monotonic()
         del self._instances[instance.attachment]
+        self._usage.remove(instance.attachment)
         self._leases.remove(instance.attachment, time.monotonic())
 
     # Time.
@@ -277,6 +287,7 @@ class Host:
                 instance.attachment.end({"error": cause}, cause)
                 self.detached(instance.attachment, cause)
         self._keepers.tick(TICK_SECONDS)
+        self._usage.tick(time.monotonic())
         self._assign()
         self._explain_waits(time.monotonic())
 

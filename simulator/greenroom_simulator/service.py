@@ -8,9 +8,11 @@ import os
 import secrets
 import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from greenroom_core import prometheus
 from greenroom_core.address import HANDLE, Address, bind
 from greenroom_core.errors import UsageError
 from greenroom_core.machine import keep_freed_memory
@@ -19,7 +21,7 @@ from greenroom_core.settings.sections import SimulatorSettings, TimeoutSettings
 from greenroom_core.supervision.supervisor import Death, Supervisor
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import SIMULATOR
-from greenroom_simulator import attach
+from greenroom_simulator import attach, usage
 from greenroom_simulator.host import TICK_SECONDS, Host
 from greenroom_simulator.keepers import Keepers
 
@@ -37,6 +39,7 @@ class Hosting:
     instances: int = 1
     attach: Address | None = None
     launch: str | None = None
+    metrics: Address | None = None
 
 
 def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
@@ -75,8 +78,18 @@ def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
         stack.callback(lambda: server.loop.call_soon_threadsafe(host.close, fatal[0].text if fatal else None))
         stack.callback(server.loop.call_soon_threadsafe, attaching.close)
         stack.callback(supervisor.ask_to_stop)
+
+        async def status() -> dict[str, Any]:
+            return host.status(time.monotonic())
+
+        def read() -> Iterator[prometheus.Metric]:
+            return usage.gauges(asyncio.run_coroutine_threadsafe(status(), server.loop).result(5))
+
+        scraped_at = hosting.metrics and stack.enter_context(prometheus.serving(hosting.metrics, read))
         keepers.start()
         log.info("The handle is %s%s", HANDLE, server.address)
+        if scraped_at:
+            log.info("Metrics are at http://%s/metrics", scraped_at)
         if hosting.attach:
             log.info("Simulators attach at %s", attach_at)
         while not (fatal or interruptions()):

@@ -9,9 +9,7 @@ from typing import Any
 
 from greenroom._report.metrics import Lines, read_metrics
 from greenroom._report.values import as_dict, as_list, as_number, as_text
-from greenroom_core.run_folder import STATUS_SECONDS, RunFolder
-
-_SILENT_SECONDS = 5 * STATUS_SECONDS
+from greenroom_core.run_folder import SILENT_SECONDS, RunFolder
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ def _read(folder: RunFolder, label: str, index: int) -> Run:
     found = {folder.config: settings, folder.summary: summary, folder.timers: timers}
     unreadable = [path.name for path, content in found.items() if not content and path.exists()]
     # Judged before the metrics are read, which can take seconds.
-    if time.time() - (as_number(live.get("time")) or 0) < _SILENT_SECONDS:
+    if time.time() - (as_number(live.get("time")) or 0) < SILENT_SECONDS:
         status, stated = "running", live
     elif summary:
         status, stated = as_text(summary.get("status")) or "ended", summary

@@ -173,6 +173,11 @@ class EvalSettings(Section):
         description="Keyword arguments for scoring. On the training env they are laid over `env_args`.",
     )
     reset_options: Table = Field(default={}, description="Passed as `options` to each reset while scoring.")
+    video: bool = Field(
+        default=False,
+        description="Keep best.mp4 in the run folder: an episode of the best policy, played in one more "
+        "instance of the env. It needs the extra `video`.",
+    )
     max_steps: Count = Field(
         default=100_000, description="An episode this long is cut, and scored as it stands."
     )

@@ -267,7 +267,7 @@ class Fragment(_message.Message):
     def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ..., envs: _Optional[int] = ..., running_length: _Optional[int] = ..., surplus_steps: _Optional[int] = ..., missed_deadlines: _Optional[int] = ..., banned: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., shifted: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class Evaluate(_message.Message):
-    __slots__ = ("version", "episodes", "seed", "deterministic", "max_steps", "reset_options", "share")
+    __slots__ = ("version", "episodes", "seed", "deterministic", "max_steps", "reset_options", "share", "video_from")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
@@ -275,6 +275,7 @@ class Evaluate(_message.Message):
     MAX_STEPS_FIELD_NUMBER: _ClassVar[int]
     RESET_OPTIONS_FIELD_NUMBER: _ClassVar[int]
     SHARE_FIELD_NUMBER: _ClassVar[int]
+    VIDEO_FROM_FIELD_NUMBER: _ClassVar[int]
     version: int
     episodes: int
     seed: int
@@ -282,41 +283,50 @@ class Evaluate(_message.Message):
     max_steps: int
     reset_options: str
     share: float
-    def __init__(self, version: _Optional[int] = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., deterministic: bool = ..., max_steps: _Optional[int] = ..., reset_options: _Optional[str] = ..., share: _Optional[float] = ...) -> None: ...
+    video_from: float
+    def __init__(self, version: _Optional[int] = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., deterministic: bool = ..., max_steps: _Optional[int] = ..., reset_options: _Optional[str] = ..., share: _Optional[float] = ..., video_from: _Optional[float] = ...) -> None: ...
 
 class Score(_message.Message):
-    __slots__ = ("version", "returns", "lengths", "capped", "seconds", "infos")
+    __slots__ = ("version", "returns", "lengths", "capped", "seconds", "infos", "video", "video_error")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     RETURNS_FIELD_NUMBER: _ClassVar[int]
     LENGTHS_FIELD_NUMBER: _ClassVar[int]
     CAPPED_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     INFOS_FIELD_NUMBER: _ClassVar[int]
+    VIDEO_FIELD_NUMBER: _ClassVar[int]
+    VIDEO_ERROR_FIELD_NUMBER: _ClassVar[int]
     version: int
     returns: _common_pb2.Tensor
     lengths: _common_pb2.Tensor
     capped: int
     seconds: float
     infos: _common_pb2.Tensor
-    def __init__(self, version: _Optional[int] = ..., returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., capped: _Optional[int] = ..., seconds: _Optional[float] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    video: bytes
+    video_error: str
+    def __init__(self, version: _Optional[int] = ..., returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., capped: _Optional[int] = ..., seconds: _Optional[float] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., video: _Optional[bytes] = ..., video_error: _Optional[str] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("timers", "simulators")
+    __slots__ = ("timers", "simulators", "cpu_seconds")
     TIMERS_FIELD_NUMBER: _ClassVar[int]
     SIMULATORS_FIELD_NUMBER: _ClassVar[int]
+    CPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
     timers: _containers.RepeatedCompositeFieldContainer[_common_pb2.Timer]
     simulators: _containers.RepeatedCompositeFieldContainer[SimulatorState]
-    def __init__(self, timers: _Optional[_Iterable[_Union[_common_pb2.Timer, _Mapping]]] = ..., simulators: _Optional[_Iterable[_Union[SimulatorState, _Mapping]]] = ...) -> None: ...
+    cpu_seconds: float
+    def __init__(self, timers: _Optional[_Iterable[_Union[_common_pb2.Timer, _Mapping]]] = ..., simulators: _Optional[_Iterable[_Union[SimulatorState, _Mapping]]] = ..., cpu_seconds: _Optional[float] = ...) -> None: ...
 
 class SimulatorState(_message.Message):
-    __slots__ = ("handle", "instances", "trouble")
+    __slots__ = ("handle", "instances", "trouble", "busy")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     INSTANCES_FIELD_NUMBER: _ClassVar[int]
     TROUBLE_FIELD_NUMBER: _ClassVar[int]
+    BUSY_FIELD_NUMBER: _ClassVar[int]
     handle: str
     instances: int
     trouble: str
-    def __init__(self, handle: _Optional[str] = ..., instances: _Optional[int] = ..., trouble: _Optional[str] = ...) -> None: ...
+    busy: float
+    def __init__(self, handle: _Optional[str] = ..., instances: _Optional[int] = ..., trouble: _Optional[str] = ..., busy: _Optional[float] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("role", "name", "own_env", "text", "lasting", "usage")

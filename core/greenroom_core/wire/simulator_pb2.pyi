@@ -87,7 +87,7 @@ class Step(_message.Message):
     def __init__(self, lease: _Optional[int] = ..., number: _Optional[int] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class Frame(_message.Message):
-    __slots__ = ("lease", "agents", "observations", "rewards", "terminated", "truncated", "over", "info", "instances", "agent_infos")
+    __slots__ = ("lease", "agents", "observations", "rewards", "terminated", "truncated", "over", "info", "instances", "agent_infos", "busy")
     LEASE_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
@@ -98,6 +98,7 @@ class Frame(_message.Message):
     INFO_FIELD_NUMBER: _ClassVar[int]
     INSTANCES_FIELD_NUMBER: _ClassVar[int]
     AGENT_INFOS_FIELD_NUMBER: _ClassVar[int]
+    BUSY_FIELD_NUMBER: _ClassVar[int]
     lease: int
     agents: _containers.RepeatedScalarFieldContainer[str]
     observations: _common_pb2.Tensor
@@ -108,7 +109,8 @@ class Frame(_message.Message):
     info: str
     instances: int
     agent_infos: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, lease: _Optional[int] = ..., agents: _Optional[_Iterable[str]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., over: bool = ..., info: _Optional[str] = ..., instances: _Optional[int] = ..., agent_infos: _Optional[_Iterable[str]] = ...) -> None: ...
+    busy: float
+    def __init__(self, lease: _Optional[int] = ..., agents: _Optional[_Iterable[str]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., over: bool = ..., info: _Optional[str] = ..., instances: _Optional[int] = ..., agent_infos: _Optional[_Iterable[str]] = ..., busy: _Optional[float] = ...) -> None: ...
 
 class Render(_message.Message):
     __slots__ = ("lease",)

@@ -55,7 +55,10 @@ class Ppo:
 
         learning_rate, steps = self._schedule.rate(self._settings, run_fraction), sum(map(len, epochs))
         scalars = adam.scalars(self._gradient_steps, steps, learning_rate)
-        figures = engine.descend(Lesson(self._settings, advantages, targets, epochs, scalars), on_progress)
+        with timers("update/gradient"):
+            figures = engine.descend(
+                Lesson(self._settings, advantages, targets, epochs, scalars), on_progress
+            )
         self._gradient_steps += steps
         self._schedule.observe(self._settings, figures.kl)
         return {"learning_rate": learning_rate, **figures._asdict(), "explained_variance": explained_variance}

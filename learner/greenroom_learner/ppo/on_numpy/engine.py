@@ -83,32 +83,24 @@ class NumpyEngine:
             self._threads.submit(lambda: any(abandoned.is_set() for _ in critic)) if threads > 1 else None
         )
         try:
-            for step, epoch_end in enumerate(self._timed(policy), 1):
+            for step, epoch_end in enumerate(policy, 1):
                 on_progress(step / steps * (0.99 if beside else 0.5), step / steps, epoch_end=epoch_end)
-            for step, _ in enumerate(() if beside else self._timed(critic), 1):
+            for step, _ in enumerate(() if beside else critic, 1):
                 on_progress(0.5 + 0.5 * step / steps, 1.0, epoch_end=False)
         except BaseException:
             abandoned.set()
             raise
         finally:
             if beside:
-                with self._timers("update/gradient"):
-                    beside.result()
+                beside.result()
         gathering = self._policy.lanes[0].gathering + (0 if beside else self._critic.lanes[0].gathering)
-        self._timers.add("update/gradient/gather", gathering, steps)
+        self._timers.carve("update/gradient/gather", gathering, steps)
         of_policy, of_critic = (
             (np.sum([lane.sums for lane in network.lanes], 0) / len(lesson.epochs[-1])).tolist()
             for network in (self._policy, self._critic)
         )
         del self._features, self._finals
         return Figures(of_policy[0], of_critic[0], *of_policy[1:])
-
-    def _timed(self, steps: Iterator[bool]) -> Iterator[bool]:
-        started = perf_counter()
-        for epoch_end in steps:
-            self._timers.add("update/gradient", perf_counter() - started)
-            yield epoch_end
-            started = perf_counter()
 
     def _steps(self, network: Network, write: Write, lesson: Lesson, lanes: int) -> Iterator[bool]:
         """Takes a step each time that it is asked, and says whether that ended an epoch."""

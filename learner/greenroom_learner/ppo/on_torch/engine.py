@@ -136,7 +136,7 @@ class TorchEngine:
     def take_steps(self, lesson: Lesson, on_progress: OnProgress) -> Tensor:
         """Returns the figures, still on the device."""
         graphs = self._graphs if self._graphs and self._graphs.working else None
-        with self._timers("update/shuffle"):
+        with self._timers("update/load"):
             advantages, targets, steps = self._send(lesson, pad=graphs is not None)
         seen, taken = self._seen, Taken(self._actions, self._log_probs, advantages, targets, self._banned)
         del self._seen, self._finals
@@ -159,8 +159,7 @@ class TorchEngine:
             self._sums.zero_()
             for deal in deals:
                 self._take_threads()
-                with self._timers("update/gradient"):
-                    graphs.run(step, *steps[number][:2]) if graphs else step(*steps[number])
+                graphs.run(step, *steps[number][:2]) if graphs else step(*steps[number])
                 number += 1
                 on_progress(number / len(steps), number / len(steps), epoch_end=deal is deals[-1])
         if self._means.ranks:

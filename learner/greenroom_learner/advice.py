@@ -1,0 +1,189 @@
+"""What sets a run's pace, the one change that would help, and by about how much. It does no I/O.
+
+Take the time of a batch as 1. The learner works for a share of it, and so does each actor. They overlap, so
+after a change a batch shrinks as the longer of the two does. It can never take less than the CPU time that it
+needs, spread over the cores.
+"""
+
+import math
+from dataclasses import dataclass
+
+from greenroom_core.settings.plan import count
+
+_WORTHWHILE = 1.15
+_MOST_GROWTH = 16  # Further than that, the estimate is a guess.
+_FULL_CORES = 0.9  # What processes that wait for each other get out of a machine.
+_FEW_ENVS, _ENOUGH_ENVS = 8, 16
+_COST_OF_MORE_ROWS = 0.04  # What each further env adds to the inference of a small network.
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Times are shares of the recent past. Those of actors are their mean."""
+
+    updating: float
+    gradient: float  # A part of `updating`.
+    env: float
+    simulator: float
+    lease: float
+    inference: float
+    transport: float  # Encoding, messages, and waiting for weights that a grant has named.
+    actors: int
+    envs: int  # Per actor.
+    instances: int  # Of the simulators.
+    simulator_busy: float  # As their hosts say; 0 if they do not.
+    load: float | None  # The share of the cores in use, if every process is on this machine.
+    learner_load: float  # The learner's part of it.
+    batch_steps: int
+    epochs: int
+    max_lag: int
+    on_gpu: bool
+    small_network: bool
+
+    @property
+    def acting(self) -> float:
+        return self.env + self.simulator + self.lease + self.inference + self.transport
+
+    def gain(self, updating: float, acting: float, cpu_saved: float = 0.0) -> float:
+        """How many times as fast the run would be with these shares."""
+        before, after = (
+            max(shares) if self.max_lag else sum(shares)
+            for shares in ((self.updating, self.acting), (updating, acting))
+        )
+        return 1 / max(after / before, self.least_period - cpu_saved, 1e-3)
+
+    @property
+    def least_period(self) -> float:
+        return min(1, (self.load or 0) / _FULL_CORES)
+
+
+@dataclass(frozen=True)
+class Advice:
+    bottleneck: str
+    finding: str
+    advice: str
+    gain: float | None = None
+    change: dict[str, int] | None = None  # The advice as settings, or a host's `instances`.
+
+    def __str__(self) -> str:
+        return f"{self.finding} {self.advice}"
+
+
+def advise(facts: Facts) -> Advice:
+    busier = max(facts.updating, facts.acting)
+    if facts.max_lag == 0 and (overlap := 1 / max(busier / _FULL_CORES, facts.least_period)) >= 1.3:
+        return Advice(
+            "learner" if facts.updating >= facts.acting else _slowest_part(facts),
+            f"The learner works {facts.updating:.0%} of the time and actors {facts.acting:.0%}, in turn.",
+            f"With ppo.max_lag = 1 they work at once, for {_times(overlap)}.",
+            overlap,
+            {"ppo.max_lag": 1},
+        )
+    if facts.updating + facts.acting < 0.6:
+        return _for_trips(facts)
+    if facts.updating >= facts.acting:
+        return _for_learner(facts)
+    part = _slowest_part(facts)
+    found = _for_simulator(facts) if part == "simulator" else _for_actors(facts, part)
+    if facts.updating > 0.5:
+        return found
+    gpu = "A faster GPU" if facts.on_gpu else "A GPU"
+    finding = f"{found.finding} {gpu} will not help: the learner idles {1 - facts.updating:.0%} of the time."
+    return Advice(found.bottleneck, finding, found.advice, found.gain, found.change)
+
+
+def _slowest_part(facts: Facts) -> str:
+    parts = {
+        "env": facts.env,
+        "simulator": facts.simulator + facts.lease,
+        "inference": facts.inference,
+        "network": facts.transport,
+    }
+    return max(parts, key=lambda part: parts[part])
+
+
+def _times(gain: float) -> str:
+    return f"about {gain:.{0 if gain >= 5 else 1}f} times the rate"
+
+
+def _for_trips(facts: Facts) -> Advice:
+    working = facts.updating + facts.acting
+    gain, batch = 1 / max(working + (1 - working) / 4, facts.least_period), 4 * facts.batch_steps
+    return Advice(
+        "network",
+        f"The learner works only {facts.updating:.0%} of the time and actors {facts.acting:.0%}. "
+        "The rest goes on the trips of credit and steps between them.",
+        f"ppo.batch_steps = {batch} makes a quarter as many, for {_times(gain)}. So would a shorter link.",
+        gain,
+        {"ppo.batch_steps": batch},
+    )
+
+
+def _for_learner(facts: Facts) -> Advice:
+    finding = (
+        f"The learner sets the pace: it is busy {facts.updating:.0%} of the time, and actors "
+        f"{facts.acting:.0%}, so more actors will not help."
+    )
+    epochs = math.ceil(facts.epochs / 2)
+    saved = facts.gradient * (1 - epochs / facts.epochs)
+    gain = facts.gain(facts.updating - saved, facts.acting, facts.learner_load * saved / facts.updating)
+    most = facts.gain(0, facts.acting, facts.learner_load)
+    hardware = "more GPUs, under torchrun," if facts.on_gpu else "a GPU"
+    other = "" if facts.small_network else f" With {hardware} it could be at most {_times(most)}."
+    if gain < _WORTHWHILE:
+        return Advice("learner", finding, f"No setting would gain much without a smaller network.{other}")
+    text = f"ppo.epochs = {epochs} gives {_times(gain)}, and learns less from each step.{other}"
+    return Advice("learner", finding, text, gain, {"ppo.epochs": epochs})
+
+
+def _for_simulator(facts: Facts) -> Advice:
+    instances = max(1, facts.instances)
+    busy = facts.simulator_busy or min(1, facts.simulator * facts.actors / instances)
+    which = "the one simulator is" if instances == 1 else f"the {instances} simulators are"
+    if busy < 0.6 and instances > facts.actors * facts.envs:
+        actors = math.ceil(instances / facts.envs)
+        gain = facts.gain(facts.updating, facts.acting * facts.actors / actors)
+        finding = f"The actors hold fewer leases than there are instances, so {which} {busy:.0%} busy."
+        return Advice("simulator", finding, f"{actors} actors give {_times(gain)}.", gain, {"actors": actors})
+    finding = f"More actors will not help: {which} {busy:.0%} busy"
+    finding += "." if busy >= 0.6 else ", and each step also waits for its trip to an actor and back."
+    gain = facts.gain(facts.updating, facts.acting / 2)
+    if gain < _WORTHWHILE:
+        return Advice("simulator", finding, "More instances would help little, unless on another machine.")
+    text = f"With {2 * instances} instances (greenroom simulator --instances) it is {_times(gain)}."
+    return Advice("simulator", finding, text, gain, {"instances": 2 * instances})
+
+
+def _for_actors(facts: Facts, part: str) -> Advice:
+    finding = {
+        "env": f"The env sets the pace: actors spend {facts.env:.0%} of their time in it.",
+        "inference": f"Inference sets the pace: actors spend {facts.inference:.0%} of their time on it.",
+        "network": f"Transport sets the pace: actors spend {facts.transport:.0%} of their time on it.",
+    }[part]
+    if part != "env" and facts.small_network and facts.envs < _FEW_ENVS:
+        per_call, ratio = facts.inference + facts.transport, facts.envs / _ENOUGH_ENVS
+        saved = per_call * (1 - ratio * (1 + _COST_OF_MORE_ROWS * (_ENOUGH_ENVS - facts.envs)))
+        actors_load = (facts.load or 0) - facts.learner_load
+        gain = facts.gain(facts.updating, facts.acting - saved, actors_load * saved / facts.acting)
+        if gain >= _WORTHWHILE:
+            text = f"With --envs-per-actor {_ENOUGH_ENVS}, one call serves more envs, for {_times(gain)}."
+            return Advice(part, finding, text, gain, {"envs_per_actor": _ENOUGH_ENVS})
+
+    # A batch must still give every env a few steps.
+    room = min(_MOST_GROWTH, facts.batch_steps / (4 * facts.actors * facts.envs))
+    keeps_up = min(room, facts.acting / max(facts.updating, 1e-3))
+    growth = min(keeps_up, facts.acting / max(facts.least_period, 1e-3))
+    actors = max(facts.actors + 1, round(facts.actors * growth))
+    gain = facts.gain(facts.updating, facts.acting * facts.actors / actors)
+    if min(gain, room) >= _WORTHWHILE:
+        options = f"--actors {actors} --envs-per-actor {facts.envs}"
+        where = ", on cores that are free" if facts.load is None else ""
+        text = f"More actors will help, up to {actors}{where}: {options} gives {_times(gain)}."
+        return Advice(part, finding, text, gain, {"actors": actors, "envs_per_actor": facts.envs})
+    if room < _WORTHWHILE:
+        return Advice(part, finding, "More actors will help only with a larger ppo.batch_steps.")
+    if keeps_up < _WORTHWHILE:
+        return Advice(part, finding, "The learner is nearly as busy, so no one change would gain much.")
+    more = count(math.ceil(facts.actors * (keeps_up - 1)), "more actor")
+    text = f"This machine's cores are full. On another machine, {more} would give up to {_times(keeps_up)}."
+    return Advice(part, finding, text, keeps_up)
