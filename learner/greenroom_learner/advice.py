@@ -70,7 +70,7 @@ class Advice:
 
 
 def advise(facts: Facts) -> Advice:
-    busier = max(facts.updating, facts.acting)
+    busier = max(facts.updating, facts.acting) / (facts.updating + facts.acting)
     if facts.max_lag == 0 and (overlap := 1 / max(busier / _FULL_CORES, facts.least_period)) >= 1.3:
         return Advice(
             "learner" if facts.updating >= facts.acting else _slowest_part(facts),

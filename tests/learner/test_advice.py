@@ -62,7 +62,7 @@ IDLE = Facts(0.1, 0.09, 0, 0, 0, 0.01, 0.01, 2, 8, 0, 0, None, 0.05, 2048, 10, 1
             None,
             "With a GPU it could be at most about 5 times",
         ),
-        ({"updating": 0.5, "env": 0.47, "max_lag": 0}, "learner", {"ppo.max_lag": 1}, 1.8, "in turn"),
+        ({"updating": 0.5, "env": 0.47, "max_lag": 0}, "learner", {"ppo.max_lag": 1}, 1.78, "in turn"),
         ({"env": 0.08}, "network", {"ppo.batch_steps": 8192}, 2.5, "trips"),
     ],
 )

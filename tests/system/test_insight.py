@@ -58,7 +58,7 @@ def test_zero_rewards_and_a_missing_picture_are_named_and_cost_no_score(shell):
     (shell.cwd / "dull.py").write_text(
         "import gymnasium as gym\n"
         "def make():\n    return gym.wrappers.TransformReward(gym.make('CartPole-v1'), lambda _: 0.0)\n"
-        "gym.envs.registration.load_env_creator(gym.spec('CartPole-v1').entry_point).render = lambda _: None\n"
+        "from gymnasium.envs.classic_control import CartPoleEnv\nCartPoleEnv.render = lambda _: None\n"
     )
     run = shell.train("dull.py:make", "--steps", 2048, *QUICK, *sets(eval__video=True))
     assert [text[:33] for text in run["warnings"]] == ["Every reward so far has been zero"]
