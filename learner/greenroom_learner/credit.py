@@ -178,14 +178,14 @@ class Credit:
         return [
             *granted,
             *self._serve(trickles, trickle_room, _TRICKLE_GRANT, version, now),
-            *self._serve(others, room, seconds, version, now),
+            *self._serve(others, room, seconds, version, now, queued),
         ]
 
     def _serve(
-        self, actors: list[int], room: int, seconds: float, version: int, now: float
+        self, actors: list[int], room: int, seconds: float, version: int, now: float, queued: int = 0
     ) -> list[tuple[int, Grant]]:
-        room -= self._counted([self._accounts[actor] for actor in actors], now)
-        granted = []
+        counted = self._counted([self._accounts[actor] for actor in actors], now)
+        room, promised, granted = room - counted, queued + counted, []
         for held in (0, 1):  # A second grant hides the round trip, but all get a first before any gets that.
             for actor in sorted(actors, key=lambda actor: self._accounts[actor].turn):
                 account = self._accounts[actor]
@@ -193,8 +193,10 @@ class Credit:
                 overdue = account.outstanding and now > account.due
                 if room <= 0 or overdue or account.outstanding > held * size:
                     continue
-                size = min(size, room)
-                room -= size
+                # Steps are sent when a grant ends. One that ran on past a batch's end would put the update
+                # off, and all that it collected meanwhile would be a whole update old.
+                size = min(size, room, self._batch - promised % self._batch)
+                room, promised = room - size, promised + size
                 account.limit = max(account.limit, account.received) + size
                 account.highest_limit = max(account.highest_limit, account.limit)
                 account.turn = next(self._turns)

@@ -188,6 +188,15 @@ def test_slow_actors_never_pause(count):
     assert min(actor.worked for actor in world.actors) > 0.93 * (world.now - 0.2)
 
 
+def test_an_update_begins_with_the_step_that_completes_its_batch():
+    """Or the rest of that grant would be collected before the update, and trained on in the next."""
+    world, left_over = World([Actor(16, 0.0031)], 2048, 1, 0.02, 30), []
+    take = world.intake.take
+    world.intake.take = lambda steps: (left_over.append(world.intake.queued - 2048), take(steps))[1]
+    world.run()
+    assert max(left_over) < 16
+
+
 def test_an_actor_a_hundred_times_slower_holds_nobody_up_and_is_not_held_up():
     alone = World([Actor(16, 5e-4)], 2048, 1, 0.1, 40).run()
     mixed = World([Actor(16, 5e-4), Actor(16, 5e-2)], 2048, 1, 0.1, 40).run()
