@@ -1,0 +1,1 @@
+"""The env's side of `greenroom doctor`."""

@@ -1,0 +1,166 @@
+"""The process behind `greenroom doctor TARGET`: it examines one env, stage by stage."""
+
+import contextlib
+import json
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+from greenroom_actor.checkup import footprint, patient
+from greenroom_actor.checkup.chart import Chart, Cost, Finding, Stage
+from greenroom_actor.checkup.exercise import Exercise, check_seed
+from greenroom_actor.checkup.patient import Patient
+from greenroom_actor.checkup.sampler import Sampler
+from greenroom_actor.checkup.tap import timing
+from greenroom_core.address import is_handle, read_simulator_token
+from greenroom_core.envs import EnvMaker
+from greenroom_core.handle import Handle, simulators_in_use
+from greenroom_core.handle_env import HandleEnv
+from greenroom_core.messages import EnvRecipe, Shaping
+from greenroom_core.supervision import child
+from greenroom_core.supervision.pulse import Call, Pulse
+
+_SECONDS, _PROFILE_SECONDS, _NATIVE_SECONDS = 10.0, 3.0, 1.0
+_CALLS, _MOST_CALLS = 1000, 10_000  # The second is for an env that has shown no end or no reward yet.
+_NATIVE_ENVS = 16
+_HOST_SECONDS, _SIMULATOR_SECONDS = 1.0, 10.0
+_SECOND_BUILD_GRACE = 10.0
+
+
+class Checkup:
+    def __init__(self, job: dict[str, Any], pulse: Pulse, closing: contextlib.ExitStack) -> None:
+        self._job, self._pulse, self._closing = job, pulse, closing
+        self._recipe, self._shaping = EnvRecipe.from_json(job["recipe"]), Shaping(**job["shaping"])
+        self._chart = Chart(process_bytes=footprint.memory())
+
+    def run(self) -> None:
+        self._pulse.set_limits(**self._job["timeouts"])
+        first = self._build()
+        self._enter("play")
+        self._chart.findings.append(check_seed(first))
+        self._play(first)
+        if first.kind != "handle" and not self._job["shared"]:
+            if first.kind == "single" and self._job["native"]:
+                self._time_native(first)
+            self._enter("second")
+            self._build_another(first)
+        self._enter("close")
+
+    def _enter(self, stage: Stage) -> None:
+        self._chart.stage = stage
+        self._chart.save(Path(self._job["result"]))
+
+    def _admit(self, new: Patient) -> Patient:
+        self._closing.callback(new.pool.close)
+        new.pool.heed(self._shaping)
+        return new
+
+    def _make(self, index: int) -> Patient:
+        self._pulse.enter(Call.START)
+        try:
+            return self._admit(patient.of_env(self._maker.make(index), self._pulse))
+        finally:
+            self._pulse.leave()
+
+    def _build(self) -> Patient:
+        chart, recipe, handle = self._chart, self._recipe, None
+        if is_handle(recipe.name):
+            handle = Handle(recipe.name, read_simulator_token())
+            handle.patience = _HOST_SECONDS
+            self._closing.callback(handle.close)
+            patient.leased(recipe.name, handle.describe, _SIMULATOR_SECONDS)
+        if handle and not recipe.wrappers:
+            first = self._admit(patient.of_handle(handle, recipe.max_episode_steps))
+        else:
+            self._pulse.enter(Call.START)
+            started = time.perf_counter()
+            self._maker = EnvMaker(
+                recipe, self._job["folders"], (lambda: HandleEnv(handle)) if handle else None
+            )
+            chart.import_seconds = time.perf_counter() - started
+            chart.import_bytes = max(0, (imported := footprint.memory()) - chart.process_bytes)
+            started = time.perf_counter()
+            first = self._make(0)
+            chart.build_seconds = time.perf_counter() - started
+            chart.first_bytes = max(0, footprint.memory() - imported)
+        spaces = first.pool.spaces
+        chart.kind, chart.spaces = first.kind, json.dumps(spaces.to_json())
+        return first
+
+    def _play(self, first: Patient) -> None:
+        chart, tap, profile = self._chart, first.tap, self._job["profile"] and first.kind != "handle"
+        exercise = Exercise(first)
+        symptoms, resets, programs = exercise.symptoms, len(tap.resets), footprint.childrens_cpu()
+
+        def enough(calls: int) -> bool:
+            settled = symptoms.episodes and symptoms.rewarded
+            return calls >= (_CALLS if settled else max(_MOST_CALLS, first.pool.time_limit))
+
+        try:
+            exercise.go_on(_SECONDS - _PROFILE_SECONDS * profile, enough)
+        except Exception:
+            chart.findings += symptoms.faults()  # A NaN is often why it then raised.
+            self._enter("play")
+            raise
+        chart.findings[:0] = symptoms.findings(first.pool.time_limit)
+        chart.reset, chart.step = timing(tap.resets), timing(tap.steps)
+        chart.cost = _cost(first, resets, symptoms.steps, footprint.childrens_cpu() - programs)
+        chart.instances = max([1, *(each.instances for each in simulators_in_use())])
+        if profile:  # Apart from the timing, which it would disturb.
+            self._enter("play")
+            sampler = Sampler(first.env, tap)
+            with sampler.watching():
+                exercise.go_on(_PROFILE_SECONDS)
+            chart.lines = sampler.lines()
+
+    def _time_native(self, first: Patient) -> None:
+        self._pulse.enter(Call.START)
+        vector = self._maker.make_native_vector(_NATIVE_ENVS, first.pool.spaces)
+        self._pulse.leave()
+        if vector:
+            native = self._admit(patient.of_env(vector, self._pulse))
+            exercise = Exercise(native)
+            exercise.go_on(_NATIVE_SECONDS, lambda calls: calls >= _CALLS // 4)
+            self._chart.native = _cost(native, 1, exercise.symptoms.steps, 0.0)
+
+    def _build_another(self, first: Patient) -> None:
+        chart, limits = self._chart, self._job["timeouts"]
+        # One that waits for the first one's lock would otherwise take all of timeouts.start to say so.
+        start = _SECOND_BUILD_GRACE + 3 * chart.build_seconds
+        reset = _SECOND_BUILD_GRACE + 3 * (chart.reset.tail if chart.reset else 0)
+        self._pulse.set_limits(min(limits["start"], start), min(limits["reset"], reset), limits["step"])
+        before, started = footprint.memory(), time.perf_counter()
+        try:
+            second = self._make(1)
+            chart.further_seconds = time.perf_counter() - started
+            second.start(1)  # Many envs take their port, or their memory, only now.
+        except (Exception, SystemExit) as error:
+            chart.only_one, chart.further_seconds = True, None
+            text = f"A second one fails beside the first, so use --shared.\n{child.users_traceback(error)}"
+            chart.findings.append(Finding("warn", "Instances", text))
+            return
+        chart.further_bytes = max(0, footprint.memory() - before)
+        if difference := second.pool.spaces.difference(first.pool.spaces):
+            difference = difference.replace("the run's", "the first one's")
+            chart.findings.append(Finding("FAIL", "Instances", f"The second differs: {difference}."))
+        else:
+            chart.findings.append(Finding("ok", "Instances", "A second one works beside the first."))
+
+
+def _cost(of: Patient, earlier_resets: int, steps: int, programs: float) -> Cost:
+    laps, calls = of.tap.steps + of.tap.resets[earlier_resets:], len(of.tap.steps)
+    computing, waiting = sum(lap.computing for lap in laps), sum(lap.waiting for lap in laps)
+    return Cost((computing + programs) / calls, max(0.0, waiting - programs) / calls, max(1, steps) / calls)
+
+
+def work(job: dict[str, Any], pulse: Pulse) -> int:
+    # Gymnasium's own checker would say what the findings say, with advice that does not hold here.
+    warnings.filterwarnings("ignore", module="gymnasium.utils.passive_env_checker")
+    with contextlib.ExitStack() as closing:
+        Checkup(job, pulse, closing).run()
+    return child.DONE
+
+
+if __name__ == "__main__":
+    child.run(work)

@@ -1,0 +1,93 @@
+"""`greenroom doctor TARGET`: each env that a run of it would build."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from greenroom._container import host_paths
+from greenroom._doctor import advice, chart_text, command, hardware, services, speed
+from greenroom._doctor.printout import Printout, roughly
+from greenroom._doctor.visit import visit
+from greenroom_actor.checkup.chart import Chart, Finding
+from greenroom_core.address import is_handle
+from greenroom_core.errors import GreenroomError, UsageError
+from greenroom_core.run_folder import RunFolder
+from greenroom_core.settings import load
+from greenroom_core.settings.schema import Settings
+from greenroom_core.spaces import Spaces
+
+_ELSEWHERE = "A handle's simulator runs in another process. Run --profile where it is, on the env itself."
+
+
+def examine_envs(
+    out: Printout, target: str, given: dict[str, Any], *, profile: bool, redis: str | None
+) -> None:
+    settings, folders = _read(target, given)
+    sources = settings.all_sources
+    if profile and all(is_handle(source.env) for source in sources):
+        raise UsageError(_ELSEWHERE)
+    if redis:
+        out.show(services.check_redis(redis))
+    recipes = [settings.recipe(source) for source in sources]
+    titles = [f"Source {each.name}: {each.env}" if settings.sources else each.env for each in sources]
+    if settings.eval.actors and (scored := settings.eval_recipe()) not in recipes:
+        recipes.append(scored)
+        titles.append(f"For evaluation: {scored.name}")
+    first: Spaces | None = None
+    for number, (title, recipe) in enumerate(zip(titles, recipes, strict=True)):
+        out.say("\n" * bool(number) + title)
+        chart = visit(settings, recipe, folders, profile=profile)
+        if not chart.spaces:
+            out.show(*chart.findings)
+            continue
+        spaces = Spaces.from_json(json.loads(chart.spaces))
+        first = first or spaces
+        text = f"{chart_text.KINDS[chart.kind]} that shows {spaces.observation} and takes {spaces.action}."
+        out.show(Finding("ok", "Spaces", text))
+        if difference := spaces.difference(first):
+            chart.findings.append(
+                Finding("FAIL", "Spaces", f"One policy must fit all envs, but {difference}.")
+            )
+        out.show(*chart.findings, *chart_text.measurements(chart))
+        if profile and chart.kind == "handle":
+            out.show(Finding("note", "Profile", _ELSEWHERE))
+        if number < len(sources) and chart.cost and all(each.level != "FAIL" for each in chart.findings):
+            out.show(_recommend(target, given, settings, chart, spaces))
+
+
+def _read(target: str, given: dict[str, Any]) -> tuple[Settings, list[str]]:
+    folders = [str(Path.cwd()), *host_paths.of_project()]
+    layer: dict[str, Any] = {"env": target}
+    if target.lower().endswith(".toml"):
+        path = Path(target).expanduser()
+        layer = load.read_file(path)
+        folders[:0] = [*RunFolder(path.parent).env_folders(), str(path.parent.absolute())]
+    elif target == "latest" or (len(target) < 256 and RunFolder(Path(target)).manifest.exists()):
+        raise UsageError(f"{target} is a run. To check its env, name the config.toml in its folder.")
+    return load.validate(load.with_preset(load.merge(layer, given))), list(dict.fromkeys(folders))
+
+
+def _recommend(
+    target: str, given: dict[str, Any], settings: Settings, chart: Chart, spaces: Spaces
+) -> Finding:
+    try:
+        machine, core = hardware.survey(), speed.measure()
+    except GreenroomError as error:
+        return Finding("FAIL", "Arithmetic", str(error))
+    learner = advice.learner_rate(settings, spaces.observation, core)
+    local = max(1, sum(not is_handle(source.env) for source in settings.all_sources))
+    means = advice.Means(max(1, machine.cores // local), machine.free_memory // local, core, learner)
+    found = advice.advise(chart, means, shared=settings.shared, threads=settings.stepping != "together")
+    rate = f"{roughly(found.steps_per_second)} steps a second"
+    text = (
+        f"{found.reason} Expect about {rate} on an idle machine"
+        if learner
+        else f"{found.reason} The envs can give {rate}, but this untimed network may allow far fewer"
+    )
+    if settings.sources:
+        where = "" if found.shared else " In its [[sources]] table:"
+        return Finding(
+            "ok", "Advice", f"{text}, with its share of the cores.{where}\n{command.source_lines(found)}"
+        )
+    line = command.train_command(target, given, found, filed_envs=settings.envs_per_actor is not None)
+    return Finding("ok", "Advice", f"{text}.\n{line}")

@@ -1,0 +1,23 @@
+"""The machine that others are judged by. `python benchmarks/reference.py` prints these figures."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str
+    gflops: float
+    calls_per_second: float
+    steps_per_second: float  # Of the trial.
+    one_core_steps_per_second: float
+    startup_seconds: float
+
+
+REFERENCE = Reference(
+    name="two shared AMD EPYC cores",
+    gflops=100,
+    calls_per_second=1_500_000,
+    steps_per_second=50_000,
+    one_core_steps_per_second=35_000,
+    startup_seconds=1.0,
+)
