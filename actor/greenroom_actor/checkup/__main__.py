@@ -22,7 +22,7 @@ from greenroom_core.supervision import child
 from greenroom_core.supervision.pulse import Call, Pulse
 
 _SECONDS, _PROFILE_SECONDS, _NATIVE_SECONDS = 10.0, 3.0, 1.0
-_CALLS, _MOST_CALLS = 1000, 10_000  # The second is for an env that has shown no end or no reward yet.
+_CALLS, _MOST_CALLS = 500, 3000  # The second is for an env that has shown no end or no reward yet.
 _NATIVE_ENVS = 16
 _HOST_SECONDS, _SIMULATOR_SECONDS = 1.0, 10.0
 _SECOND_BUILD_GRACE = 10.0
@@ -121,7 +121,7 @@ class Checkup:
         if vector:
             native = self._admit(patient.of_env(vector, self._pulse))
             exercise = Exercise(native)
-            exercise.go_on(_NATIVE_SECONDS, lambda calls: calls >= _CALLS // 4)
+            exercise.go_on(_NATIVE_SECONDS, lambda calls: calls >= _CALLS // 2)
             self._chart.native = _cost(native, 1, exercise.symptoms.steps, 0.0)
 
     def _build_another(self, first: Patient) -> None:

@@ -63,9 +63,9 @@ class Tap:
             wall, self.thread, self.stepping = time.perf_counter() - started, None, False
         cpu = time.process_time() - cpu
         waited = blocked is None or blocked != times_blocked()  # Else the machine is only crowded.
-        laps.append(
-            Lap(wall, cpu if cpu > 1.5 * wall > 1e-4 else min(cpu, wall), max(0, wall - cpu) * waited)
-        )
+        # The CPU clock also counts reading the clocks, and only an env with threads is far above the wall's.
+        computing = cpu if cpu > 1.5 * wall > 1e-4 else min(cpu, wall)
+        laps.append(Lap(wall, computing, max(0.0, wall - cpu) * waited))
         if laps is self.steps:
             self.last_step = result
         return result

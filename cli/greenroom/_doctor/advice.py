@@ -76,8 +76,8 @@ def advise(chart: Chart, means: Means, *, shared: bool = False, threads: bool = 
             cpu = envs * each.computing + _ROUND_CALLS * call
         else:
             each = cost
-            own = _THREAD_CALLS if apart or chart.kind == "world" else 0
-            own += _ENV_CALLS * cost.steps * (chart.kind != "vector")
+            own = _ENV_CALLS * cost.steps * (chart.kind != "vector")
+            own += _THREAD_CALLS * (apart or chart.kind == "world")
             cpu = envs * (cost.computing + own * call) + _ROUND_CALLS * call
         seconds = max(cpu, each.computing + each.waiting) if apart else cpu + envs * each.waiting
         steps, learner = envs * each.steps, means.learner_rate or math.inf

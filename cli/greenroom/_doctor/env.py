@@ -1,5 +1,6 @@
 """`greenroom doctor TARGET`: each env that a run of it would build."""
 
+import functools
 import json
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces import Spaces
 
 _ELSEWHERE = "A handle's simulator runs in another process. Run --profile where it is, on the env itself."
+_speed = functools.cache(speed.measure)  # Once serves all sources.
 
 
 def examine_envs(
@@ -71,7 +73,7 @@ def _recommend(
     target: str, given: dict[str, Any], settings: Settings, chart: Chart, spaces: Spaces
 ) -> Finding:
     try:
-        machine, core = hardware.survey(), speed.measure()
+        machine, core = hardware.survey(), _speed()
     except GreenroomError as error:
         return Finding("FAIL", "Arithmetic", str(error))
     learner = advice.learner_rate(settings, spaces.observation, core)

@@ -19,7 +19,7 @@ def check_redis(url: str | None) -> Finding:
     from greenroom_core.redis_channel import connect
 
     with contextlib.closing(connect(url)) as client:
-        if "@" in url and "@" not in urlsplit(url).netloc and not url.startswith("unix:"):
+        if url.count("@") > urlsplit(url).netloc.count("@") and not url.startswith("unix:"):
             # A part of the password would be taken for the host, and be shown.
             raise UsageError("In a Redis URL, write a password's / ? # and @ as %2F %3F %23 and %40.")
         parts = client.connection_pool.connection_kwargs
@@ -59,11 +59,15 @@ def _compose() -> Finding:
     found = []
     for command in (["docker", "compose"], ["docker-compose"]):
         if shutil.which(command[0]):
-            with contextlib.suppress(OSError, subprocess.SubprocessError):
+            try:
                 answer = subprocess.run(
                     [*command, "version", "--short"], capture_output=True, timeout=_SECONDS, check=True
                 )
                 found.append(f"`{' '.join(command)}` {answer.stdout.decode(errors='replace').strip()}")
+            except subprocess.TimeoutExpired:
+                found.append(f"`{' '.join(command)}`, which gave no version in {_SECONDS} s")
+            except (OSError, subprocess.CalledProcessError):  # Docker without the plugin.
+                continue
     if found:
         return Finding("ok", "Compose", f"{' and '.join(found)}.")
     return Finding("note", "Compose", "There is neither `docker compose` nor `docker-compose`.")

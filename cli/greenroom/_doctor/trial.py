@@ -7,7 +7,7 @@ from pathlib import Path
 from greenroom._train import train
 from greenroom_core.errors import GreenroomError
 
-STEPS = 61_440
+STEPS = 30_720
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,146 @@
+"""The command itself. It is called in this process where it can be, which halves the cost."""
+
+import http.server
+import json
+import logging
+import re
+import socket
+import threading
+
+import pytest
+
+from greenroom._doctor import examine, services
+from greenroom_core.errors import UsageError
+from support import ROOT, ZOO
+
+PATIENTS, EXOTIC = ROOT / "tests" / "patients.py", ROOT / "tests" / "exotic.py"
+
+
+@pytest.fixture
+def doctor(caplog, monkeypatch, tmp_path):
+    """Gives the output, with each run of spaces and line ends as one space."""
+    log = logging.getLogger("greenroom")
+    monkeypatch.setattr(log, "handlers", [caplog.handler])
+    monkeypatch.setattr(log, "propagate", False)
+    monkeypatch.chdir(tmp_path)
+    caplog.set_level(logging.INFO, "greenroom")
+
+    def run(target, status=0, profile=False, **given):
+        caplog.clear()
+        assert examine(target, given, profile=profile, redis=None) == status, caplog.text
+        return " ".join(" ".join(caplog.messages).split())
+
+    return run
+
+
+class Engine(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"Version": "99.1", "ApiVersion": "1.44"}).encode())
+
+
+def test_the_install_is_checked_with_a_real_run(shell, redis_server):
+    with http.server.HTTPServer(("127.0.0.1", 0), Engine) as engine:
+        threading.Thread(target=engine.serve_forever, daemon=True).start()
+        docker = {"DOCKER_HOST": f"tcp://127.0.0.1:{engine.server_port}", "DOCKER_TLS_VERIFY": ""}
+        output = shell.run("doctor", "--redis", redis_server.url, env=docker)
+        engine.shutdown()
+    for text in ("gymnasium", "usable", "answers a ping", "Engine 99.1", "GFLOPS", "Nothing is broken"):
+        assert text in output
+    assert len(re.findall("Right for this machine|times slower than expected", output)) == 2
+    assert redis_server.password not in output
+    assert not (shell.cwd / "runs").exists()
+
+
+def test_absent_services_are_no_fault_and_a_refusing_redis_is(redis_server, monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent")
+    assert services.check_docker()[0].level == "note"
+    assert "none is needed" in services.check_redis(None).text
+    wrong = services.check_redis(redis_server.url.replace(redis_server.password, "guess"))
+    assert wrong.level == "FAIL" and "another password" in wrong.text and "guess" not in wrong.text
+    with pytest.raises(UsageError, match="%2F"):
+        services.check_redis(redis_server.url.replace("//:", "//127.0.0.1:").replace("hunter2-", "1/"))
+
+
+def test_bad_usage_is_named(doctor):
+    assert "Name one" in doctor(None, 2, profile=True)
+    assert "are for an env" in doctor(None, 2, seed=1)
+    assert "another process" in doctor("sim://127.0.0.1:1", 2, profile=True)
+    assert "Cannot read the settings file" in doctor("absent.toml", 2)
+    output = doctor("CartPol-v1", 2)
+    assert "There is no env" in output and "Traceback" not in output
+
+
+def test_each_source_and_the_evaluator_s_env_are_examined(doctor, tmp_path):
+    (tmp_path / "mixed.toml").write_text(f"""
+        eval.env = "{EXOTIC}:Picky"
+        [[sources]]
+        name = "bulky"
+        env = "{PATIENTS}:Bulky"
+        env_args.megabytes = 40
+        [[sources]]
+        name = "many"
+        env = "{ZOO}:vector"
+        env_args.mode = "NEXT_STEP"
+    """)
+    bulky, many, picky = re.split("Source many|For evaluation", doctor("mixed.toml", 1))
+    assert 35 <= int(re.search(r"each further one (\d+) MB", bulky)[1]) <= 45
+    assert "warn" not in bulky and "envs_per_actor = " in bulky
+    assert "A vector env" in many and "actors = " in many and "envs_per_actor" not in many
+    assert "allow 2.0 of 1400" in picky and "FAIL Spaces One policy must fit all" in picky
+
+
+def test_a_sloppy_env_gets_warnings(doctor):
+    output = doctor(f"{PATIENTS}:Sloppy")
+    for text in (
+        "['arm'][1] is 7",
+        "is float64",
+        "not bool",
+        "Always zero",
+        "None ended",
+        "different starts",
+    ):
+        assert text in output
+
+
+@pytest.mark.parametrize(
+    ("fault", "text"),
+    [
+        ("nan", "FAIL Observations observation[0] is nan at step 15"),
+        ("raise", "in overheat"),
+        ("hang", "step() did not return in 1 s"),
+    ],
+)
+def test_a_fault_is_reported_once(doctor, fault, text):
+    output = doctor(f"{ZOO}:Faulty", 1, env_args={"fault": fault, "at": 15}, timeouts={"step": 1})
+    assert output.count(text) == 1
+    assert "restarting" not in output and "greenroom train" not in output
+
+
+def test_an_env_that_can_exist_only_once_is_to_be_shared(doctor):
+    output = doctor(f"{PATIENTS}:Jealous", env_args={"lock": "lock"}, wrappers=[f"{EXOTIC}:Scaled"])
+    assert "exited with status 3" in output and ":Jealous --shared --actors 1" in output
+    assert "Finite, from" in output and "from 1 to 1." not in output
+
+
+def test_the_profile_names_the_env_s_own_lines(doctor):
+    output = doctor(f"{PATIENTS}:Lazy", profile=True)
+    number = next(i for i, line in enumerate(PATIENTS.read_text().splitlines(), 1) if "Event()" in line)
+    assert f"patients.py:{number} threading.Event().wait(0.1)" in output
+    assert "threading.py" not in output and "It mostly waits" in output
+
+
+def test_a_world_is_examined(doctor):
+    output = doctor(f"{ROOT}/examples/swarm.py:Swarm", max_episode_steps=5, env_args={"foragers": 2})
+    assert "A PettingZoo world" in output and "A seed repeats a start" in output
+
+
+def test_a_handle_is_examined_and_an_absent_one_reported(doctor, shell):
+    handle = shell.host("CartPole-v1").handle
+    output = doctor(handle)
+    assert "A seed repeats a start" in output and f"train {handle} --actors 1 --envs-per-actor 1" in output
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        output = doctor(f"sim://127.0.0.1:{deaf.getsockname()[1]}", 1)
+    assert "Cannot reach" in output and "Traceback" not in output
