@@ -74,7 +74,7 @@ def test_bad_usage_is_named(doctor):
 
 def test_each_source_and_the_evaluator_s_env_are_examined(doctor, tmp_path):
     (tmp_path / "mixed.toml").write_text(f"""
-        eval.env = "{EXOTIC}:Picky"
+        eval.env = "{PATIENTS}:Sloppy"
         [[sources]]
         name = "bulky"
         env = "{PATIENTS}:Bulky"
@@ -84,7 +84,7 @@ def test_each_source_and_the_evaluator_s_env_are_examined(doctor, tmp_path):
         env = "{ZOO}:vector"
         env_args.mode = "NEXT_STEP"
     """)
-    bulky, many, picky = re.split("Source many|For evaluation", doctor("mixed.toml", 1))
+    bulky, many, sloppy = re.split("Source many|For evaluation", doctor("mixed.toml", 1))
     assert 35 <= int(re.search(r"each further one (\d+) MB", bulky)[1]) <= 45
     assert "warn" not in bulky and "envs_per_actor = " in bulky
     assert "A vector env" in many and "actors = " in many and "envs_per_actor" not in many
