@@ -33,7 +33,7 @@ class Lazy(Counter):
         threading.Event().wait(0.1)  # The wait itself is in the library's lines.
 
 
-class Jealous(Counter):
+class Jealous(Lazy):
     """A second instance takes its process down."""
 
     def __init__(self, lock):
@@ -49,3 +49,14 @@ class Bulky(Counter):
     def __init__(self, megabytes):
         super().__init__()
         self.ballast = np.ones(megabytes * 10**6, np.uint8)
+
+    def action_masks(self):
+        return [False, True]
+
+
+class Diverging(Counter):
+    def step(self, action):
+        seen, *rest = super().step(action)
+        if self.t == 3:
+            raise ArithmeticError("it diverged")
+        return seen * (np.nan if self.t == 2 else 1), *rest

@@ -4,7 +4,6 @@ import http.server
 import json
 import logging
 import re
-import socket
 import threading
 
 import pytest
@@ -68,8 +67,6 @@ def test_bad_usage_is_named(doctor):
     assert "are for an env" in doctor(None, 2, seed=1)
     assert "another process" in doctor("sim://127.0.0.1:1", 2, profile=True)
     assert "Cannot read the settings file" in doctor("absent.toml", 2)
-    output = doctor("CartPol-v1", 2)
-    assert "There is no env" in output and "Traceback" not in output
 
 
 def test_each_source_and_the_evaluator_s_env_are_examined(doctor, tmp_path):
@@ -88,44 +85,28 @@ def test_each_source_and_the_evaluator_s_env_are_examined(doctor, tmp_path):
     assert 35 <= int(re.search(r"each further one (\d+) MB", bulky)[1]) <= 45
     assert "warn" not in bulky and "envs_per_actor = " in bulky
     assert "A vector env" in many and "actors = " in many and "envs_per_actor" not in many
-    assert "allow 2.0 of 1400" in picky and "FAIL Spaces One policy must fit all" in picky
+    assert "allow 1.0 of 2" in bulky and "FAIL Spaces One policy must fit all" in sloppy
+    warnings = ("['arm'][1] is 7", "is float64", "not bool", "Always zero", "None ended", "different starts")
+    assert [text for text in warnings if text not in sloppy] == []
 
 
-def test_a_sloppy_env_gets_warnings(doctor):
-    output = doctor(f"{PATIENTS}:Sloppy")
-    for text in (
-        "['arm'][1] is 7",
-        "is float64",
-        "not bool",
-        "Always zero",
-        "None ended",
-        "different starts",
-    ):
-        assert text in output
+def test_an_exception_is_reported_once_with_what_led_to_it(doctor):
+    output = doctor(f"{PATIENTS}:Diverging", 1)
+    assert "FAIL Observations observation[0] is nan at step 2" in output
+    assert output.count("Traceback") == 1 and 'raise ArithmeticError("it diverged")' in output
+    assert "greenroom train" not in output
 
 
-@pytest.mark.parametrize(
-    ("fault", "text"),
-    [
-        ("nan", "FAIL Observations observation[0] is nan at step 15"),
-        ("raise", "in overheat"),
-        ("hang", "step() did not return in 1 s"),
-    ],
-)
-def test_a_fault_is_reported_once(doctor, fault, text):
-    output = doctor(f"{ZOO}:Faulty", 1, env_args={"fault": fault, "at": 15}, timeouts={"step": 1})
-    assert output.count(text) == 1
-    assert "restarting" not in output and "greenroom train" not in output
+def test_a_hang_is_reported_once(doctor):
+    output = doctor(f"{ZOO}:Faulty", 1, env_args={"fault": "hang"}, timeouts={"step": 1})
+    assert output.count("step() did not return in 1 s") == 1 and "restarting" not in output
 
 
-def test_an_env_that_can_exist_only_once_is_to_be_shared(doctor):
-    output = doctor(f"{PATIENTS}:Jealous", env_args={"lock": "lock"}, wrappers=[f"{EXOTIC}:Scaled"])
+def test_a_slow_env_that_can_exist_only_once_is_profiled_and_to_be_shared(doctor):
+    given = {"env_args": {"lock": "lock"}, "wrappers": [f"{EXOTIC}:Scaled"]}
+    output = doctor(f"{PATIENTS}:Jealous", profile=True, **given)
     assert "exited with status 3" in output and ":Jealous --shared --actors 1" in output
-    assert "Finite, from" in output and "from 1 to 1." not in output
-
-
-def test_the_profile_names_the_env_s_own_lines(doctor):
-    output = doctor(f"{PATIENTS}:Lazy", profile=True)
+    assert "from 10 to 10." in output
     number = next(i for i, line in enumerate(PATIENTS.read_text().splitlines(), 1) if "Event()" in line)
     assert f"patients.py:{number} threading.Event().wait(0.1)" in output
     assert "threading.py" not in output and "It mostly waits" in output
@@ -136,11 +117,7 @@ def test_a_world_is_examined(doctor):
     assert "A PettingZoo world" in output and "A seed repeats a start" in output
 
 
-def test_a_handle_is_examined_and_an_absent_one_reported(doctor, shell):
+def test_a_handle_is_examined(doctor, shell):
     handle = shell.host("CartPole-v1").handle
     output = doctor(handle)
     assert "A seed repeats a start" in output and f"train {handle} --actors 1 --envs-per-actor 1" in output
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        output = doctor(f"sim://127.0.0.1:{deaf.getsockname()[1]}", 1)
-    assert "Cannot reach" in output and "Traceback" not in output

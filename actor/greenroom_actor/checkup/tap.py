@@ -56,6 +56,7 @@ class Tap:
         if self.thread == threading.get_ident():  # A step() that calls its own reset().
             return call(*args, **named)
         self.thread, self.stepping = threading.get_ident(), laps is self.steps
+        own = time.thread_time()
         blocked, cpu, started = times_blocked(), time.process_time(), time.perf_counter()
         try:
             result = call(*args, **named)
@@ -63,6 +64,7 @@ class Tap:
             wall, self.thread, self.stepping = time.perf_counter() - started, None, False
         cpu = time.process_time() - cpu
         waited = blocked is None or blocked != times_blocked()  # Else the machine is only crowded.
+        waited &= cpu - (time.thread_time() - own) < 0.1 * wall  # Else its own threads were at work.
         # The CPU clock also counts reading the clocks, and only an env with threads is far above the wall's.
         computing = cpu if cpu > 1.5 * wall > 1e-4 else min(cpu, wall)
         laps.append(Lap(wall, computing, max(0.0, wall - cpu) * waited))

@@ -15,9 +15,9 @@ class Reference:
 
 REFERENCE = Reference(
     name="two shared AMD EPYC cores",
-    gflops=100,
-    calls_per_second=1_500_000,
-    steps_per_second=50_000,
-    one_core_steps_per_second=35_000,
-    startup_seconds=1.0,
+    gflops=81,
+    calls_per_second=701_000,
+    steps_per_second=6_160,
+    one_core_steps_per_second=8_370,
+    startup_seconds=2.55,
 )
