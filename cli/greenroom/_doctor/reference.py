@@ -1,0 +1,23 @@
+"""The machine that others are judged by. `python benchmarks/reference.py` prints these figures."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str
+    gflops: float
+    calls_per_second: float
+    steps_per_second: float  # Of the trial.
+    one_core_steps_per_second: float
+    startup_seconds: float
+
+
+REFERENCE = Reference(
+    name="two shared AMD EPYC cores",
+    gflops=81,
+    calls_per_second=701_000,
+    steps_per_second=6_160,
+    one_core_steps_per_second=8_370,
+    startup_seconds=2.55,
+)
