@@ -19,7 +19,7 @@ from greenroom_core.machine import times_blocked
 from greenroom_core.spaces import Discrete
 from greenroom_core.supervision.pulse import LANES, Pulse
 
-_WORTH_A_THREAD = 0.0005  # A wait shorter than this is cheaper than the handover to a thread and back.
+WORTH_A_THREAD = 0.0005  # A wait shorter than this is cheaper than the handover to a thread and back.
 # One wait may have been for the GIL. Over a long run, so may any two in a row.
 _WAITS_IN_A_ROW, _WAITS_LATER, _EARLY_STEPS = 2, 10, 50
 _ONE_LONG_WAIT = 0.25
@@ -114,7 +114,7 @@ class ListPool(Pool):
         started = time.perf_counter()
         call(self._round, env, 0, events.append, *arguments)
         seconds = time.perf_counter() - started
-        if seconds < _WORTH_A_THREAD:
+        if seconds < WORTH_A_THREAD:
             self._waits.pop(env, None)
         elif self._measuring:
             waited = suspect and time.thread_time() - cpu < seconds / 2

@@ -9,13 +9,13 @@ from greenroom._doctor.reference import REFERENCE
 from greenroom._doctor.speed import Speed
 from greenroom._doctor.verdict import ARITHMETIC_SHARE
 from greenroom_actor.checkup.chart import Chart, Cost
+from greenroom_actor.list_pool import WORTH_A_THREAD
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces import Box, Discrete, Space, leaves
 from greenroom_learner.ppo.build import needs_torch
 
 # An actor's own work, in NumPy calls: choosing actions for a round, and handling one env or one thread.
 _ROUND_CALLS, _ENV_CALLS, _THREAD_CALLS = 150, 15, 150
-_WORTH_A_THREAD = 0.0005  # As in the pool.
 _ENVS = (1, 2, 4, 8, 16, 32, 64)
 _MEMORY_SHARE = 0.7
 _BUILD_SECONDS = 60.0
@@ -67,7 +67,7 @@ def advise(chart: Chart, means: Means, *, shared: bool = False, threads: bool = 
             return Advice(1, chart.instances, False, rate, f"{reason} More instances there would add speed.")
         return Advice(1, None, True, rate, "One instance serves everybody, so more actors would only queue.")
 
-    waits = cost.waiting > max(cost.computing, _WORTH_A_THREAD)
+    waits = cost.waiting > max(cost.computing, WORTH_A_THREAD)
     apart = waits and not chart.native and (chart.kind == "world" or (chart.kind == "single" and threads))
 
     def rate_of(actors: int, envs: int) -> float:
