@@ -63,7 +63,7 @@ def measure(name: str, streams: int, seconds: float) -> Intake:
     ending, given = Ending(), {"env": "none", "steps": 1e15, "ppo": {"batch_steps": LOADS[name].batch_steps}}
     settings = load.validate(given)
     roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Publisher("", print, Chores())
-    hub = Hub(settings, 0, None, roster, publisher, ending, print)
+    hub = Hub(settings, 0, None, roster, publisher, ending, judge=None)  # No evaluator joins.
     server = Server(LEARNER, Address("127.0.0.1", 0), "", hub)
 
     command = [sys.executable, __file__, name, str(streams), str(server.address)]

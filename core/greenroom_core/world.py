@@ -42,7 +42,7 @@ class World:
             agents = list(env.agents)
         if not agents:
             raise UsageError("The PettingZoo env has no agents.")
-        self.size, self._first = len(agents), agents[0]
+        self._first = agents[0]
         self.spaces = self._spaces_of(self._first)
         self._ids: dict[str, Any] = {}  # By name, for the agents that act next.
         self._last: dict[str, Array] = {}

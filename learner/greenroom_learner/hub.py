@@ -21,6 +21,7 @@ from greenroom_core.wire.server import Peer
 from greenroom_learner.collection import MOST_ENVS, Collection, LastingBadData
 from greenroom_learner.ending import Ending
 from greenroom_learner.evaluations import Evaluations
+from greenroom_learner.judge import Judge
 from greenroom_learner.publisher import Publisher
 from greenroom_learner.roster import Member, Roster
 
@@ -39,7 +40,7 @@ class Hub:
         roster: Roster,
         publisher: Publisher,
         ending: Ending,
-        on_score: Callable[[Checkpoint, m.Score], None],
+        judge: Judge,
     ) -> None:
         self.roster = roster
         self.collection = Collection(settings.ppo, settings.all_sources, settings.steps - done)
@@ -49,9 +50,8 @@ class Hub:
             spaces
         )
         self.had_actor = self.had_evaluator = False
-        self.settings, self._publisher, self._ending, self._on_score = settings, publisher, ending, on_score
+        self.settings, self._publisher, self._ending, self._judge = settings, publisher, ending, judge
         self.describe: Callable[[], str] = lambda: "{}"  # Answers an Inquiry.
-        self.video_from: float | None = None  # The score that earns a video.
         self.chores = publisher.chores
         self.last_failure = ""  # Of a worker, until an actor is accepted.
         self.roster_changed = threading.Event()
@@ -221,7 +221,7 @@ class Hub:
         self.evaluations.scored(member.number, score.seconds if 0 <= score.seconds < 1e9 else 0.0, now)
         member.scores += 1
         if not self._ending.verdict:
-            self._on_score(task, score)
+            self._judge.scored(task, score)
 
     def _failure(self, failure: m.Failure) -> None:
         """One machine's trouble ends the run only if the env runs and fails there, and works nowhere else."""
@@ -247,7 +247,7 @@ class Hub:
             evaluator.assignment.redis.key, _version(task), task.architecture, lambda: task.tensors
         )
         wanted = self.settings.evaluation(_version(task))
-        evaluator.peer.send(dataclasses.replace(wanted, video_from=self.video_from))
+        evaluator.peer.send(dataclasses.replace(wanted, video_from=self._judge.video_from))
 
 
 def _within(value: float, most: float) -> float:

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import math
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint, Counters
 from greenroom_core.errors import GreenroomError
 from greenroom_core.machine import keep_freed_memory, usable_cores
-from greenroom_core.messages import ACTOR, EVALUATOR, RedisKey, Score
+from greenroom_core.messages import ACTOR, EVALUATOR, RedisKey
 from greenroom_core.run_folder import RunFolder
 from greenroom_core.settings import load, plan
 from greenroom_core.settings.schema import Settings
@@ -21,8 +20,9 @@ from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
 from greenroom_learner import device, following, gauges
 from greenroom_learner.algorithm import Algorithm
-from greenroom_learner.ending import FAILED, FINISHED, INTERRUPTED, TARGET_REACHED, Ended, Ending, Verdict
+from greenroom_learner.ending import FAILED, FINISHED, INTERRUPTED, Ended, Ending, Verdict
 from greenroom_learner.hub import Hub
+from greenroom_learner.judge import Judge
 from greenroom_learner.monitor import Monitor
 from greenroom_learner.pace import Pace
 from greenroom_learner.ppo.build import Cores, build, needs_torch
@@ -100,7 +100,7 @@ class Run:
                 roster,
                 self._publisher,
                 ending,
-                self._scored,
+                Judge(settings, self._board, self._records, ending),
             )
             self._pace = Pace(self._hub, self._timers, placement.local_actors)
             self.monitor = Monitor(self._hub, self._board, self._timers, self._records, ending, self._pace)
@@ -164,7 +164,6 @@ class Run:
         self._timers.switch("")
         small = architecture.plain and sum(architecture.hidden) <= _SMALL_UNITS
         with hub.changing():
-            self._want_video()
             self._pace.begin(self._board.counters.updates, on_gpu=chosen.name != "cpu", small_network=small)
         return Trainer(
             settings,
@@ -205,27 +204,6 @@ class Run:
             log.info("%s", changes)
             for part in (self._hub, self._records, trainer):
                 part.retune(after)
-
-    def _want_video(self) -> None:
-        """Only of a better score: a solved task would otherwise be recorded again at every evaluation."""
-        if self._settings.eval.video:
-            best = self._board.best_eval_return
-            self._hub.video_from = -math.inf if best is None else math.nextafter(best, math.inf)
-
-    def _scored(self, state: Checkpoint, score: Score) -> None:
-        line, best = self._board.scored(state.counters, score)
-        self._records.add_line(line)
-        if best:
-            self._records.save_best(state, line["eval_return"], score.video * self._settings.eval.video)
-        if score.video_error and self._hub.video_from is not None:
-            log.warning("There will be no video of the best policy. %s", score.video_error[:4000])
-            self._hub.video_from = None
-        elif self._hub.video_from is not None:
-            self._want_video()
-        target = self._settings.target_return
-        if target is not None and target <= line["eval_return"] < float("inf"):
-            self._board.seconds_to_target = line["seconds"]
-            self._ending.end(TARGET_REACHED)
 
     def _score_final_weights(self, state: Checkpoint) -> None:
         hub, local = self._hub, self._placement.local_evaluator

@@ -1,0 +1,91 @@
+"""The commands that say what is going on."""
+
+import json
+import textwrap
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from greenroom import _process
+from greenroom._cli.options import (
+    AsJson,
+    EnvArg,
+    Project,
+    Set,
+    Target,
+    read_overrides,
+)
+
+
+def status(
+    where: Annotated[
+        str | None,
+        Argument(
+            metavar="ADDR|RUN", help="A learner, a run or sim://host:port. Default: whatever runs here."
+        ),
+    ] = None,
+    project: Project = None,
+    as_json: AsJson = False,
+    watch: Annotated[
+        bool, Option("--watch", help="Show it anew every two seconds, until the run ends.")
+    ] = False,
+) -> None:
+    """Show who is connected, their rates, where the time goes, and what would help."""
+    from greenroom import _status, _status_text, _watch
+
+    def read() -> dict[str, Any]:
+        return _status.fetch(where, project)
+
+    if watch:
+        raise typer.Exit(_watch.watch(read, as_json=as_json))
+    print(json.dumps(read()) if as_json else _status_text.describe(read()))
+
+
+def report(
+    runs: Annotated[
+        list[str], Argument(metavar="RUN...", help="Run folders, or latest. Several are overlaid.")
+    ],
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="Default: report.html in the first run's folder.")
+    ] = None,
+) -> None:
+    """Write one self-contained HTML page about a run."""
+    from greenroom._report import write_report
+
+    print(write_report(runs, out))
+
+
+def doctor(
+    target: Target = None,
+    env_arg: EnvArg = None,
+    assignments: Set = None,
+    profile: Annotated[bool, Option("--profile", help="List the env's slowest lines.")] = False,
+    redis: Annotated[
+        str | None, Option(metavar="URL", envvar="GREENROOM_REDIS", help="Check this Redis too.")
+    ] = None,
+) -> None:
+    """Check the install, or an env, and say whether its speed is right for this machine."""
+    _process.limit_numpy_threads()
+    from greenroom import _doctor
+    from greenroom_core.settings.load import merge, parse_assignments
+
+    env_args = parse_assignments(env_arg or [], "--env-arg")
+    given = merge(read_overrides(assignments, {}), {"env_args": env_args} if env_args else {})
+    _process.leave(_doctor.examine(target, given, profile=profile, redis=redis))
+
+
+def settings(
+    word: Annotated[
+        str | None, Argument(metavar="WORD", help="A setting's name, here or in another library.")
+    ] = None,
+) -> None:
+    """Explain every setting, by any library's name for it."""
+    from greenroom_core.settings import explain
+
+    for entry in explain.search(word) if word else explain.entries():
+        print(f"{entry.key} = {entry.default}" if entry.default else entry.key)
+        print(textwrap.fill(entry.description, 100, initial_indent="    ", subsequent_indent="    "))
+        for other in entry.foreign:
+            print(textwrap.fill(other.describe(), 100, initial_indent="    - ", subsequent_indent="      "))
+        print()

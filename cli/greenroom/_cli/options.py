@@ -1,0 +1,72 @@
+"""The arguments and options that commands share."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+# Numbers are taken as text, so that 1e6 and 100_000 work here as they do in a settings file.
+Target = Annotated[
+    str | None,
+    Argument(
+        metavar="TARGET",
+        help="A Gymnasium id, module:Id-v0, module:factory, file.py:factory, sim://host:port or a .toml "
+        "file.",
+    ),
+]
+Out = Annotated[str | None, Option(metavar="DIR", help="The run folder. Default: runs/<env>-<time>.")]
+Steps = Annotated[str | None, Option(metavar="N", help="Steps to train on, over all actors.")]
+TargetReturn = Annotated[str | None, Option(metavar="R", help="Stop once an evaluation reaches this return.")]
+Seed = Annotated[str | None, Option(metavar="S", help="The root of every random stream.")]
+EnvsPerActor = Annotated[str | None, Option(metavar="N", help="Envs in each actor.")]
+Device = Annotated[str | None, Option(metavar="auto|cpu|cuda|mps", help="Where the learner trains.")]
+Redis = Annotated[
+    str | None,
+    Option(
+        metavar="URL", envvar="GREENROOM_REDIS", help="Publish weights through this Redis, not over gRPC."
+    ),
+]
+Resume = Annotated[bool, Option("--resume", help="Continue the run in --out, or the latest run of TARGET.")]
+ResumeOrNew = Annotated[
+    bool,
+    Option(
+        "--resume-or-new",
+        help="--out holds runs: continue the unfinished one with these settings, or start one.",
+    ),
+]
+InitFrom = Annotated[str | None, Option(metavar="RUN", help="Start from that run's policy, to fine-tune it.")]
+EnvArg = Annotated[list[str] | None, Option(metavar="K=V", help="A keyword argument for the env.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Print the plan and stop.")]
+Insecure = Annotated[bool, Option("--insecure", help="Listen beyond loopback without GREENROOM_TOKEN.")]
+Metrics = Annotated[
+    str | None,
+    Option(metavar="ADDR", help="Serve Prometheus metrics at host:port, to anyone who reaches it."),
+]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting; see `greenroom settings`.")
+]
+Learner = Annotated[str, Option(metavar="ADDR", help="The learner's host:port.")]
+OwnEnv = Annotated[str | None, Option("--env", metavar="ENV", help="Run this env, not the learner's.")]
+OwnRedis = Annotated[
+    str | None, Option(metavar="URL|none", help="Where to get weights. Default: the learner's Redis.")
+]
+Processes = Annotated[str, Option(metavar="N|auto", help="How many to run; auto is one per core.")]
+Project = Annotated[
+    str | None, Option("--project", "-p", metavar="NAME", help="The Compose project, if there are several.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Stay = Annotated[bool, Option("--stay", help="When the run is over, wait for the next.")]
+Run = Annotated[str, Argument(metavar="RUN", help="A run folder, or latest.")]
+Checkpoint = Annotated[str | None, Option(metavar="best|last|STEP|PATH", help="Default: best.")]
+EvalEnv = Annotated[
+    str | None, Option("--env", metavar="ENV", help="Default: the env that the run scored on.")
+]
+EvalSeed = Annotated[
+    str | None, Option(metavar="S", help="Play other episodes than the run's evaluator did.")
+]
+
+
+def read_overrides(assignments: list[str] | None, flags: dict[str, str | None]) -> dict[str, Any]:
+    from greenroom_core.settings.load import parse_assignments
+
+    given = [f"{key}={value}" for key, value in flags.items() if value is not None]
+    return parse_assignments([*(assignments or []), *given], "--set")

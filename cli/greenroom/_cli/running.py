@@ -1,0 +1,189 @@
+"""The commands that start the parts of a run."""
+
+import logging
+import os
+import socket
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from greenroom import _process
+from greenroom._cli.options import (
+    Device,
+    DryRun,
+    EnvArg,
+    EnvsPerActor,
+    InitFrom,
+    Insecure,
+    Learner,
+    Metrics,
+    Out,
+    OwnEnv,
+    OwnRedis,
+    Processes,
+    Project,
+    Redis,
+    Resume,
+    ResumeOrNew,
+    Seed,
+    Set,
+    Stay,
+    Steps,
+    Target,
+    TargetReturn,
+    read_overrides,
+)
+from greenroom_core.errors import UsageError
+
+log = logging.getLogger("greenroom")
+
+
+def train(
+    target: Target = None,
+    out: Out = None,
+    steps: Steps = None,
+    target_return: TargetReturn = None,
+    seed: Seed = None,
+    actors: Annotated[str | None, Option(metavar="N", help="Actor processes to start.")] = None,
+    envs_per_actor: EnvsPerActor = None,
+    device: Device = None,
+    redis: Redis = None,
+    shared: Annotated[bool, Option("--shared", help="One instance of the env serves everybody.")] = False,
+    listen: Annotated[str | None, Option(metavar="ADDR", help="Let other actors join at host:port.")] = None,
+    insecure: Insecure = False,
+    metrics: Metrics = None,
+    resume: Resume = False,
+    resume_or_new: ResumeOrNew = False,
+    init_from: InitFrom = None,
+    dry_run: DryRun = False,
+    assignments: Set = None,
+) -> None:
+    """Run a learner, actors and an evaluator on this machine."""
+    _run(locals(), local_workers=True)
+
+
+def learner(
+    listen: Annotated[str, Option(metavar="ADDR", help="The host:port where actors and evaluators join.")],
+    target: Target = None,
+    out: Out = None,
+    steps: Steps = None,
+    target_return: TargetReturn = None,
+    seed: Seed = None,
+    envs_per_actor: EnvsPerActor = None,
+    device: Device = None,
+    redis: Redis = None,
+    insecure: Insecure = False,
+    metrics: Metrics = None,
+    resume: Resume = False,
+    resume_or_new: ResumeOrNew = False,
+    init_from: InitFrom = None,
+    dry_run: DryRun = False,
+    assignments: Set = None,
+) -> None:
+    """Run the learner alone. It never imports the env."""
+    _run(locals(), local_workers=False)
+
+
+def _run(options: dict[str, Any], *, local_workers: bool) -> None:
+    _process.limit_numpy_threads()
+    from greenroom._launch import launch
+    from greenroom._request import Request
+    from greenroom_learner.ending import Ending
+
+    shorthands = ("steps", "target_return", "seed", "actors", "envs_per_actor", "device")
+    overrides = read_overrides(
+        options.pop("assignments"), {key: options.pop(key, None) for key in shorthands}
+    )
+    overrides |= {"shared": True} if options.pop("shared", False) else {}
+    outcome = launch(Request(overrides=overrides, local_workers=local_workers, **options), Ending())
+    if outcome.error:
+        log.error("Error: %s", outcome.error)
+    _process.leave(outcome.exit_status)
+
+
+def actor(
+    learner: Learner,
+    env: OwnEnv = None,
+    processes: Processes = "1",
+    redis: OwnRedis = None,
+    stay: Stay = False,
+    source: Annotated[
+        str, Option(metavar="NAME", help="The source to feed. Default: one that lacks actors.")
+    ] = "",
+) -> None:
+    """Collect steps for a learner, which names the env."""
+    _work("actor", **locals())
+
+
+def evaluator(
+    learner: Learner,
+    env: OwnEnv = None,
+    processes: Processes = "1",
+    redis: OwnRedis = None,
+    stay: Stay = False,
+) -> None:
+    """Score a learner's weights."""
+    _work("evaluator", **locals())
+
+
+def _work(
+    role: str, learner: str, env: str | None, processes: str, redis: str | None, stay: bool, source: str = ""
+) -> None:
+    from greenroom_actor.job import Job
+    from greenroom_actor.service import serve
+    from greenroom_core.address import Address, read_token
+    from greenroom_core.machine import usable_cores
+
+    if processes != "auto" and not (processes.isdecimal() and int(processes) > 0):
+        raise UsageError(f"--processes takes a positive number or auto, not {processes!r}.")
+    name = f"{role}@{socket.gethostname()}/{os.getpid()}"
+    address = str(Address.parse(learner).from_here())
+    job = Job(
+        role, name, address, read_token(), [str(Path.cwd())], env, _process.redis_url(redis), stay, source
+    )
+    raise typer.Exit(serve(job, usable_cores() if processes == "auto" else int(processes)))
+
+
+def simulator(
+    listen: Annotated[str, Option(metavar="ADDR", help="The host:port of the handle, sim://ADDR.")],
+    env: Annotated[str | None, Argument(metavar="ENV", help="The Python env to host.")] = None,
+    instances: Annotated[int, Option(metavar="N", min=1, max=1000, help="How many to start.")] = 1,
+    attach: Annotated[
+        str | None, Option(metavar="ADDR", help="Let simulators in any language dial in here.")
+    ] = None,
+    launch: Annotated[
+        str | None, Option(metavar="CMD", help="Start this program, and restart it when it dies or hangs.")
+    ] = None,
+    env_arg: EnvArg = None,
+    insecure: Insecure = False,
+    metrics: Metrics = None,
+    assignments: Set = None,
+) -> None:
+    """Host a simulator behind a handle."""
+    from greenroom._host import host
+    from greenroom_core.settings.load import merge, parse_assignments
+
+    given = merge(
+        read_overrides(assignments, {}), {"env_args": parse_assignments(env_arg or [], "--env-arg")}
+    )
+    raise typer.Exit(host(env, listen, instances, attach, launch, given, insecure, metrics))
+
+
+def bridge() -> None:
+    """Print the file that attaches an env from an old Python."""
+    from importlib.resources import files
+
+    print(files("greenroom_simulator").joinpath("bridge.py").read_text(encoding="utf-8"), end="")
+
+
+def scale(
+    actors: Annotated[int, Argument(metavar="N", min=0, max=1000, help="How many actor containers to have.")],
+    project: Project = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", min=0, help="How long they have to join.")] = 600,
+) -> None:
+    """Set the number of actors in a Compose cluster, and wait until they have joined."""
+    from greenroom import _scale
+
+    _scale.scale(actors, project, timeout)

@@ -1,0 +1,39 @@
+"""What follows from a score: a line, perhaps the best checkpoint and its video, perhaps the run's end."""
+
+import logging
+import math
+
+from greenroom_core.checkpoint import Checkpoint
+from greenroom_core.messages import Score
+from greenroom_core.settings.schema import Settings
+from greenroom_learner.ending import TARGET_REACHED, Ending
+from greenroom_learner.records import Records
+from greenroom_learner.scoreboard import Scoreboard
+
+log = logging.getLogger("greenroom")
+
+
+class Judge:
+    def __init__(self, settings: Settings, board: Scoreboard, records: Records, ending: Ending) -> None:
+        self._target, self._wants_video = settings.target_return, settings.eval.video
+        self._board, self._records, self._ending = board, records, ending
+
+    @property
+    def video_from(self) -> float | None:
+        """Only a better score earns one, or a solved task would be recorded again at every evaluation."""
+        if not self._wants_video:
+            return None
+        best = self._board.best_eval_return
+        return -math.inf if best is None else math.nextafter(best, math.inf)
+
+    def scored(self, state: Checkpoint, score: Score) -> None:
+        line, best = self._board.scored(state.counters, score)
+        self._records.add_line(line)
+        if best:
+            self._records.save_best(state, line["eval_return"], score.video if self._wants_video else b"")
+        if score.video_error and self._wants_video:
+            log.warning("There will be no video of the best policy. %s", score.video_error[:4000])
+            self._wants_video = False
+        if self._target is not None and self._target <= line["eval_return"] < math.inf:
+            self._board.seconds_to_target = line["seconds"]
+            self._ending.end(TARGET_REACHED)
