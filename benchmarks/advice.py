@@ -44,7 +44,11 @@ CASES = {
         {"ppo.batch_steps": 64, "steps": 384},
         "env_args.median=0.02",
     ),
-    "inference": Case("CartPole, one env", "CartPole-v1", {"envs_per_actor": 1, "steps": 20_480}),
+    "inference": Case(
+        "one plain CartPole",
+        "gymnasium:make",
+        {"env_args.id": "CartPole-v1", "envs_per_actor": 1, "steps": 20_480},
+    ),
     "learner": Case("CartPole, 256x256", "CartPole-v1", {"model.hidden": [256, 256], "steps": 30_720}),
     "turns": Case("CartPole, `max_lag = 0`", "CartPole-v1", {"ppo.max_lag": 0, "steps": 81_920}),
     "network": Case("CartPole, 100 ms each way", "CartPole-v1", {"steps": 40_960}, delay=0.1),

@@ -60,25 +60,34 @@ class Intake:
 
 def measure(name: str, streams: int, seconds: float) -> Intake:
     keep_freed_memory()
-    ending, given = Ending(), {"env": "none", "steps": 1e15, "ppo": {"batch_steps": LOADS[name].batch_steps}}
+    work = LOADS[name]
+    ending, given = Ending(), {"env": "none", "steps": 1e15, "ppo": {"batch_steps": work.batch_steps}}
     settings = load.validate(given)
     roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Publisher("", print, Chores())
     hub = Hub(settings, 0, None, roster, publisher, ending, judge=None)  # No evaluator joins.
     server = Server(LEARNER, Address("127.0.0.1", 0), "", hub)
 
+    def take() -> int:
+        arrivals = hub.wait_for(lambda now: hub.collection.take_batch(now) or senders.poll())
+        if isinstance(arrivals, int):
+            sys.exit("The senders have failed.")
+        with hub.changing() as now:
+            hub.collection.credit.end_update(now)
+        return assemble(arrivals).steps
+
     command = [sys.executable, __file__, name, str(streams), str(server.address)]
-    with subprocess.Popen(command, env=ENVIRONMENT) as senders:
+    # A real actor has one stream. With a heap for each stream's threads, the sender would be the limit.
+    with subprocess.Popen(command, env=ENVIRONMENT | {"MALLOC_ARENA_MAX": "1"}) as senders:
         try:
             hub.wait_for(lambda _: len(hub.collection.actors) == streams or senders.poll() is not None)
             with hub.changing():
                 hub.collection.version = 0
-            for length in (1, seconds):  # The first is to warm up.
-                steps, started, cpu = 0, time.monotonic(), time.process_time()
-                while (elapsed := time.monotonic() - started) < length:
-                    arrivals = hub.wait_for(lambda now: hub.collection.take_batch(now) or senders.poll())
-                    with hub.changing() as now:
-                        hub.collection.credit.end_update(now)
-                    steps += assemble(arrivals).steps
+            # A stream's first fragments pay for its buffers and for TCP's slow start.
+            while hub.read(lambda: hub.collection.intake.collected) < 2 * streams * work.envs * work.run:
+                take()
+            steps, started, cpu = 0, time.monotonic(), time.process_time()
+            while (elapsed := time.monotonic() - started) < seconds:
+                steps += take()
             return Intake(len(hub.collection.actors), steps / elapsed, (time.process_time() - cpu) / elapsed)
         finally:
             senders.kill()

@@ -160,15 +160,24 @@ def _for_actors(facts: Facts, part: str) -> Advice:
         "inference": f"Inference sets the pace: actors spend {facts.inference:.0%} of their time on it.",
         "network": f"Transport sets the pace: actors spend {facts.transport:.0%} of their time on it.",
     }[part]
-    if part != "env" and facts.small_network and facts.envs < _FEW_ENVS:
+    options = [_more_actors(facts, part, finding)]
+    if facts.small_network and facts.envs < _FEW_ENVS:
         per_call, ratio = facts.inference + facts.transport, facts.envs / _ENOUGH_ENVS
         saved = per_call * (1 - ratio * (1 + _COST_OF_MORE_ROWS * (_ENOUGH_ENVS - facts.envs)))
         actors_load = (facts.load or 0) - facts.learner_load
         gain = facts.gain(facts.updating, facts.acting - saved, actors_load * saved / facts.acting)
         if gain >= _WORTHWHILE:
             text = f"With --envs-per-actor {_ENOUGH_ENVS}, one call serves more envs, for {_times(gain)}."
-            return Advice(part, finding, text, gain, {"envs_per_actor": _ENOUGH_ENVS})
+            options.append(Advice(part, finding, text, gain, {"envs_per_actor": _ENOUGH_ENVS}))
+    # More envs need no further core, so they come first unless actors would gain far more.
+    return options[-1] if (options[-1].gain or 0) >= 2 else max(options, key=_gain_here)
 
+
+def _gain_here(option: Advice) -> float:
+    return (option.gain or 0) * bool(option.change)
+
+
+def _more_actors(facts: Facts, part: str, finding: str) -> Advice:
     # A batch must still give every env a few steps.
     room = min(_MOST_GROWTH, facts.batch_steps / (4 * facts.actors * facts.envs))
     keeps_up = min(room, facts.acting / max(facts.updating, 1e-3))

@@ -43,15 +43,11 @@ class _Account:
     due: float = math.inf
     recent_steps: float = 0.0
     recent_seconds: float = 0.0
+    rate: float = 0.0  # Steps a second while it has credit, or 0 until it has sent some.
 
     @property
     def outstanding(self) -> int:
         return max(0, self.limit - self.received)
-
-    @property
-    def rate(self) -> float:
-        """Steps a second while it has credit, or 0 until it has sent some."""
-        return self.recent_steps / max(self.recent_seconds, 1e-9)
 
     def expect(self, now: float) -> None:
         needs = max(self.outstanding, self.envs) / self.rate if self.rate else 0.0
@@ -105,6 +101,7 @@ class Credit:
         account.received += steps
         account.recent_steps = _RATE_MEMORY * account.recent_steps + steps
         account.recent_seconds = _RATE_MEMORY * account.recent_seconds + seconds
+        account.rate = account.recent_steps / max(account.recent_seconds, 1e-9)
         account.expect(now)
 
     @property
@@ -187,11 +184,13 @@ class Credit:
         counted = self._counted([self._accounts[actor] for actor in actors], now)
         room, promised, granted = room - counted, queued + counted, []
         for held in (0, 1):  # A second grant hides the round trip, but all get a first before any gets that.
-            for actor in sorted(actors, key=lambda actor: self._accounts[actor].turn):
+            for actor in sorted(actors, key=lambda actor: self._accounts[actor].turn) if room > 0 else ():
+                if room <= 0:
+                    break
                 account = self._accounts[actor]
                 size = max(1, round(account.rate * seconds / account.envs)) * account.envs
                 overdue = account.outstanding and now > account.due
-                if room <= 0 or overdue or account.outstanding > held * size:
+                if overdue or account.outstanding > held * size:
                     continue
                 # Steps are sent when a grant ends. One that ran on past a batch's end would put the update
                 # off, and all that it collected meanwhile would be a whole update old.
@@ -213,7 +212,7 @@ class Credit:
         return account.realtime or min(account.envs, self._batch) / account.rate > 2 * grant_seconds
 
     def _counted(self, accounts: list[_Account], now: float) -> int:
-        return sum(account.outstanding for account in accounts if now <= account.due)
+        return sum(a.limit - a.received for a in accounts if a.limit > a.received and now <= a.due)
 
     def _seconds_left(self, now: float) -> float:
         if self._progress:

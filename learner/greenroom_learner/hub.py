@@ -56,7 +56,7 @@ class Hub:
         self.last_failure = ""  # Of a worker, until an actor is accepted.
         self.roster_changed = threading.Event()
         self._changed = threading.Condition()
-        self._failure_shown = ""
+        self._failure_shown, self._settling = "", False
         self._stops: dict[str, m.Stop] = {}  # By role.
 
     # For the training thread.
@@ -106,8 +106,16 @@ class Hub:
     # For the server's thread.
 
     def received(self, peer: Peer, message: Any) -> None:
-        with self.changing() as now, self.chores("intake"):
-            self._handle(peer, self.roster.members.get(peer), message, now)
+        with self._changed, self.chores("intake"):
+            # Sharing out credit takes time for each actor, so it is done once for all that arrives together.
+            if not self._settling:
+                self._settling = True
+                peer.afterwards(self._settle)
+            self._handle(peer, self.roster.members.get(peer), message, time.monotonic())
+
+    def _settle(self) -> None:
+        with self.chores("intake"), self.changing():
+            self._settling = False
             self._changed.notify_all()
 
     def left(self, peer: Peer) -> None:

@@ -147,22 +147,26 @@ class Roster:
 
     def _first_index(self, join: Join, envs: int) -> int:
         """The lowest range of indices that no connected worker holds."""
-        held = [
+        held = sorted(
             (m.assignment.first_index, m.assignment.first_index + m.assignment.envs)
             for m in self.members.values()
-        ]
+        )
         # Evaluators leave the lowest to the actors that are expected, whoever connects first.
         floor = (
             0
             if join.role == ACTOR
             else sum((each.actors or 1) * each.most_envs for each in self._settings.all_sources)
         )
-        candidates = sorted({floor, *(end for _, end in held if end > floor)})
-        if join.first_index is not None and join.first_index < 2**30:
-            candidates.insert(0, join.first_index)
-        return next(
-            first for first in candidates if all(end <= first or first + envs <= start for start, end in held)
-        )
+
+        def first_gap(first: int) -> int:
+            for start, end in held:
+                if first + envs <= start:
+                    break
+                first = max(first, end)
+            return first
+
+        kept = join.first_index
+        return kept if kept is not None and kept < 2**30 and first_gap(kept) == kept else first_gap(floor)
 
     def stale_source(self, member: Member) -> str | None:
         """How its copy of the env differs from that of the worker who has run that env for longest."""

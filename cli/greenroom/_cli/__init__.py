@@ -1,17 +1,12 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
-import json
 import logging
-import os
-import socket
 import sys
-import textwrap
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import greenroom
 from greenroom import _process

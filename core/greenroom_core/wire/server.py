@@ -39,6 +39,10 @@ class Peer:
     def refuse(self, reason: str) -> None:
         self._soon(self._end, Refused(reason))
 
+    def afterwards(self, action: Callable[[], None]) -> None:
+        """From a handler: runs it once the messages that are ready have been handled."""
+        self._loop.call_soon(action)
+
     def _end(self, refusal: Refused) -> None:
         if not self._refusal.done():
             self._refusal.set_exception(refusal)
