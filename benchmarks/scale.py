@@ -17,12 +17,12 @@ import intake
 from harness import ENVIRONMENT, HERE, sets
 
 
-def _steady_rate(actors: int, seconds: float) -> tuple[float, list[Any]]:
+def _steady_rate(actors: int, envs: int, seconds: float) -> tuple[float, list[Any]]:
     """Steps trained on in a second once every actor has joined, and each actor's memory."""
-    settings = sets("env_args.median=0.05", "eval.actors=0", f"ppo.batch_steps={64 * actors}")
+    settings = sets("env_args.median=0.05", "eval.actors=0", f"ppo.batch_steps={32 * envs * actors}")
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "greenroom", "train", f"{HERE / 'envs.py'}:Waiting", "--out", out]
-        command += ["--actors", str(actors), "--envs-per-actor", "2", *settings]
+        command += ["--actors", str(actors), "--envs-per-actor", str(envs), *settings]
 
         def updates() -> list[dict[str, Any]]:
             if run.poll() is not None:
@@ -50,10 +50,15 @@ def _steady_rate(actors: int, seconds: float) -> tuple[float, list[Any]]:
 
 
 def actors() -> None:
-    (one, _), (many, memory) = (_steady_rate(count, 12) for count in (1, 32))
-    print(f"  1 actor: {one:.1f} steps/s; 32 actors: {many:,.0f}, or {many / one / 32:.1%} of linear")
-    pss, rss = mean(each.pss for each in memory), max(each.rss for each in memory)
-    print(f"  an actor's memory: {pss / 1e6:.0f} MB PSS on average, and at most {rss / 1e6:.0f} MB RSS")
+    for envs in (1, 2):
+        (one, _), (many, memory) = (
+            _steady_rate(count, envs, seconds) for count, seconds in ((1, 4), (32, 10))
+        )
+        print(
+            f"  {envs} env(s) each: {one:.1f} steps/s, and with 32 {many:,.0f}: {many / one / 32:.1%} of linear"
+        )
+        pss, rss = mean(each.pss for each in memory), max(each.rss for each in memory)
+        print(f"    an actor's memory: {pss / 1e6:.0f} MB PSS on average, and at most {rss / 1e6:.0f} MB RSS")
 
 
 def batch() -> None:

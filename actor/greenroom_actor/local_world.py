@@ -48,7 +48,7 @@ class LocalWorld:
     def _frame(self, report: dict[str, Sighting]) -> Frame:
         seen, rewards, ended, cut, infos = zip(*report.values(), strict=True)
         frame = LocalFrame(
-            0, tuple(report), np.array(seen), rewards, ended, cut, self._world.over, "", 0, (), infos
+            0, tuple(report), np.array(seen), rewards, ended, cut, self._world.over, "", 0, infos=infos
         )
         self._acting = frame.acting
         return frame

@@ -16,6 +16,7 @@ from greenroom_core.wire.server import Peer
 from greenroom_learner.algorithm import Tensors
 
 _MESSAGE_SECONDS = 0.00025  # What the server's thread spends on each.
+_READER_SECONDS = 0.001  # What a worker spends. Many workers may well share few cores, so that counts too.
 
 log = logging.getLogger("greenroom")
 
@@ -96,7 +97,9 @@ class Publisher:
             if self._redis:
                 self._redis.put(key, weights)
             self._send(key, list(self._readers[key]))
-            self.cost = time.thread_time() - started + _MESSAGE_SECONDS * len(self._readers[key])
+            readers = len(self._readers[key])
+            sending = _MESSAGE_SECONDS * readers + _READER_SECONDS * max(0, readers - 1)
+            self.cost = time.thread_time() - started + sending
 
     def _send(self, key: str, peers: list[Peer]) -> None:
         if weights := self._newest.get(key):

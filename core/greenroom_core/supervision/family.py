@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from pathlib import Path
 
 import psutil
 
@@ -19,7 +20,9 @@ class Family:
         self._members = {member for member in self._members if member.is_running()}
         for member in list(self._members):
             with contextlib.suppress(psutil.Error):
-                self._members.update(member.children(recursive=True))
+                self._members.update(
+                    member.children(recursive=True) if _may_have_children(member.pid) else ()
+                )
 
     def head_alive(self) -> bool:
         with contextlib.suppress(psutil.Error):
@@ -36,3 +39,11 @@ class Family:
         for member in self._members:
             with contextlib.suppress(psutil.Error):
                 member.kill()
+
+
+def _may_have_children(pid: int) -> bool:
+    """psutil reads every process on the machine to find out, which is too much for each of many actors."""
+    try:
+        return any(Path(task.path, "children").read_bytes() for task in list(os.scandir(f"/proc/{pid}/task")))
+    except OSError:  # Not Linux, or a thread has just ended.
+        return True

@@ -62,7 +62,9 @@ class Pulse:
 
     def calls(self) -> dict[int, Call]:
         """The calls in progress, by a number that tells each from the next."""
-        return {int(cell): Call(int(cell) % _KINDS) for cell in self._cells[_FIRST_LANE:].tolist() if cell}
+        used = -(-len(self._memory[8 * _FIRST_LANE : _TEXT].rstrip(b"\0")) // 8)  # Most lanes never are.
+        cells = self._cells[_FIRST_LANE : _FIRST_LANE + used].tolist()
+        return {int(cell): Call(int(cell) % _KINDS) for cell in cells if cell}
 
     def set_limits(self, start: float, reset: float, step: float) -> None:
         for call, seconds in ((Call.START, start), (Call.RESET, reset), (Call.STEP, step)):
