@@ -55,7 +55,7 @@ def actors() -> None:
             _steady_rate(count, envs, seconds) for count, seconds in ((1, 4), (32, 10))
         )
         print(
-            f"  {envs} env(s) each: {one:.1f} steps/s, and with 32 {many:,.0f}: {many / one / 32:.1%} of linear"
+            f"  {envs} env(s) each: {one:.1f} steps/s, with 32 {many:,.0f}: {many / one / 32:.1%} of linear"
         )
         pss, rss = mean(each.pss for each in memory), max(each.rss for each in memory)
         print(f"    an actor's memory: {pss / 1e6:.0f} MB PSS on average, and at most {rss / 1e6:.0f} MB RSS")
@@ -78,8 +78,9 @@ def batch() -> None:
 
 
 def take_in() -> None:
-    for name, work in intake.LOADS.items():
-        found = intake.measure(name, 256, 5)
+    runs = [*((name, 256) for name in intake.LOADS), (next(iter(intake.LOADS)), 16)]
+    for name, streams in runs:
+        work, found = intake.LOADS[name], intake.measure(name, streams, 3)
         print(
             f"  {name}: {found.streams} streams held, {found.steps_per_second:,.0f} steps/s, "
             f"{found.steps_per_second * work.step_bytes / 1e6:,.0f} MB/s of observations, "

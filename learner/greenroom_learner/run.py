@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import secrets
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -138,6 +139,8 @@ class Run:
 
     def _prepare(self) -> Trainer:
         keep_freed_memory()
+        # NumPy lets go of the GIL in every call, and by default would wait up to 5 ms to get it back.
+        sys.setswitchinterval(0.0005)
         settings, hub, ranks = self._settings, self._hub, self._placement.ranks
         if needs_torch(settings):  # Beside the actors' start, and not after it.
             device.load_torch()

@@ -7,13 +7,16 @@ long enough to be worth a thread, and there is a core for one, the two learn at 
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 
 from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
+from greenroom_core.inputs import Parts
 from greenroom_core.sampling import ActionLayout
+from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.timers import Timers
 from greenroom_learner.algorithm import OnProgress
 from greenroom_learner.batch import Batch
@@ -23,6 +26,7 @@ from greenroom_learner.ppo.on_numpy.gradient import PolicyGradient, Taken
 from greenroom_learner.ppo.on_numpy.network import Lane, Network
 from greenroom_learner.ppo.parameters import Layout
 
+_LOG_PROB, _ADVANTAGE, _TARGET = -3, -2, -1
 _BLOCK_ROWS = 1024  # Per pass over the whole batch, so that its values stay in the cache.
 # In rows times one network's parameters. With less, threads mostly wait for each other's turn at the GIL.
 _WORK_FOR_A_THREAD, _WORK_FOR_A_LANE = 4e6, 3e7
@@ -52,15 +56,20 @@ class NumpyEngine:
 
     def load(self, batch: Batch, normaliser: ObservationNormaliser) -> None:
         parts = self._inputs.split(batch.observations)
-        for block in _blocks(parts.numbers) if self._inputs.numbers else ():
-            offsets, ones = block - block[0], np.ones(len(block), np.float32)  # float32 sums need it.
-            mean = (ones @ offsets).astype(np.float64) / len(block)
-            square = (ones @ np.square(offsets, out=offsets)) / len(block)
-            normaliser.update(len(block), block[0] + mean, np.maximum(square - mean**2, 0))
+        for numbers in _blocks(parts.numbers) if self._inputs.numbers else ():
+            normaliser.update(len(numbers), *_moments(numbers))
         scaling = normaliser.scaling()
-        self._features = self._inputs.features(parts, scaling)
+        size, actions = self._inputs.size, batch.actions.reshape(batch.steps, -1)
+        # Features, actions and three more columns, side by side: a shuffled row costs one trip to memory.
+        self._rows = np.empty((batch.steps, size + actions.shape[1] + 3), np.float32)
+        self._features = self._rows[:, :size]
+        for start in range(0, batch.steps, _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            self._features[block] = self._inputs.features(
+                Parts(parts.numbers[block], parts.ones[block], []), scaling
+            )
+        self._rows[:, size:_LOG_PROB], self._rows[:, _LOG_PROB] = actions, batch.log_probs
         self._finals = self._inputs.features(self._inputs.split(batch.final_observations), scaling)
-        self._actions, self._log_probs = batch.actions.reshape(batch.steps, -1), batch.log_probs
         self._banned = batch.banned_choices(self._action.logits)
 
     def values(self) -> tuple[Array, Array]:
@@ -75,9 +84,12 @@ class NumpyEngine:
         bias[:] = bias * factor + shift
 
     def descend(self, lesson: Lesson, on_progress: OnProgress) -> Figures:
+        self._rows[:, _ADVANTAGE], self._rows[:, _TARGET] = lesson.advantages, lesson.targets
         threads, steps = self.threads(len(lesson.epochs[0][-1].rows)), len(lesson.adam)
-        policy = self._steps(self._policy, self._write_policy(lesson), lesson, max(1, threads // 2))
-        critic = self._steps(self._critic, self._write_critic(lesson), lesson, max(1, threads // 2))
+        policy = self._steps(
+            self._policy, partial(self._write_policy, lesson.settings), lesson, max(1, threads // 2)
+        )
+        critic = self._steps(self._critic, self._write_critic, lesson, max(1, threads // 2))
         abandoned = threading.Event()
         beside = (
             self._threads.submit(lambda: any(abandoned.is_set() for _ in critic)) if threads > 1 else None
@@ -99,7 +111,7 @@ class NumpyEngine:
             (np.sum([lane.sums for lane in network.lanes], 0) / len(lesson.epochs[-1])).tolist()
             for network in (self._policy, self._critic)
         )
-        del self._features, self._finals
+        del self._rows, self._features, self._finals
         return Figures(of_policy[0], of_critic[0], *of_policy[1:])
 
     def _steps(self, network: Network, write: Write, lesson: Lesson, lanes: int) -> Iterator[bool]:
@@ -117,34 +129,31 @@ class NumpyEngine:
                 network.step(gradient, lesson.settings.max_grad_norm, *next(scalars))
                 yield deal is deals[-1]
 
-    def _write_policy(self, lesson: Lesson) -> Write:
-        mlp, columns = self._policy.mlp, (self._features, self._actions, self._log_probs, lesson.advantages)
+    def _gather(self, rows: Array, lane: Lane) -> Array:
+        started, taken = perf_counter(), self._rows.take(rows, 0)
+        lane.gathering += perf_counter() - started
+        return taken
 
-        def write(rows: Array, lane: Lane, weight: float, measure: bool) -> None:
-            started = perf_counter()
-            features, actions, log_probs, advantages = [column.take(rows, 0) for column in columns]
-            banned = None if self._banned is None else self._banned.take(rows, 0)
-            lane.gathering += perf_counter() - started
-            outputs, inputs = mlp.forward(features)
-            taken, sums = Taken(actions, log_probs, advantages, banned), lane.sums if measure else None
-            gradient = self._gradient(outputs, taken, lesson.settings, weight, lane.log_std, sums)
-            mlp.backward(inputs, gradient, lane.layers)
+    def _write_policy(
+        self, settings: PpoSettings, rows: Array, lane: Lane, weight: float, measure: bool
+    ) -> None:
+        data, size = self._gather(rows, lane), self._inputs.size
+        rest, banned = data[:, size:].T.copy(), None if self._banned is None else self._banned.take(rows, 0)
+        taken = Taken(rest[:_LOG_PROB].T, rest[_LOG_PROB], rest[_ADVANTAGE], banned)
+        outputs, inputs = self._policy.mlp.forward(data[:, :size])
+        gradient = self._gradient(
+            outputs, taken, settings, weight, lane.log_std, lane.sums if measure else None
+        )
+        self._policy.mlp.backward(inputs, gradient, lane.layers)
 
-        return write
-
-    def _write_critic(self, lesson: Lesson) -> Write:
-        def write(rows: Array, lane: Lane, weight: float, measure: bool) -> None:
-            started = perf_counter()
-            features, targets = self._features.take(rows, 0), lesson.targets.take(rows)
-            lane.gathering += perf_counter() - started
-            errors, inputs = self._critic.mlp.forward(features)
-            errors -= targets
-            if measure:
-                lane.sums[0] += 0.5 * weight * np.vdot(errors, errors)
-            errors *= weight
-            self._critic.mlp.backward(inputs, errors, lane.layers)
-
-        return write
+    def _write_critic(self, rows: Array, lane: Lane, weight: float, measure: bool) -> None:
+        data = self._gather(rows, lane)
+        errors, inputs = self._critic.mlp.forward(data[:, : self._inputs.size])
+        errors -= data[:, _TARGET]
+        if measure:
+            lane.sums[0] += 0.5 * weight * np.vdot(errors, errors)
+        errors *= weight
+        self._critic.mlp.backward(inputs, errors, lane.layers)
 
     def acting_later(self) -> Callable[[], Array]:
         copy = self._state[0, : self.layout.policy.stop].copy()
@@ -161,6 +170,14 @@ class NumpyEngine:
 
     def write_buffers(self, tensors: Mapping[str, Array]) -> None:
         """An MLP has none."""
+
+
+def _moments(rows: Array) -> tuple[Array, Array]:
+    """The mean and the variance. float32 sums keep their digits only if they are taken around a row."""
+    offsets, ones = rows - rows[0], np.ones(len(rows), np.float32)
+    mean = (ones @ offsets).astype(np.float64) / len(rows)
+    square = (ones @ np.square(offsets, out=offsets)) / len(rows)
+    return rows[0] + mean, np.maximum(square - mean**2, 0)
 
 
 def _blocks(rows: Array) -> list[Array]:
