@@ -65,7 +65,7 @@ def _print_lines(read: Callable[[], Progress], over: threading.Event) -> None:
         now = read()
         line = "  ".join(f"{label} {value}" for label, value in _figures(now))
         pause = _LOG_LINE_SECONDS if line == last else _LINE_SECONDS
-        first_steps = not (started or now.waiting_for or now.steps_per_second) and now.queued > 0
+        first_steps = not (started or now.waiting_for or now.steps_per_second) and now.collected > 0
         if time.monotonic() - printed >= pause or now.updates > first or first_steps:
             printed, last, started = time.monotonic(), line, started or first_steps
             first = sys.maxsize if now.updates > first else first
@@ -99,7 +99,7 @@ def _live(read: Callable[[], Progress]) -> Iterator[None]:
 def _figures(now: Progress) -> list[tuple[str, str]]:
     figures = [("steps", f"{now.env_steps:,}/{now.budget:,}")]
     if now.steps_per_second is None:
-        figures += [] if now.waiting_for else [("collected", f"{now.queued:,}")]
+        figures += [] if now.waiting_for else [("collected", f"{now.collected:,}")]
     else:
         training = [("return", number(now.train_return))]
         if now.train_return is None:  # No episode has ended, and perhaps none ever will.

@@ -63,7 +63,11 @@ def _of_whatever_runs(project: str | None) -> dict[str, Any]:
             f"There is no run in {RUNS.absolute()}, and no cluster. Name a run's folder or a learner's "
             "host:port."
         )
-    return _of_folder(runs[0])
+    found = _of_folder(runs[0])
+    note = (
+        f"Nothing is running in {runs[0].path.parent}, so this is its latest. Name a run that is elsewhere."
+    )
+    return found | {"notes": [*found["notes"], note]}
 
 
 def _age(status: dict[str, Any]) -> float:

@@ -23,6 +23,7 @@ def _run(status: dict[str, Any]) -> Iterator[str]:
     if status["env_steps"] is None:
         yield f"{headline}."
         return
+    lag = status.get("policy_lag", status.get("mean_policy_lag"))
     budget = f" of {status['budget']:,}" if "budget" in status else ""
     yield (
         f"{headline}: step {status['env_steps']:,}{budget}, {count(status['updates'], 'update')}, "
@@ -30,7 +31,7 @@ def _run(status: dict[str, Any]) -> Iterator[str]:
     )
     yield (
         f"Return {number(status['train_return'])} in training, {number(status['eval_return'])} in the last "
-        f"evaluation. Lag {number(status.get('policy_lag', status.get('mean_policy_lag')))}."
+        f"evaluation. Lag {'-' if lag is None else format(lag, '.2f')} of an update."
     )
     if status.get("error"):
         yield status["error"]
@@ -43,7 +44,7 @@ def _run(status: dict[str, Any]) -> Iterator[str]:
     yield from status.get("warnings", ())
     for role in ("learner", "actor"):
         if shares := _shares(status["timers"].get(role, {})):
-            yield f"{role.capitalize()} time: {shares}."
+            yield f"{role.capitalize()} time since the start: {shares}."
     if shares := _shares(status["timers"].get("learner", {}).get("children", {}).get("update", {})):
         yield f"An update: {shares}."
     yield from _table(

@@ -130,8 +130,14 @@ def _for_learner(facts: Facts) -> Advice:
     most = facts.gain(0, facts.acting, facts.learner_load)
     hardware = "more GPUs, under torchrun," if facts.on_gpu else "a GPU"
     other = "" if facts.small_network else f" With {hardware} it could be at most {_times(most)}."
+    if gain < _WORTHWHILE and facts.epochs > 1:
+        return Advice(
+            "learner", finding, f"The rest is nearly as busy, so no one change would gain much.{other}"
+        )
     if gain < _WORTHWHILE:
-        return Advice("learner", finding, f"No setting would gain much without a smaller network.{other}")
+        return Advice(
+            "learner", finding, f"With one epoch already, only a smaller network would help.{other}"
+        )
     text = f"ppo.epochs = {epochs} gives {_times(gain)}, and learns less from each step.{other}"
     return Advice("learner", finding, text, gain, {"ppo.epochs": epochs})
 

@@ -107,6 +107,7 @@ class Monitor:
                 budget=self._hub.settings.steps,
                 updates=board.counters.updates,
                 queued=collection.intake.queued,
+                collected=collection.intake.collected,
                 actors=len(collection.actors),
                 steps_per_second=board.recent_rate,
                 train_return=board.counters.train_return,

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from greenroom_core.machine import usable_cores
@@ -17,6 +17,7 @@ from greenroom_learner.roster import Member
 # The recent past is between one and two such spans.
 _SPAN_SECONDS, _SPAN_UPDATES = 10.0, 2
 _QUIET_SECONDS = 60.0
+_FEW_UPDATES = 4  # Nothing overlaps the first batch or the last update, which skews so short a run.
 
 log = logging.getLogger("greenroom")
 
@@ -42,7 +43,7 @@ class Pace:
         self._said, self._said_at = "", -_QUIET_SECONDS
 
     def begin(self, updates: int, *, on_gpu: bool, small_network: bool) -> None:
-        self._on_gpu, self._small_network = on_gpu, small_network
+        self._on_gpu, self._small_network, self._first_update = on_gpu, small_network, updates
         self._marks, self._numbers = [self._sample(updates)], set(self._hub.collection.actors)
 
     def end(self, updates: int) -> None:
@@ -60,6 +61,10 @@ class Pace:
         due = updates > self._marks[0].updates and (recent[""] >= 2 or not self.advice)
         if actors and due and not (changed and self.advice) and (facts := self._facts(now, actors.values())):
             self.advice = advise(facts)
+            if updates - self._first_update < _FEW_UPDATES:
+                self.advice = replace(
+                    self.advice, finding=f"From the first updates only: {self.advice.finding}"
+                )
         if changed:  # What went before was another system.
             self._marks, self._numbers = [now], set(actors)
         elif latest[""] >= _SPAN_SECONDS and updates >= self._marks[-1].updates + _SPAN_UPDATES:

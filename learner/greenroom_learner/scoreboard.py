@@ -33,6 +33,7 @@ class Progress:
     budget: int
     updates: int
     queued: int
+    collected: int  # Since this start.
     actors: int
     steps_per_second: float | None
     train_return: float | None

@@ -51,7 +51,9 @@ class Symptoms:
         new = []
         for name, holds in present.items():
             self._streaks[name] = self._streaks[name] + 1 if holds else 0
-            if self._streaks[name] >= _UPDATES_IN_A_ROW[name] and name not in self._closed:
+            lasting = self._streaks[name] >= _UPDATES_IN_A_ROW[name]
+            lasting |= holds and name == "rewards" and run_fraction >= 0.3  # A short run must hear it too.
+            if lasting and name not in self._closed:
                 self._closed.add(name)
                 new.append(_TEXTS[name].format(**figures))
         self.found += new

@@ -121,6 +121,7 @@ def symptoms(updates, action=None, resumed=False):
         ([{"kl": 2.0}] * 50, None, "their KL is 2"),
         ([{"explained_variance": 0.01}] * 50, None, "critic explains nothing"),
         ([{"rewarded": False, "explained_variance": 0}] * 50, None, "has been zero"),
+        ([{"rewarded": False, "run_fraction": 0.4}], None, "has been zero"),
     ],
 )
 def test_each_symptom_is_named_once_and_alone(updates, action, words):

@@ -33,7 +33,10 @@ def check_seed(patient: Patient) -> Finding:
         if time.monotonic() - started > _SEED_SECONDS:
             break
     alike = len(starts) == 1 and seed > 1
-    return Finding("ok", "Seed", "Every seed gives the same start." if alike else "A seed repeats a start.")
+    text = (
+        "Episodes always start alike, which is fine if it is meant." if alike else "A seed repeats a start."
+    )
+    return Finding("ok", "Seed", text)
 
 
 class Exercise:

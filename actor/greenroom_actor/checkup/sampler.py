@@ -65,14 +65,14 @@ class Sampler:
             last = now
 
     def _place(self, frame: FrameType | None) -> tuple[str, int] | None:
-        """The innermost line of the env's own, or else the outermost under the tap."""
+        """The innermost line of the env's own, or else the outermost of a library's under the tap."""
         place = None
         while frame and frame.f_code is not Tap.timed.__code__:
             file = frame.f_code.co_filename
-            place = (file, frame.f_lineno or frame.f_code.co_firstlineno)
-            ours = (frame.f_globals.get("__package__") or "").startswith("greenroom_")
-            if not ours and (file.startswith(self._home) or not file.startswith(self._libraries)):
-                return place
+            if not (frame.f_globals.get("__package__") or "").startswith("greenroom_"):
+                place = (file, frame.f_lineno or frame.f_code.co_firstlineno)
+                if file.startswith(self._home) or not file.startswith(self._libraries):
+                    return place
             frame = frame.f_back
         return place if frame else None
 

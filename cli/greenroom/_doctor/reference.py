@@ -15,9 +15,9 @@ class Reference:
 
 REFERENCE = Reference(
     name="two shared AMD EPYC cores",
-    gflops=81,
-    calls_per_second=701_000,
-    steps_per_second=6_160,
-    one_core_steps_per_second=8_370,
-    startup_seconds=2.55,
+    gflops=65,
+    calls_per_second=736_000,
+    steps_per_second=13_400,
+    one_core_steps_per_second=8_300,
+    startup_seconds=1.14,
 )

@@ -33,6 +33,8 @@ ABSENT = {
     "kl_coeff": "There is no KL penalty. ppo.clip limits an update.",
     "num_minibatches": "Give their size: ppo.minibatch_steps = ppo.batch_steps / num_minibatches.",
     "anneal_lr": 'The learning rate falls to 0 unless ppo.schedule is "constant".',
+    "time_horizon": "Advantages reach to the end of the episode or of the batch, so there is none to set.",
+    "worker_index": "A factory with a parameter `index` is told which instance it builds.",
     "normalize": "Observations, advantages and value targets are always normalised.",
     "normalize_advantage": "Advantages are always normalised, over the batch.",
 }
@@ -68,6 +70,9 @@ FOREIGN = (
         "More actors fill the same batch sooner and do not make it larger. Evaluators are eval.actors.",
     ),
     Foreign("num_env_runners", "RLlib", "actors"),
+    Foreign("num_envs_per_env_runner", "RLlib", "envs_per_actor"),
+    Foreign("evaluation_num_env_runners", "RLlib", "eval.actors"),
+    Foreign("evaluation_config", "RLlib", "eval.env_args", "See also eval.env and eval.deterministic."),
     Foreign("num_envs_per_worker", "RLlib, Sample Factory", "envs_per_actor"),
     Foreign("env_config", "RLlib", "env_args", "Ours are passed as keyword arguments, not as one dict."),
     Foreign("fcnet_hiddens", "RLlib", "model.hidden"),

@@ -26,7 +26,7 @@ def describe(settings: Settings, *, local_actors: bool) -> list[tuple[str, str]]
         ("Batch", _batch(settings, local_actors)),
         ("Update", _update(settings)),
         ("Actors", _overlap(settings.ppo.max_lag) + _realtime(settings)),
-        ("Scoring", _scoring(settings)),
+        ("Scoring", _scoring(settings) + " It keeps best.mp4 in the run folder." * _records_video(settings)),
     ]
 
 
@@ -124,6 +124,10 @@ def _overlap(max_lag: int) -> str:
     if max_lag == 0:
         return "They wait during each update, as in synchronous PPO."
     return f"They collect during an update, with its newest weights, at most {count(max_lag, 'batch')} ahead."
+
+
+def _records_video(settings: Settings) -> bool:
+    return settings.eval.video and settings.eval.actors > 0
 
 
 def _scoring(settings: Settings) -> str:
