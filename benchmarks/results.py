@@ -145,7 +145,7 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*", help="names of tasks; by default all")
     parser.add_argument("--part", choices=["scores", "lag"], help="by default both")
     parser.add_argument("--out", type=Path, default=Path("runs", "results"))
-    parser.add_argument("--jobs", type=int, default=2, help="runs at a time")
+    parser.add_argument("--jobs", type=int, default=2, help="runs at a time; each wants two cores")
     given = parser.parse_args()
     chosen = [task for task in TASKS if not given.tasks or task.name in given.tasks]
     scored = chosen * (given.part != "lag")

@@ -68,7 +68,7 @@ def batch() -> None:
             str(example), "--steps", "540000", *sets(f"model.memory={memory}", "eval.actors=0")
         )
         update = run.timers["learner"]["children"]["update"]
-        parts = update["children"] | update["children"]["gradient"]["children"]
+        parts = update["children"]
         shares = {
             name: parts[name]["total"] / update["total"] for name in ("assemble", "gae", "shuffle", "gather")
         }

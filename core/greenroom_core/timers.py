@@ -49,8 +49,8 @@ class Timers:
             self.switch(before, 0)
 
     def carve(self, name: str, seconds: float, count: int) -> None:
-        """Names some of its parent's time, which was measured elsewhere."""
-        self._own[name.rpartition("/")[0]][0] -= seconds
+        """Gives another name to some of the current one's time, which was measured elsewhere."""
+        self._own[self._name][0] -= seconds
         self._own[name][0] += seconds
         self._own[name][1] += count
 

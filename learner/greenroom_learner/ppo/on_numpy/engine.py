@@ -106,7 +106,7 @@ class NumpyEngine:
             if beside:
                 beside.result()
         gathering = self._policy.lanes[0].gathering + (0 if beside else self._critic.lanes[0].gathering)
-        self._timers.carve("update/gradient/gather", gathering, steps)
+        self._timers.carve("update/gather", gathering, steps)
         of_policy, of_critic = (
             (np.sum([lane.sums for lane in network.lanes], 0) / len(lesson.epochs[-1])).tolist()
             for network in (self._policy, self._critic)

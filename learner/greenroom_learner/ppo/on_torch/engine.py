@@ -201,7 +201,7 @@ class TorchEngine:
         grid: Grid | None,
     ) -> Tensor:
         networks = self._networks
-        with self._timers("update/gradient/gather"):
+        with self._timers("update/gather"):
             seen = seen.take(rows, grid)
             columns: list[Any] = [None if each is None else each.index_select(0, rows) for each in taken]
         taken, weights = (
