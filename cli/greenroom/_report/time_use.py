@@ -10,7 +10,12 @@ from greenroom._report.markup import Content, Html, note, tag
 from greenroom._report.run import Run
 from greenroom._report.values import as_dict, as_number
 
-_ROLES = {"learner": "Learner", "actor": "Actors", "evaluator": "Evaluators", "background": "Beside the learner"}
+_ROLES = {
+    "learner": "Learner",
+    "actor": "Actors",
+    "evaluator": "Evaluators",
+    "background": "Beside the learner",
+}
 _WAIT = "wait"
 _LEAST_OTHER = 0.001  # Of its parent. Below it, `self` is only the cost of timing.
 
