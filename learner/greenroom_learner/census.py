@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from greenroom_core.messages import ACTOR, EVALUATOR, SimulatorState
+from greenroom_core.timers import tree
 from greenroom_learner.credit import USEFUL_RUN
 from greenroom_learner.hub import Hub
 from greenroom_learner.roster import Member
@@ -85,7 +86,7 @@ def _idle_envs(actors: list[Member], batch_steps: int) -> list[str]:
     idle = sum(timer.seconds for timer in timers if timer.name == "wait/credit")
     if len(actors) < 2 or envs * USEFUL_RUN <= batch_steps:
         return []
-    if idle <= _IDLE_SHARE * sum(timer.seconds for timer in timers if not timer.name):
+    if idle <= _IDLE_SHARE * tree(timers)["total"]:
         return []
     return [
         f"There are {envs:,} envs, and a batch of {batch_steps:,} steps feeds about "
