@@ -23,7 +23,7 @@ def test_a_finished_run_shows_its_outcome_verdict_and_scores(tmp_path):
     page = report(make_run(tmp_path / "run", lines, {"target_return": 9}, starts=3, summary=summary))
     assert "run|Target reached|Toy-v0|Latest score|7.25|Best score|9.5|" in page["header"]
     assert "Steps|12,345|" in page["header"] and "Time to target|3 min" in page["header"]
-    assert "The env sets the pace|Actors mostly step.|Add actors.|Estimated gain: 1.8" in page["verdict"]
+    assert "latest start.|Actors mostly step.|Add actors.|About learning" in page["verdict"]
     assert "Entropy has collapsed." in page["verdict"] and "resumed 2 times" in page["verdict"]
     assert "Score|7.25 ± 1|9.5 ± 2|At step|200|100" in page["evaluation"]
     assert "Dotted: the target" in page["evaluation"] and "eval.max_steps" in page["evaluation"]
@@ -84,7 +84,9 @@ def test_values_that_do_not_fit_are_left_out(tmp_path):
 def test_timers_of_any_name_with_waits_as_idle_and_self_as_other(tmp_path):
     seconds = {"wait/moon": 50, "brew": 40, "brew/grind": 30, "pour": 10, "pour/wait": 5}
     timers = {"bottleneck": "learner", "barista": tree(Timer(*each, 1) for each in seconds.items())}
-    page = report(make_run(tmp_path / "run", timers=timers | {"evaluator": tree([])}))
+    timers |= {"evaluator": tree([]), "background": tree([Timer("publish", 3, 1)])}
+    page = report(make_run(tmp_path / "run", timers=timers))
+    assert "Beside the learner|3.0 s of work, on its other threads.|publish" in page["time"]
     assert (
         "barista|Idle for 55% of 2 min.|brew|40 s|40%|grind|30 s|30%|other|10 s|10%|"
         "pour|10 s|10%|other|5.0 s|5%|idle|5.0 s|5%|idle|50 s|50%|waiting for moon|50 s|50%|"

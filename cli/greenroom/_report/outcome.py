@@ -93,13 +93,10 @@ def _verdict(run: Run) -> Iterator[Html]:
     verdict = as_dict(run.figures.get("verdict"))
     bottleneck = as_text(verdict.get("bottleneck")) or as_text(run.timers.get("bottleneck"))
     finding, advice = as_text(verdict.get("finding")), as_text(verdict.get("advice"))
-    if bottleneck or finding:
-        gain = as_number(verdict.get("gain"))
-        estimate = (
-            f"Estimated gain: {amount(round(gain, 1))}\N{MULTIPLICATION SIGN} the speed." if gain else ""
-        )
-        title = f"The {bottleneck} sets the pace" if bottleneck else "Verdict"
-        yield _callout("live", title, finding, advice, estimate)
+    if finding:  # It names the bottleneck, and the advice has the gain.
+        yield _callout("live", finding, advice)
+    elif bottleneck:
+        yield _callout("live", f"The {bottleneck} sets the pace")
 
 
 def _warnings(run: Run) -> Iterator[Html]:

@@ -10,12 +10,8 @@ from greenroom._report.markup import Content, Html, note, tag
 from greenroom._report.run import Run
 from greenroom._report.values import as_dict, as_number
 
-_ROLES = {
-    "learner": "Learner",
-    "actor": "Actors",
-    "evaluator": "Evaluators",
-    "background": "Beside the learner",
-}
+_BESIDE = "Beside the learner"  # Its timers run only while there is work.
+_ROLES = {"learner": "Learner", "actor": "Actors", "evaluator": "Evaluators", "background": _BESIDE}
 _WAIT = "wait"
 _LEAST_OTHER = 0.001  # Of its parent. Below it, `self` is only the cost of timing.
 
@@ -63,8 +59,12 @@ def section(runs: Sequence[Run]) -> Content:
 
 
 def _card(role: Part) -> Html:
-    idle = percent(role.idle_seconds / role.seconds)
-    caption = tag("figcaption", tag("b", role.name), tag("span", f"Idle for {idle} of {span(role.seconds)}."))
+    summary = (
+        f"{span(role.seconds)} of work, on its other threads."
+        if role.name == _BESIDE
+        else f"Idle for {percent(role.idle_seconds / role.seconds)} of {span(role.seconds)}."
+    )
+    caption = tag("figcaption", tag("b", role.name), tag("span", summary))
     colours = [legend.colour(index) for index, _ in enumerate(role.parts)]
     whole, rows, start = [], list[Html](), 0.0
     for part, colour in zip(role.parts, colours, strict=True):
