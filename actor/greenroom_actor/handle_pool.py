@@ -52,6 +52,7 @@ class HandlePool(Pool):
         super().__init__(found.spaces, 1)
         self.leased, self.time_limit = isinstance(first, Handle), max_steps or 0
         self._many_agents, self._most_worlds, self._max_steps = found.agents, handles, max_steps or 0
+        self.worlds = 0 if self.leased else handles
         self._worlds = [_World(0, first)]
         self._wanted_worlds = handles if exact else 1
         self._lanes: Lanes[tuple[_World, Frame | Lost]] = Lanes()

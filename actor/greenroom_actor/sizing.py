@@ -60,17 +60,27 @@ def build_pool(order: Order, pulse: Pulse, meanwhile: Callable[[], None] = lambd
     return pool
 
 
+def connect(order: Order, meanwhile: Callable[[], None]) -> tuple[Handle, Description]:
+    """Waits until the order's host has a simulator."""
+    token = read_simulator_token() if order.simulator_token is None else order.simulator_token
+    handle = Handle(order.recipe.name, token)
+    handle.patience = order.patience
+    try:
+        return handle, in_background(handle.describe, meanwhile)
+    except BaseException:
+        handle.close()
+        raise
+
+
+def pool_of_worlds(first: World, others: list[World], pulse: Pulse) -> Pool:
+    worlds, described = LocalWorld(first, pulse, others), Description(first.spaces, agents=True)
+    return HandlePool(worlds, described, 1 + len(others), exact=True, max_steps=first.max_episode_steps)
+
+
 def _build_any(order: Order, pulse: Pulse, meanwhile: Callable[[], None]) -> Pool:
     factory: Callable[[], Env] | None = None
     if is_handle(order.recipe.name):
-        token = read_simulator_token() if order.simulator_token is None else order.simulator_token
-        handle = Handle(order.recipe.name, token)
-        handle.patience = order.patience
-        try:
-            found = in_background(handle.describe, meanwhile)
-        except BaseException:
-            handle.close()
-            raise
+        handle, found = connect(order, meanwhile)
         if not order.recipe.wrappers:
             return HandlePool(
                 handle, found, order.envs, exact=order.exact, max_steps=order.recipe.max_episode_steps
@@ -105,11 +115,7 @@ def _build(order: Order, pulse: Pulse, built: list[AnyEnv], factory: Callable[[]
     if isinstance(first, World):
         while len(built) < (order.envs if order.exact and not order.scoring else 1):
             add()
-        others = [world for world in built[1:] if isinstance(world, World)]
-        described, limit = Description(first.spaces, agents=True), first.max_episode_steps
-        return HandlePool(
-            LocalWorld(first, pulse, others), described, len(built), exact=True, max_steps=limit
-        )
+        return pool_of_worlds(first, [world for world in built[1:] if isinstance(world, World)], pulse)
     spaces, envs = spaces_of(first), order.envs
     pulse.enter(Call.START)
     native = None if order.stepping == "independent" else maker.make_native_vector(envs, spaces)

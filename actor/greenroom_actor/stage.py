@@ -13,20 +13,18 @@ from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from greenroom_actor import pictures
 from greenroom_actor.handle_pool import HandlePool
-from greenroom_actor.lanes import in_background
 from greenroom_actor.list_pool import ListPool
-from greenroom_actor.local_world import LocalWorld
 from greenroom_actor.pool import Pool, close_all
-from greenroom_actor.sizing import Order
+from greenroom_actor.sizing import Order, connect, pool_of_worlds
 from greenroom_actor.vector_pool import VectorPool
-from greenroom_core.address import is_handle, read_simulator_token
+from greenroom_core.address import is_handle
 from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
 from greenroom_core.envs import PICTURES, AnyEnv, EnvMaker
 from greenroom_core.errors import GreenroomError, UsageError
 from greenroom_core.handle import Handle
 from greenroom_core.handle_env import HandleEnv
-from greenroom_core.sim_messages import Description, Picture
+from greenroom_core.sim_messages import Picture
 from greenroom_core.supervision.child import users_traceback
 from greenroom_core.supervision.pulse import Call, Pulse
 from greenroom_core.world import World
@@ -65,7 +63,9 @@ class Stage:
         self._render: Callable[[], Any] | None = None
         self._advice, self._has_rendered = _LOCAL_ADVICE, False
         with contextlib.ExitStack() as undo:
-            handle = self._connect(order, meanwhile, undo) if is_handle(self._name) else None
+            handle = connect(order, meanwhile)[0] if is_handle(self._name) else None
+            if handle:
+                undo.callback(handle.close)
             if handle and not order.recipe.wrappers:
                 self._use_handle(handle, order)
             else:
@@ -99,13 +99,6 @@ class Stage:
     def close(self) -> None:
         self.pool.close()
 
-    def _connect(self, order: Order, meanwhile: Callable[[], None], undo: contextlib.ExitStack) -> Handle:
-        token = read_simulator_token() if order.simulator_token is None else order.simulator_token
-        handle = undo.enter_context(contextlib.closing(Handle(self._name, token)))
-        handle.patience = order.patience
-        in_background(handle.describe, meanwhile)
-        return handle
-
     def _use_handle(self, handle: Handle, order: Order) -> None:
         def render() -> Array | None:
             return reply.pixels if isinstance(reply := handle.render(), Picture) else None
@@ -120,9 +113,7 @@ class Stage:
         self._render = getattr(shown, "render", None)
         self.fps = _fps((getattr(shown, "metadata", None) or {}).get("render_fps"))
         if isinstance(env, World):
-            world, described = LocalWorld(env, self._pulse, []), Description(env.spaces, agents=True)
-            self.pool = HandlePool(world, described, 1, exact=True, max_steps=env.max_episode_steps)
-            self.many_agents = True
+            self.pool, self.many_agents = pool_of_worlds(env, [], self._pulse), True
         elif isinstance(env, VectorEnv):
             self.pool = VectorPool(env, self._pulse)
             self._render = (
