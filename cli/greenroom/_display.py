@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from greenroom_core.checkpoint import Counters
 from greenroom_learner.scoreboard import Progress
 
 _LINE_SECONDS = 5.0
@@ -29,6 +30,27 @@ def show_plan(sections: list[tuple[str, str]]) -> None:
 
 
 @contextlib.contextmanager
+def plan_first(sections: list[tuple[str, str]]) -> Iterator[None]:
+    """Shows the plan just before the run's first line, or after a while. One that fails at once has none."""
+    pending, lock = [sections], threading.RLock()
+
+    def show(record: logging.LogRecord | None = None) -> bool:
+        with lock:
+            if pending and not (record and record.getMessage().startswith("[")):  # A child's own output.
+                show_plan(pending.pop())
+        return True
+
+    timer = threading.Timer(_LINE_SECONDS, show)
+    timer.start()
+    log.addFilter(show)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        log.removeFilter(show)
+
+
+@contextlib.contextmanager
 def log_to(path: Path) -> Iterator[None]:
     handler = logging.FileHandler(path, encoding="utf-8", errors="replace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
@@ -44,12 +66,15 @@ def log_to(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def progress(read: Callable[[], Progress]) -> Iterator[None]:
-    if sys.stdout.isatty() and log.handlers[0].level <= logging.INFO:
-        with _live(read):
-            yield
-        return
+    live = sys.stdout.isatty() and log.handlers[0].level <= logging.INFO
+    with _live(read) if live else _in_background(lambda over: _print_lines(read, over)):
+        yield
+
+
+@contextlib.contextmanager
+def _in_background(work: Callable[[threading.Event], None]) -> Iterator[None]:
     over = threading.Event()
-    thread = threading.Thread(target=_print_lines, args=(read, over), name="progress", daemon=True)
+    thread = threading.Thread(target=work, args=(over,), name="progress", daemon=True)
     thread.start()
     try:
         yield
@@ -75,10 +100,11 @@ def _print_lines(read: Callable[[], Progress], over: threading.Event) -> None:
 @contextlib.contextmanager
 def _live(read: Callable[[], Progress]) -> Iterator[None]:
     from rich.columns import Columns
-    from rich.console import Console, Group
-    from rich.live import Live
+    from rich.console import Group
     from rich.progress_bar import ProgressBar
     from rich.text import Text
+
+    from greenroom._live import redrawn
 
     def render() -> Group:
         now = read()
@@ -87,13 +113,14 @@ def _live(read: Callable[[], Progress]) -> Iterator[None]:
             ProgressBar(now.budget, now.env_steps, width=60), Text(""), Columns(pairs, padding=(0, 3))
         )
 
-    live = Live(get_renderable=render, console=Console(soft_wrap=False), refresh_per_second=4, transient=True)
-    live.start()
-    try:
+    def draw(over: threading.Event) -> None:
+        # Not on rich's own thread: that would hold the display while `read` waits for a thread that logs.
+        with contextlib.suppress(OSError):
+            while not over.wait(_POLL_SECONDS):
+                show(render())
+
+    with redrawn(transient=True) as show, _in_background(draw):
         yield
-    finally:
-        with contextlib.suppress(OSError):  # The terminal may have been closed.
-            live.stop()
 
 
 def _figures(now: Progress) -> list[tuple[str, str]]:
@@ -120,10 +147,15 @@ def _figures(now: Progress) -> list[tuple[str, str]]:
     return figures + ([("waiting for", now.waiting_for)] if now.waiting_for else [])
 
 
-def show_summary(summary: dict[str, Any], path: str, to_continue: str) -> None:
+def show_summary(
+    summary: dict[str, Any], path: str, to_continue: str, resumed: Counters | None = None
+) -> None:
     status = summary["status"]
     pace = f", at {number(summary['steps_per_second'])} steps/s" if summary["updates"] else ""
     steps = f"{summary['env_steps']:,} steps in {duration(summary['wall_seconds'])}{pace}"
+    if resumed:
+        earlier = f"{resumed.env_steps:,} steps and {duration(resumed.seconds)}"
+        steps += f". That includes {earlier} from before this resume"
     log.info("%s: %s.", status.replace("_", " ").capitalize(), steps)
     if (verdict := summary["verdict"]) and status != "failed":
         log.info("%s %s", verdict["finding"], verdict["advice"])

@@ -35,8 +35,9 @@ def _screen(redraw: bool) -> Iterator[Callable[[str], None]]:
     if not redraw:
         yield lambda text: print(text, flush=True)
         return
-    from rich.live import Live
     from rich.text import Text
 
-    with Live(auto_refresh=False) as live:
-        yield lambda text: live.update(Text(text), refresh=True)
+    from greenroom._live import redrawn
+
+    with redrawn(transient=False) as show:
+        yield lambda text: show(Text(text))
