@@ -2,15 +2,17 @@
 
 import functools
 import json
+from pathlib import Path
 from typing import Any
 
-from greenroom import _target
+from greenroom._container import host_paths
 from greenroom._doctor import advice, chart_text, command, hardware, services, speed
 from greenroom._doctor.printout import Printout, roughly
 from greenroom._doctor.visit import visit
 from greenroom_actor.checkup.chart import Chart, Finding
 from greenroom_core.address import is_handle
 from greenroom_core.errors import GreenroomError, UsageError
+from greenroom_core.run_folder import RunFolder
 from greenroom_core.settings import load
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces import Spaces
@@ -56,10 +58,15 @@ def examine_envs(
 
 
 def _read(target: str, given: dict[str, Any]) -> tuple[Settings, list[str]]:
-    if _target.names_run(target):
+    folders = [str(Path.cwd()), *host_paths.of_project()]
+    layer: dict[str, Any] = {"env": target}
+    if target.lower().endswith(".toml"):
+        path = Path(target).expanduser()
+        layer = load.read_file(path)
+        folders[:0] = [*RunFolder(path.parent).env_folders(), str(path.parent.absolute())]
+    elif target == "latest" or (len(target) < 256 and RunFolder(Path(target)).manifest.exists()):
         raise UsageError(f"{target} is a run. To check its env, name the config.toml in its folder.")
-    layer, folders = _target.read(target)
-    return load.validate(load.with_preset(load.merge(layer, given))), _target.with_usual_folders(folders)
+    return load.validate(load.with_preset(load.merge(layer, given))), list(dict.fromkeys(folders))
 
 
 def _recommend(
