@@ -1,6 +1,7 @@
 """Network addresses, and who may listen on them."""
 
 import ipaddress
+import json
 import os
 import re
 import socket
@@ -49,9 +50,12 @@ def read_token() -> str:
     if not (path := os.environ.get("GREENROOM_TOKEN_FILE")):
         return ""
     try:
-        token = Path(path).read_text(encoding="utf-8-sig").strip()
-    except (OSError, UnicodeError) as error:
-        raise UsageError(f"Cannot read GREENROOM_TOKEN_FILE: {error}") from None
+        data = Path(path).read_bytes()
+        token = data.decode(json.detect_encoding(data)).strip()
+    except OSError as error:
+        raise UsageError(f"Cannot read GREENROOM_TOKEN_FILE, {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise UsageError(f"GREENROOM_TOKEN_FILE names {path}, which is not UTF-8 text.") from None
     if not token:
         raise UsageError(f"GREENROOM_TOKEN_FILE names {path}, which is empty.")
     return token

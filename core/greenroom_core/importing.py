@@ -50,8 +50,7 @@ def need_torch(module: str) -> None:
     if importlib.util.find_spec("torch") is None:
         raise UsageError(
             f"The policy's module, {module}, needs torch, which is not installed here. In a Compose cluster, "
-            "set "
-            "GREENROOM_WORKER_IMAGE=cpu."
+            "set GREENROOM_WORKER_IMAGE=cpu."
         )
 
 
@@ -74,10 +73,16 @@ def _import_module(name: str, folders: Sequence[str]) -> ModuleType:
 
 
 def _import_file(name: str, folders: Sequence[str]) -> ModuleType:
-    candidates = [Path(folder, Path(name).expanduser()) for folder in folders]
+    spellings = (
+        name,
+        name.replace("\\", "/"),
+    )  # Settings that were written on Windows run in containers too.
+    candidates = [Path(folder, Path(each).expanduser()) for each in spellings for folder in folders]
     path = next((path for path in candidates if path.is_file()), None)
     if path is None:
-        raise UsageError(f"There is no file {' or '.join(dict.fromkeys(map(str, candidates)))}.")
+        raise UsageError(
+            f"There is no file {' or '.join(dict.fromkeys(map(str, candidates[: len(folders)])))}."
+        )
     if (known := _files.get(path.resolve())) and sys.modules.get(known.__name__) is known:
         return known
     taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names or not path.stem.isidentifier()

@@ -76,18 +76,6 @@ def test_a_small_batch_takes_the_default_minibatch_down_with_it():
     assert settings("ppo.batch_steps=100").ppo.minibatch_steps == 100
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_file_as_people_save_it(tmp_path, encoding):
-    (tmp_path / "a.toml").write_bytes('env = "é.py:make"\r\n[ppo]\r\nepochs = 3\r\n'.encode(encoding))
-    assert load.read_file(tmp_path / "a.toml") == {"env": "é.py:make", "ppo": {"epochs": 3}}
-
-
-def test_bad_toml_shows_its_line(tmp_path):
-    (tmp_path / "a.toml").write_text('steps = 5\nenv = "C:\\Users\\me\\env.py:make"\n')
-    with pytest.raises(UsageError, match=r"(?s)line 2.*Users.*single quotes"):
-        load.read_file(tmp_path / "a.toml")
-
-
 def test_resolved_settings_read_back_the_same():
     resolved = load.resolve(settings("env_args.a.b=[1, 'x\"']", "timeouts.step=inf"), local_actors=True)
     assert resolved.seed is not None

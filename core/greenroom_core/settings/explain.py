@@ -1,15 +1,29 @@
-"""The settings in words: for `greenroom settings`, and for a key that is not one."""
+"""The settings in words: for `greenroom settings`, and for a key or a value that is wrong."""
 
 import difflib
 import json
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
 
 from greenroom_core.errors import UsageError
 from greenroom_core.settings.foreign import ABSENT, FOREIGN, Foreign
 from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import Section, Source
+
+_AT_THE_TOP = "In a file, it goes above the first [section]."
+# What a value should look like: by its key, or else by pydantic's name for the mistake.
+_FORMS = {
+    "sources": "each should be a [[sources]] table",
+    "wrappers": "it should be a list, in square brackets",
+    "log_info": "it should be a list, in square brackets",
+    "device": "it should be auto, cpu, cuda, cuda:N or mps",
+    "tuple_type": "it should be a list, such as [64, 64]",
+    "string_pattern_mismatch": "use up to 60 letters, digits, _ . and -, without spaces",
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,24 @@ def search(word: str) -> list[Entry]:
     raise UsageError(f"No setting matches {word!r}. {_suggestion(wanted)}")
 
 
+def complaint(problem: ErrorDetails) -> str:
+    key, value = ".".join(map(str, problem["loc"])), problem["input"]
+    match problem["type"]:
+        case "extra_forbidden":
+            return unknown_key(key, value)
+        case "missing":
+            return f"{key} is missing."
+        case "model_type":
+            return f"{key} is a section, not a value. `greenroom settings {key}` lists what is in it."
+        case "tuple_type" | "string_pattern_mismatch" as kind:
+            reason = _FORMS.get(key) or _FORMS[kind]
+        case _:
+            reason = re.sub("^Input", "it", problem["msg"].removeprefix("Value error, "))
+    if isinstance(value, Mapping):
+        return f"{key}: {reason}." if key else f"{reason.rstrip('.')}."
+    return f"{key} = {value!r} cannot be used: {reason.rstrip('.')}."
+
+
 def unknown_key(key: str, value: object) -> str:
     leaf = _plain(key).rpartition(".")[2]
     if others := [other for other in FOREIGN if other.name == leaf]:
@@ -79,6 +111,8 @@ def as_option(option: str) -> str | None:
 def _suggestion(key: str) -> str:
     ours = [entry.key for entry in entries()]
     leaf = key.rpartition(".")[2]
+    if key.startswith("sources.") and f"sources.{leaf}" not in ours and leaf in ours:
+        return f"Did you mean {leaf}? {_AT_THE_TOP}"
     if key.startswith("sources."):
         ours, key = [name for name in ours if name.startswith("sources.")], f"sources.{leaf}"
     else:
@@ -88,11 +122,17 @@ def _suggestion(key: str) -> str:
         spellings = {other.name: other.ours for other in FOREIGN}
         spellings |= {name.rpartition(".")[2]: name for name in reversed(ours)}
         spellings |= {name: name for full in ours for name in (full, full.partition(".")[0])}
-        close = difflib.get_close_matches(key, spellings, 1, 0.8) or difflib.get_close_matches(
-            leaf, spellings, 1, 0.65
+        beside = [name for name in ours if name.rpartition(".")[0] == key.rpartition(".")[0]]
+        close = (
+            difflib.get_close_matches(key, beside, 1, 0.8 if leaf == key else 0.9)
+            or difflib.get_close_matches(key, spellings, 1, 0.8)
+            or difflib.get_close_matches(leaf, spellings, 1, 0.65)
         )
         choices = [spellings[name] for name in close]
-    return f"Did you mean {' or '.join(choices)}?" if choices else "`greenroom settings` lists them all."
+    if not choices:
+        return "`greenroom settings` lists them all."
+    misplaced = "." in key and choices[0] == leaf
+    return f"Did you mean {' or '.join(choices)}?" + f" {_AT_THE_TOP}" * misplaced
 
 
 def _plain(word: str) -> str:

@@ -1,13 +1,43 @@
 """The kinds of value that settings have, and how loosely each may be written."""
 
+import contextlib
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
+
+from greenroom_core.settings import slips
+
+
+class _Grouped(float):
+    """Written as 100.000, which in much of the world is a hundred thousand."""
+
+
+def read_float(text: str) -> float:
+    return _Grouped(text) if re.fullmatch(r"[1-9]\d{0,2}\.000", text) else float(text)
 
 
 def _number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("it must be a number")
+    if not isinstance(value, str):
+        return value
+    with contextlib.suppress(ValueError):
+        return int(value)
+    with contextlib.suppress(ValueError):
+        return read_float(value)
+    raise ValueError(f"it must be a number. {slips.NUMBERS}")
+
+
+def _whole(value: Any) -> Any:
+    if isinstance(value := _number(value), _Grouped):
+        raise ValueError(f"{value:.3f} could be {value:.0f} or {value:.0f}_000. Write one of those")
+    return value
+
+
+def _name(value: str) -> str:
+    if any(character < " " for character in value):
+        raise ValueError(f"it holds a tab, a line break or the like. {slips.BACKSLASHES}")
     return value
 
 
@@ -20,25 +50,26 @@ def _lower(value: Any) -> Any:
 
 
 Number = BeforeValidator(_number)
+Whole = BeforeValidator(_whole)
 Unset = BeforeValidator(_unset)
 Lower = BeforeValidator(_lower)
-Count = Annotated[int, Field(ge=1, lt=2**63), Number]
-Small = Annotated[int, Field(ge=0, le=100_000), Number]
-SmallCount = Annotated[int, Field(ge=1, le=100_000), Number]
-Seed = Annotated[int, Field(ge=0, lt=2**63), Number]
+Count = Annotated[int, Field(ge=1, lt=2**63), Whole]
+Small = Annotated[int, Field(ge=0, le=100_000), Whole]
+SmallCount = Annotated[int, Field(ge=1, le=100_000), Whole]
+Seed = Annotated[int, Field(ge=0, lt=2**63), Whole]
 Finite = Annotated[float, Field(allow_inf_nan=False), Number]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), Number]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), Number]
 Fraction = Annotated[float, Field(ge=0, le=1), Number]
 Seconds = Annotated[float, Field(gt=0), Number]
 Table = dict[str, Any]
-Name = Annotated[str, Field(min_length=1)]
+Name = Annotated[str, Field(min_length=1), AfterValidator(_name)]
 
 
 def _importable(name: str) -> str:
     if not all(name.rpartition(":")):
         raise ValueError("it must be module:NAME or file.py:NAME")
-    return name
+    return _name(name)
 
 
 def _wrapper(value: Any) -> Any:

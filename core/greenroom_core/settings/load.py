@@ -1,7 +1,7 @@
 """Reads settings from files and command lines, and says what is wrong with them."""
 
-import codecs
 import datetime
+import logging
 import math
 import os
 import re
@@ -14,15 +14,16 @@ from typing import Any, TypeVar
 import numpy as np
 import tomli_w
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from greenroom_core.address import is_handle
 from greenroom_core.errors import UsageError
 from greenroom_core.machine import usable_cores
-from greenroom_core.settings import presets
-from greenroom_core.settings.explain import unknown_key
+from greenroom_core.settings import presets, slips
+from greenroom_core.settings.explain import complaint
+from greenroom_core.settings.kinds import read_float
 from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import Section
+from greenroom_core.settings.toml_text import Key, TomlText
 
 Layer = dict[str, Any]
 S = TypeVar("S", bound=Section)
@@ -31,23 +32,18 @@ _BATCH_SECONDS = 10.0
 _SMALLEST_BATCH = 64
 _SLOW_ACTOR_RATE = 200
 _FEW_EPISODES = 3
+_FREE_FORM = ("env_args", "reset_options", "module_args")
+
+log = logging.getLogger("greenroom")
 
 
 def read_file(path: Path) -> Layer:
-    try:
-        data = path.read_bytes()
-        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-        return tomllib.loads(text)
-    except OSError as error:
-        raise UsageError(f"Cannot read the settings file {path}: {error.strerror}.") from None
-    except UnicodeError as error:
-        raise UsageError(f"{path} is not UTF-8 text ({error}). Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        number = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(number[1]) - 1].strip() if number else ""
-        hint = "\nPut a path with backslashes in 'single quotes'." if "\\" in line else ""
-        raise UsageError(f"{path} is not valid TOML: {error}\n  {line}{hint}".rstrip()) from None
+    file = TomlText(path)
+    for key in slips.mangled_paths(file.values):
+        # Only a warning, since the tab may be meant. In a name it cannot be, which `validate` says.
+        if set(key) & set(_FREE_FORM) or (key[0] == "wrappers" and key[2:] not in ((), ("name",))):
+            log.warning("%s%s", file.place(key), _mangled(key, file.value(key)))
+    return file.values
 
 
 def parse_assignments(assignments: Iterable[str], option: str) -> Layer:
@@ -57,15 +53,37 @@ def parse_assignments(assignments: Iterable[str], option: str) -> Layer:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals or not all(key.split(".")):
             raise UsageError(f"{option} takes KEY=VALUE, but got {assignment!r}.")
-        try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            # Python's spelling of a boolean: as a string, "False" would reach an env as true.
-            value = {"True": True, "False": False}.get(text, text)
+        value = _read_value(text, f"{option} {key}")
         for part in reversed(key.split(".")):
             value = {part: value}
         layer = merge(layer, value)
     return layer
+
+
+def _read_value(text: str, name: str) -> Any:
+    try:
+        # In a list, so that a # or a comma cannot end the value early.
+        value, _ = tomllib.loads(f"value = [{text}, 0]", parse_float=read_float)["value"]
+    except ValueError:
+        # Python's spellings. As a string, "False" would reach an env as true.
+        if text.lower() in ("true", "false"):
+            return text.lower() == "true"
+        if re.fullmatch(r"[+-]?(\.\d+|\d+\.)([eE][+-]?\d+)?", text):
+            return float(text)
+        if re.match(rf"""[\[{{"'{slips.CURLY_QUOTES}]|[+-]?\d+,\d+$""", text):
+            advice = slips.in_syntax(f"value = {text}", 0, "Unescaped" * ("\\" in text)) or ""
+            log.warning("%s", f"{name} is not TOML, so it is taken as the text {text}. {advice}".strip())
+        return text
+    if any(slips.mangled_paths([value])):
+        log.warning("%s", _mangled([name], value))
+    return value
+
+
+def _mangled(key: Key, value: object) -> str:
+    name = ".".join(part for part in key if isinstance(part, str))
+    return (
+        f"{name} looks like a path, but holds a tab, a line break or the like: {value!r}. {slips.BACKSLASHES}"
+    )
 
 
 def merge(*layers: Mapping[str, Any]) -> Layer:
@@ -97,7 +115,7 @@ def to_toml(layer: Mapping[str, Any]) -> str:
 
     def plain(value: Any, key: str) -> Any:
         if isinstance(value, Mapping):
-            free_form = key.endswith(("env_args", "reset_options", "module_args")) or ".env_args." in key
+            free_form = key.endswith(_FREE_FORM) or ".env_args." in key
             kept = {name: item for name, item in value.items() if item is not None or free_form}
             return {name: plain(item, f"{key}.{name}") for name, item in kept.items()}
         if isinstance(value, list | tuple):
@@ -118,11 +136,26 @@ def to_toml(layer: Mapping[str, Any]) -> str:
         raise UsageError("The keys of a dict in the settings must be strings.") from None
 
 
-def validate(layer: Mapping[str, Any]) -> Settings:
+def validate(layer: Mapping[str, Any], *files: Path | None) -> Settings:
+    """A mistake that came from one of these files is given with its line."""
     try:
         return Settings.model_validate(layer)
     except ValidationError as error:
-        raise UsageError("\n".join(_describe(problem) for problem in error.errors())) from None
+        texts = [TomlText(path) for path in files if path]
+        lines = (
+            _place(texts, each["loc"], each["input"], each["type"]) + complaint(each)
+            for each in error.errors()
+        )
+        raise UsageError("\n".join(lines)) from None
+
+
+def _place(texts: list[TomlText], key: Key, value: object, kind: str) -> str:
+    key = key[:-1] if kind == "missing" else key
+    for text in texts:
+        # By repr, which holds for nan too. Another value came from the command line.
+        if repr(text.value(key)) == repr(value):
+            return text.place(key)
+    return ""
 
 
 def resolve(settings: Settings, *, local_actors: bool) -> Settings:
@@ -154,33 +187,3 @@ def suit_to_slow_env(settings: Settings, steps_per_second: float, actor_steps_pe
 
 def _with_defaults(section: S, **defaults: int) -> S:
     return section.model_copy(update={k: v for k, v in defaults.items() if k not in section.model_fields_set})
-
-
-def _describe(problem: ErrorDetails) -> str:
-    key, value = ".".join(map(str, problem["loc"])), problem["input"]
-    match problem["type"]:
-        case "extra_forbidden":
-            return unknown_key(key, value)
-        case "missing":
-            return f"{key} is missing."
-        case "model_type":
-            return f"{key} is a section, not a value. `greenroom settings {key}` lists what is in it."
-        case "tuple_type":
-            reason = (
-                "each should be a [[sources]] table"
-                if key == "sources"
-                else "it should be a list, in square brackets"
-                if key in ("wrappers", "log_info")
-                else "it should be a list, such as [64, 64]"
-            )
-        case "string_pattern_mismatch":
-            reason = (
-                "it should be auto, cpu, cuda, cuda:N or mps"
-                if key == "device"
-                else "use letters, digits, _ . and -"
-            )
-        case _:
-            reason = re.sub("^Input", "it", problem["msg"].removeprefix("Value error, "))
-    if isinstance(value, Mapping):
-        return f"{key}: {reason}." if key else f"{reason.rstrip('.')}."
-    return f"{key} = {value!r} cannot be used: {reason}."

@@ -42,14 +42,12 @@ class Settings(Section):
     preset: Annotated[Literal["none", "atari", "ppo1-atari", "ppo1-mujoco"], Lower] = Field(
         default="none",
         description='Settings under your own: "atari", which an ALE/ id chooses by itself, or "ppo1-atari" '
-        "and "
-        '"ppo1-mujoco", from OpenAI Baselines.',
+        'and "ppo1-mujoco", from OpenAI Baselines.',
     )
     wrappers: Annotated[tuple[WrapperEntry, ...], Listed] = Field(
         default=(),
         description='Put around every env, the first innermost. Each is "module:Class", or a table of that '
-        "`name` and "
-        "its arguments.",
+        "`name` and its arguments.",
     )
     log_info: Annotated[tuple[Name, ...], Field(max_length=100), Listed] = Field(
         default=(),
@@ -101,8 +99,7 @@ class Settings(Section):
     realtime: bool = Field(
         default=False,
         description="The env cannot pause, so acting never waits for the learner. Steps that the learner has "
-        "no "
-        "room for are counted as surplus.",
+        "no room for are counted as surplus.",
     )
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$"), Lower] = Field(
         default="auto", description="Where the learner trains: auto, cpu, cuda, cuda:N or mps."

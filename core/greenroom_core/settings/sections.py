@@ -23,6 +23,7 @@ from greenroom_core.settings.kinds import (
     Table,
     Unset,
     Weight,
+    Whole,
 )
 from greenroom_core.spaces import Spaces
 
@@ -50,8 +51,7 @@ class PpoSettings(Section):
     schedule: Annotated[Literal["linear", "constant", "adaptive"], Lower] = Field(
         default="linear",
         description='"linear" lowers the learning rate to 0 at `steps`; "constant" holds it; "adaptive" '
-        "moves it, "
-        "from a hundredth to ten times its start, to keep each update's KL near desired_kl.",
+        "moves it, from a hundredth to ten times its start, to keep each update's KL near desired_kl.",
     )
     desired_kl: Positive = Field(default=0.01, description="What the adaptive schedule aims for.")
     gamma: Fraction = Field(
@@ -107,14 +107,13 @@ class ModelSettings(Section):
     images: Annotated[Literal["auto", "cnn", "flat"], Lower] = Field(
         default="auto",
         description='"auto" gives a CNN to each uint8 Box that is shaped like an image; "cnn" does so '
-        "whatever the dtype; "
-        '"flat" treats them as numbers.',
+        'whatever the dtype; "flat" treats them as numbers.',
     )
     memory: Annotated[Literal["none", "lstm", "gru"], Lower] = Field(
         default="none",
         description='"lstm" or "gru", for an env whose observation does not show its whole state.',
     )
-    memory_size: Annotated[int, Field(ge=1, le=4096), Number] = Field(
+    memory_size: Annotated[int, Field(ge=1, le=4096), Whole] = Field(
         default=64, description="The memory's width."
     )
     sequence_steps: SmallCount = Field(
