@@ -27,11 +27,13 @@ _CONSOLE_FPS = 60
 
 def register(name: str) -> None:
     """Gymnasium knows the games only once ale-py is imported."""
-    if re.search(r"(^|:)ALE/|^\w+NoFrameskip-v\d$", name):
+    surely = re.search(r"(^|:)ALE/|^\w+NoFrameskip-v\d$", name)
+    if surely or (re.fullmatch(r"\w+-v[04]", name) and name not in gym.registry):  # Such as Pong-v4.
         try:
             importlib.import_module("ale_py")
         except ModuleNotFoundError:
-            raise UsageError(f"{name} needs ale-py. Install it, or Greenroom's extra `atari`.") from None
+            if surely:
+                raise UsageError(f"{name} needs ale-py. Install it, or Greenroom's extra `atari`.") from None
 
 
 def is_game(target: object) -> bool:

@@ -6,6 +6,7 @@ import gymnasium as gym
 
 from greenroom_core import contract
 from greenroom_core.arrays import Array
+from greenroom_core.env_adapters import as_declared, is_narrow
 from greenroom_core.errors import BrokenContract, UsageError
 from greenroom_core.gym_spaces import from_gym
 from greenroom_core.spaces import Spaces
@@ -32,8 +33,7 @@ class World:
         if hasattr(env, "agent_iter"):
             raise UsageError(
                 "This PettingZoo env takes turns, and Greenroom needs one whose agents act together. Name "
-                "its "
-                "parallel_env, if it has one. For a board game, write a gymnasium.Env that plays the "
+                "its parallel_env, if it has one. For a board game, write a gymnasium.Env that plays the "
                 "opponent."
             )
         self.env, self.max_episode_steps, self.over = env, time_limit, False
@@ -44,6 +44,7 @@ class World:
             raise UsageError("The PettingZoo env has no agents.")
         self._first = agents[0]
         self.spaces = self._spaces_of(self._first)
+        self._narrow = is_narrow(env.action_space(self._first))
         self._ids: dict[str, Any] = {}  # By name, for the agents that act next.
         self._last: dict[str, Array] = {}
         self._steps = 0
@@ -69,6 +70,8 @@ class World:
     def step(self, actions: dict[str, Any], pulse: Pulse, lane: int = 0) -> dict[str, Sighting]:
         self._steps += 1
         by_id = {self._ids[name]: action for name, action in actions.items()}
+        if self._narrow:
+            by_id = {agent: as_declared(self.env.action_space(agent), each) for agent, each in by_id.items()}
         return self._report(*contract.step(self.env, by_id, pulse, lane))
 
     def _report(self, seen: Any, rewards: Any, ended: Any, cut: Any, infos: Any) -> dict[str, Sighting]:

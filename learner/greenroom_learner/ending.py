@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from greenroom_core.errors import GreenroomError
+from greenroom_core.errors import GreenroomError, UsageError
 
 FINISHED, TARGET_REACHED, INTERRUPTED, FAILED = "finished", "target_reached", "interrupted", "failed"
+_TERMINATED = 143
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,24 @@ class Ended(Exception):
 class Ending:
     def __init__(self) -> None:
         self._verdicts: list[Verdict] = []  # An append is atomic, and a signal handler can take no lock.
+        self._blamed: int | None = None
+        self._has_actors = False
 
     @property
     def verdict(self) -> Verdict | None:
         return self._verdicts[0] if self._verdicts else None
 
     def end(self, status: str, exit_status: int = 0) -> None:
+        if exit_status == _TERMINATED and not self._has_actors:
+            exit_status = self._blamed or exit_status
         self._verdicts.append(Verdict(status, exit_status))
+
+    def worker_gave_up(self, *, usage: bool) -> None:
+        """Compose then sends the learner SIGTERM, and reports its status. So it takes the worker's."""
+        self._blamed = (UsageError if usage else GreenroomError).exit_status
+
+    def actor_joined(self) -> None:
+        self._has_actors = True
 
     def fail(self, error: GreenroomError) -> None:
         self._verdicts.append(Verdict(FAILED, error.exit_status, str(error)))

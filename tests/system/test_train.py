@@ -132,7 +132,7 @@ def test_bad_usage_exits_2_with_its_cause_and_no_traceback(shell, arguments, com
 
 def test_a_dry_run_and_the_help_touch_nothing(shell):
     assert "4 minibatches of 512 steps" in shell.run(
-        "train", "x:y", "--dry-run", *sets(ppo__minibatch_steps=512)
+        "train", "CartPole-v1", "--dry-run", *sets(ppo__minibatch_steps=512)
     )
     assert not (shell.cwd / "runs").exists()
     assert "per worker" in shell.run("settings", "timesteps_per_actorbatch")

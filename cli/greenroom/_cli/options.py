@@ -35,7 +35,9 @@ ResumeOrNew = Annotated[
 ]
 InitFrom = Annotated[str | None, Option(metavar="RUN", help="Start from that run's policy, to fine-tune it.")]
 EnvArg = Annotated[list[str] | None, Option(metavar="K=V", help="A keyword argument for the env.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Print the plan and stop.")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Print the plan and stop. `train` also checks that the env exists.")
+]
 Insecure = Annotated[bool, Option("--insecure", help="Listen beyond loopback without GREENROOM_TOKEN.")]
 Metrics = Annotated[
     str | None,

@@ -75,8 +75,7 @@ def _batch(settings: Settings, local_actors: bool) -> str:
     adapts = "" if "batch_steps" in settings.ppo.model_fields_set else " A slow env makes it smaller."
     return (
         f"An update takes {count(settings.ppo.batch_steps, 'step')} from {'; and '.join(origins)}. A batch "
-        "runs "
-        f"across episode ends: it holds many short episodes, or a part of a long one.{adapts}"
+        f"runs across episode ends: it holds many short episodes, or a part of a long one.{adapts}"
     )
 
 
@@ -86,6 +85,9 @@ def _origin(settings: Settings, source: Source, local_actors: bool) -> str:
     if settings.shared or is_handle(source.env):
         who = count(actors, "actor") if actors else "the actors"
         text = f"{'one simulator' if settings.shared else source.env}, leased by {who} an episode at a time"
+    elif ":" in source.env and not source.envs_per_actor:  # A factory's env may set its own number.
+        who = count(actors, "actor") if actors else "all actors that join"
+        text = f"{who} (each with up to {count(each, 'env')}, or with one vector env or world of agents)"
     elif actors:
         text = f"{count(actors * each, 'env')} ({count(actors, 'actor')} x {each}{unless})"
         if not settings.sources:
@@ -141,8 +143,7 @@ def _scoring(settings: Settings) -> str:
         return (
             f"An evaluator plays {episodes} per score on {scoring.env or 'the very same simulator'}, "
             f"{every + ', ' if every else ''}within {scoring.share:.0%} of its time. The first score is due "
-            "about "
-            f"{first_score_episodes(settings):.0f} episodes after {first}."
+            f"about {first_score_episodes(settings):.0f} episodes after {first}."
         )
     where = f" on {scoring.env}" if scoring.env else ""
     return (

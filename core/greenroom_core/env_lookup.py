@@ -1,0 +1,51 @@
+"""From an env's name to what makes it: an entry in Gymnasium's registry, or a class or a function."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs import registration
+
+from greenroom_core import atari, importing
+from greenroom_core.errors import UsageError
+
+Spec = registration.EnvSpec
+Origin = Spec | Callable[..., Any]
+
+
+def look_up(name: str, folders: Sequence[str]) -> Origin:
+    where, _, what = name.rpartition(":")
+    if name.endswith(".py"):
+        raise UsageError(f"Say which class or function in {name} makes the env: {name}:NAME.")
+    atari.register(name)
+    if not where:
+        sys.path += [folder for folder in folders if folder not in sys.path]
+        return _registered(what)
+    if found := importing.find(module := importing.load_module(where, folders), what):
+        return found
+    if not what.replace(".", "_").isidentifier() or any(each.name == what for each in gym.registry.values()):
+        return _registered(what)
+    raise importing.missing(module, where, what)
+
+
+def factory_of(origin: Origin) -> Callable[..., Any] | None:
+    """None for an id that is registered only as a vector env."""
+    entry = origin.entry_point if isinstance(origin, Spec) else origin
+    return registration.load_env_creator(entry) if isinstance(entry, str) else entry
+
+
+def is_gymnasiums_own(spec: Spec) -> bool:
+    entry = spec.entry_point
+    return (entry if isinstance(entry, str) else getattr(entry, "__module__", "")).startswith("gymnasium.")
+
+
+def _registered(env_id: str) -> Spec:
+    try:
+        namespace, name, version = registration.parse_env_id(env_id)
+        if version is None and env_id not in gym.registry:
+            newest = registration.find_highest_version(namespace, name)
+            env_id = registration.get_env_id(namespace, name, newest)
+        return gym.spec(env_id)
+    except gym.error.Error as error:
+        raise UsageError(f"There is no env {env_id!r}. {error}\n{importing.FORMS}") from None
