@@ -5,7 +5,8 @@ import functools
 from dataclasses import dataclass
 from typing import Any, Self
 
-from greenroom_core.inputs import Inputs
+from greenroom_core import space_json
+from greenroom_core.inputs import Inputs, image_paths
 from greenroom_core.spaces import Spaces
 
 
@@ -37,13 +38,34 @@ class Architecture:
 
     def to_json(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)} | {
-            "spaces": self.spaces.to_json()
+            "spaces": space_json.to_json(self.spaces)
         }
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
+    def from_json(cls, data: Any) -> Self:
+        """Raises ValueError for anything that `to_json` did not write."""
+        if not (isinstance(data, dict) and data.keys() >= {"spaces", "hidden", "activation"}):
+            raise ValueError("its architecture is missing")
         known = {each.name: data[each.name] for each in dataclasses.fields(cls) if each.name in data}
         tuples = {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
         known |= tuples
-        known["spaces"] = Spaces.from_json(data["spaces"])
-        return cls(**known)
+        known["spaces"] = space_json.from_json(data["spaces"])
+        architecture = cls(**known)
+        if odd := [name for name, sound in architecture._soundness().items() if not sound]:
+            raise ValueError(f"its architecture cannot have {known.get(odd[0])!r:.80} as {odd[0]}")
+        return architecture
+
+    def _soundness(self) -> dict[str, bool]:
+        def all_of(kind: type, values: Any) -> bool:
+            return isinstance(values, tuple) and all(type(value) is kind for value in values)
+
+        possible = set(image_paths(self.spaces.observation, "cnn"))
+        return {
+            "hidden": all_of(int, self.hidden) and min(self.hidden, default=1) > 0,
+            "activation": self.activation in ("tanh", "relu"),
+            "images": all_of(str, self.images) and possible.issuperset(self.images),
+            "memory": self.memory in ("none", "gru", "lstm"),
+            "memory_size": type(self.memory_size) is int and self.memory_size >= (self.memory != "none"),
+            "module": isinstance(self.module, str),
+            "module_args": isinstance(self.module_args, str),
+        }

@@ -60,6 +60,6 @@ def unpack(data: bytes) -> tuple[dict[str, Array], dict[str, Any]]:
         header = dict(json.loads(json.loads(data[8 : 8 + size])["__metadata__"][_HEADER_KEY]))
     except safetensors.SafetensorError as error:
         raise ValueError(f"it is cut short, or not a safetensors file: {error}") from None
-    except (KeyError, TypeError):
+    except (KeyError, TypeError, AttributeError, RecursionError):
         raise ValueError("it is a safetensors file that Greenroom did not write") from None
     return tensors, header

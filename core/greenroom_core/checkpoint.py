@@ -3,18 +3,24 @@
 import dataclasses
 import json
 import os
+import sys
+import tomllib
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from greenroom_core import arrays
+from greenroom_core import arrays, limits, tensor_shapes
 from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
 from greenroom_core.errors import UsageError
+from greenroom_core.limits import mib
 
 FORMAT = 2
+
+
+T = TypeVar("T")
 
 
 class DamagedCheckpoint(UsageError):
@@ -75,26 +81,66 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
 
 def read(path: Path) -> Checkpoint:
     try:
+        if (size := path.stat().st_size) > limits.CHECKPOINT_BYTES:
+            raise ValueError(f"its {mib(size)} are over the limit of {mib(limits.CHECKPOINT_BYTES)}")
         tensors, header = arrays.unpack(path.read_bytes())
-        check_format(header.get("format"), path)
-        if header.pop("checksum", None) != _checksum(tensors, header):
+        checksum = header.pop("checksum", None)
+        if checksum != _checksum(tensors, header):
+            # A later format may have another checksum. If a known format fits it, only the number is damaged.
+            if all(checksum != _checksum(tensors, header | {"format": n + 1}) for n in range(FORMAT)):
+                check_format(header.get("format"), path)
             raise ValueError("its contents do not match its checksum")
+        check_format(header.get("format"), path)
+        return _from_header(header, tensors)
     except UsageError:
         raise
     except OSError as error:
         raise UsageError(f"Cannot read the checkpoint {path}: {error.strerror}.") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise DamagedCheckpoint(f"The checkpoint {path} is damaged ({error}).") from None
-    counters = _with_tuples(header["counters"])
-    lone_source = {"default": {key: counters[key] for key in ("env_steps", "recent_returns")}}
-    sources = counters.get("sources", lone_source)
-    counters["sources"] = {name: SourceCounters(**_with_tuples(tally)) for name, tally in sources.items()}
-    architecture = Architecture.from_json(header["architecture"])
-    return Checkpoint(architecture, tensors, Counters(**counters), header["settings"], header["eval_return"])
 
 
-def _with_tuples(table: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
+def _from_header(header: dict[str, Any], tensors: Mapping[str, Array]) -> Checkpoint:
+    architecture = Architecture.from_json(header.get("architecture"))
+    tensor_shapes.check(tensors, tensor_shapes.stored(architecture, tensors))
+    counters = _tally(Counters, table := header.get("counters"))
+    assert isinstance(table, dict)
+    lone_source = {"default": {key: table.get(key) for key in ("env_steps", "recent_returns")}}
+    settings, score, sources = (
+        header.get("settings"),
+        header.get("eval_return"),
+        table.get("sources", lone_source),
+    )
+    if not (isinstance(settings, str) and (score is None or _is_number(score)) and isinstance(sources, dict)):
+        raise ValueError("its settings, its score or its sources are malformed")
+    tomllib.loads(settings)
+    by_source = {name: _tally(SourceCounters, tally) for name, tally in sources.items()}
+    return Checkpoint(
+        architecture, tensors, dataclasses.replace(counters, sources=by_source), settings, score
+    )
+
+
+def _tally(kind: type[T], table: Any) -> T:
+    """Each number must be of the same sort as its default."""
+    if not isinstance(table, dict):
+        raise ValueError("its counters are missing")
+    found = {}
+    for name, default in vars(kind()).items():
+        value = table.get(name, default)
+        if isinstance(default, Mapping):
+            continue
+        if isinstance(default, tuple):
+            sound = isinstance(value, list | tuple) and all(map(_is_number, value))
+        else:
+            sound = _is_number(value) and (isinstance(default, float) or (type(value) is int and value >= 0))
+        if not sound:
+            raise ValueError(f"its counters cannot have {value!r:.80} as {name}")
+        found[name] = tuple(value) if isinstance(value, list) else value
+    return kind(**found)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
 
 
 def check_format(found: object, path: Path) -> None:

@@ -16,6 +16,8 @@ def decode(form: dict[str, Any], dtype: str | None = None, shape: tuple[int, ...
         raise ValueError(f"its dtype must be one of {', '.join(sorted(DTYPES))}")
     if not (isinstance(sizes, list | tuple) and all(type(size) is int and size >= 0 for size in sizes)):
         raise ValueError("its shape must be a list of sizes")
+    if len(sizes) > 32 or max(sizes, default=0) >= 2**63:
+        raise ValueError("its shape is larger than any array's")
     try:
         data = binascii.a2b_base64(form["base64"])
     except (KeyError, TypeError, ValueError):

@@ -100,6 +100,7 @@ class Ready:
     leased: bool = False
     sources: tuple[SourceFile, ...] = ()
     time_limit: int = 0
+    worlds: int = 0
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ class Fragment:
 
     @property
     def steps(self) -> int:
-        return len(self.rewards)
+        return self.rewards.size
 
     def final_rows(self) -> Array:
         """The row that each of `final_observations` follows."""

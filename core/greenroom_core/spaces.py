@@ -1,6 +1,8 @@
 """Observation and action spaces as plain data, so that the learner needs no Gymnasium.
 
-`shape` and `dtype` are those of a member as it is stored. `packing` says how a nested one is.
+`shape` and `dtype` are those of a member as it is stored. `packing` says how a nested one is. `size` is how
+many numbers a network takes or gives for one: a Box's values, and each choice of a whole number. No space
+can be made that is over the limits, wherever it is read from.
 """
 
 import functools
@@ -10,7 +12,21 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from greenroom_core import limits
 from greenroom_core.arrays import DTYPES, Array
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) > limits.SPACE_AXES:
+        raise ValueError(f"a shape of {len(shape)} axes is over the limit of {limits.SPACE_AXES}")
+    if min(shape, default=1) < 1:
+        raise ValueError(f"the shape {list(shape)} is empty")
+    _check_size(math.prod(shape), f"the shape {list(shape)}")
+
+
+def _check_size(size: float, what: str) -> None:
+    if size > limits.SPACE_VALUES:
+        raise ValueError(f"{what} is over the limit of {limits.SPACE_VALUES:,} values in a space")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +40,11 @@ class Box:
     def __post_init__(self) -> None:
         if self.low.dtype.name not in DTYPES or self.high.dtype != self.low.dtype:
             raise ValueError(f"a Box cannot have the dtype {self.high.dtype}")
-        if not {self.low.shape, self.high.shape} <= {(), self.shape} or self.size == 0:
-            raise ValueError(f"a Box of shape {self.shape} is empty, or has bounds of another shape")
+        check_shape(self.shape)
+        if not {self.low.shape, self.high.shape} <= {(), self.shape}:
+            raise ValueError(f"a Box of shape {self.shape} has bounds of another shape")
+        if not np.all(self.low <= self.high):
+            raise ValueError("a Box cannot have a low that is above its high, or NaN as a bound")
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -53,6 +72,13 @@ class Discrete:
     def __post_init__(self) -> None:
         if self.n < 1:
             raise ValueError("a Discrete space needs at least one member")
+        _check_size(self.n, str(self))
+        if not -(2**63) <= self.start <= 2**63 - self.n:
+            raise ValueError(f"the members of {self} do not fit int64")
+
+    @property
+    def size(self) -> int:
+        return self.n
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -87,6 +113,14 @@ class MultiDiscrete:
         alike = (self.nvec.shape, self.nvec.dtype) == (self.start.shape, self.start.dtype)
         if not (alike and self.nvec.dtype.kind in "iu" and self.nvec.size and self.nvec.min() >= 1):
             raise ValueError("a MultiDiscrete space needs positive whole numbers, and a start for each")
+        check_shape(self.shape)
+        _check_size(self.nvec.sum(dtype=float), "a MultiDiscrete space")
+        if (self.start > np.iinfo(self.dtype).max - (self.nvec - 1)).any():
+            raise ValueError(f"the members of a MultiDiscrete space do not fit its {self.dtype}")
+
+    @property
+    def size(self) -> int:
+        return int(self.nvec.sum())
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -116,8 +150,12 @@ class MultiBinary:
     start = 0
 
     def __post_init__(self) -> None:
-        if math.prod(self.shape) == 0:
-            raise ValueError("a MultiBinary space cannot be empty")
+        check_shape(self.shape)
+        _check_size(self.size, str(self))
+
+    @property
+    def size(self) -> int:
+        return 2 * math.prod(self.shape)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -149,6 +187,17 @@ class Nested:
     def __post_init__(self) -> None:
         if not self.parts:
             raise ValueError("a Dict or Tuple cannot be empty")
+        if self.depth > limits.SPACE_NESTING:
+            raise ValueError(f"it is nested beyond the limit of {limits.SPACE_NESTING} levels")
+        _check_size(self.size, "a Dict or Tuple")
+
+    @functools.cached_property
+    def depth(self) -> int:
+        return 1 + max((part.depth for part in self.parts if isinstance(part, Nested)), default=0)
+
+    @functools.cached_property
+    def size(self) -> int:
+        return sum(part.size for part in self.parts)
 
     def items(self) -> list[tuple[Any, "Space"]]:
         return list(enumerate(self.parts))
@@ -188,6 +237,8 @@ class DictSpace(Nested):
         super().__post_init__()
         if list(self.keys) != sorted(set(self.keys)) or len(self.keys) != len(self.parts):
             raise ValueError("a Dict needs a key for each part, in sorted order")
+        if any(key.encode(errors="replace").decode() != key for key in self.keys):
+            raise ValueError("a Dict's keys must be valid Unicode")
 
     @classmethod
     def of(cls, parts: dict[str, "Space"]) -> Self:
@@ -218,6 +269,12 @@ class Spaces:
     observation: Space
     action: Space
 
+    def __post_init__(self) -> None:
+        # A policy pads each whole number's choices to the most that any has.
+        wholes = [leaf for _, leaf in leaves(self.action) if not isinstance(leaf, Box)]
+        padded = sum(math.prod(leaf.shape) for leaf in wholes) * max(map(_most_choices, wholes), default=0)
+        _check_size(padded, "the action's count of whole numbers, times the most choices of one,")
+
     def difference(self, expected: "Spaces") -> str | None:
         """Why a policy for `expected` cannot run here, or None if it can.
 
@@ -229,12 +286,17 @@ class Spaces:
             return f"its actions are {self.action}, but the run's are {expected.action}"
         return None
 
-    def to_json(self) -> dict[str, Any]:
-        return {"observation": _to_json(self.observation), "action": _to_json(self.action)}
-
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
-        return cls(_from_json(data["observation"]), _from_json(data["action"]))
+    def from_json(cls, data: dict[str, Any]) -> "Spaces":
+        from greenroom_core import space_json
+
+        return space_json.from_json(data)
+
+
+def _most_choices(space: Plain) -> int:
+    if isinstance(space, MultiDiscrete):
+        return int(space.nvec.max())
+    return space.n if isinstance(space, Discrete) else 2
 
 
 def _same(a: Space, b: Space, *, bounds: bool) -> bool:
@@ -243,46 +305,10 @@ def _same(a: Space, b: Space, *, bounds: bool) -> bool:
             _same(ours.space, theirs.space, bounds=bounds)
             for ours, theirs in zip(a.leaves, b.leaves, strict=True)
         )
+    if isinstance(a, MultiDiscrete) and isinstance(b, MultiDiscrete):
+        return a.dtype == b.dtype and np.array_equal(a.nvec, b.nvec) and np.array_equal(a.start, b.start)
     if not (isinstance(a, Box) and isinstance(b, Box)):
-        return _to_json(a) == _to_json(b)
+        return a == b
     if (a.shape, a.dtype) != (b.shape, b.dtype):
         return False
     return not bounds or bool(np.all(a.low == b.low) and np.all(a.high == b.high))
-
-
-def _to_json(space: Space) -> dict[str, Any]:
-    if isinstance(space, Discrete):
-        return {"type": "discrete", "n": space.n, "start": space.start}
-    if isinstance(space, MultiDiscrete):
-        numbers = {"nvec": space.nvec.tolist(), "start": space.start.tolist()}
-        return {"type": "multi_discrete", **numbers, "dtype": space.dtype.name}
-    if isinstance(space, MultiBinary):
-        return {"type": "multi_binary", "shape": list(space.shape)}
-    if isinstance(space, TupleSpace):
-        return {"type": "tuple", "spaces": [_to_json(part) for part in space.parts]}
-    if isinstance(space, DictSpace):
-        return {"type": "dict", "spaces": {key: _to_json(part) for key, part in space.items()}}
-    low, high = (np.where(np.isinf(b), np.array(None), b).tolist() for b in (space.low, space.high))
-    return {"type": "box", "shape": list(space.shape), "dtype": space.dtype.name, "low": low, "high": high}
-
-
-def _from_json(data: dict[str, Any]) -> Space:
-    match data["type"]:
-        case "discrete":
-            return Discrete(data["n"], data["start"])
-        case "multi_discrete":
-            return MultiDiscrete(
-                np.array(data["nvec"], data["dtype"]), np.array(data["start"], data["dtype"])
-            )
-        case "multi_binary":
-            return MultiBinary(tuple(data["shape"]))
-        case "tuple":
-            return TupleSpace(tuple(map(_from_json, data["spaces"])))
-        case "dict":
-            return DictSpace.of({key: _from_json(part) for key, part in data["spaces"].items()})
-
-    def bound(values: Any, unbounded: float) -> Array:
-        cells = np.array(values, dtype=object)
-        return np.where(np.equal(cells, np.array(None)), unbounded, cells).astype(data["dtype"])
-
-    return Box(tuple(data["shape"]), bound(data["low"], -np.inf), bound(data["high"], np.inf))

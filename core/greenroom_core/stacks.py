@@ -1,22 +1,22 @@
 """Stacked frames on the wire. Where a stack is the last one moved on a frame, only the new one is sent."""
 
 import dataclasses
+import math
 
 import numpy as np
 
+from greenroom_core import limits
 from greenroom_core.errors import ProtocolError
 from greenroom_core.messages import Fragment
 from greenroom_core.spaces import Space
 
 _LEAST_FRAME_BYTES = 256
-_DEEPEST = 64
-_MOST_BYTES = 2**30  # Of a fragment once it is whole again.
 
 
 def shrink(fragment: Fragment) -> Fragment:
     """Finds the repeats by their bytes, so it is exact for any env, whoever stacked its frames."""
     seen = fragment.observations
-    if seen.ndim < 3 or not 2 <= seen.shape[1] <= _DEEPEST or seen.nbytes > _MOST_BYTES:
+    if seen.ndim < 3 or not 2 <= seen.shape[1] <= limits.STACK_FRAMES or seen.nbytes > limits.FRAGMENT_BYTES:
         return fragment
     rows, depth = seen.shape[:2]
     if rows < 2 or seen[0, 0].nbytes < _LEAST_FRAME_BYTES:
@@ -39,11 +39,19 @@ def restore(fragment: Fragment, space: Space) -> Fragment:
         return fragment
     if not space.shape or shifted.dtype != bool or shifted.ndim != 1 or not len(shifted) or shifted[0]:
         raise ProtocolError("Fragment.shifted is malformed, or the observations are no stacks")
-    depth = space.shape[0]
-    ends = np.cumsum(np.where(shifted, 1, depth))
-    if (frames.dtype, frames.shape) != (space.dtype, (ends[-1], *space.shape[1:])):
+    rows, depth = len(shifted), space.shape[0]
+    if depth > limits.STACK_FRAMES:
+        raise ProtocolError(
+            f"Fragment.shifted is for stacks within the limit of {limits.STACK_FRAMES} frames"
+        )
+    if (size := rows * math.prod(space.shape) * space.dtype.itemsize) > limits.FRAGMENT_BYTES:
+        raise ProtocolError(
+            f"a Fragment's whole stacks would take {limits.mib(size)}, which is over the limit of "
+            f"{limits.mib(limits.FRAGMENT_BYTES)}"
+        )
+    sent = rows * depth - np.count_nonzero(shifted) * (depth - 1)
+    if (frames.dtype, frames.shape, fragment.steps) != (space.dtype, (sent, *space.shape[1:]), rows):
         raise ProtocolError("Fragment.observations are not the frames that Fragment.shifted calls for")
-    if depth > _DEEPEST or len(shifted) * depth * frames[:1].nbytes > _MOST_BYTES:
-        raise ProtocolError("a Fragment's stacks would be too large")
+    ends = np.cumsum(np.where(shifted, 1, depth))
     whole = frames.take(ends[:, None] + np.arange(-depth, 0), 0)
     return dataclasses.replace(fragment, observations=whole, shifted=None)

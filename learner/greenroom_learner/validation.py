@@ -1,25 +1,60 @@
-"""Checks a fragment before it can reach the weights or their statistics."""
+"""Checks what a worker sends before it can reach the weights, their statistics or the records."""
 
 import functools
 from typing import Any
 
 import numpy as np
 
-from greenroom_core import packing
+from greenroom_core import limits, packing
 from greenroom_core.arrays import Array
 from greenroom_core.errors import ProtocolError
-from greenroom_core.messages import Fragment
+from greenroom_core.messages import Fragment, Report, Score, SimulatorState
 from greenroom_core.sampling import ActionLayout
 from greenroom_core.spaces import Discrete, Space, Spaces, leaves
+from greenroom_core.timers import Timer
 from greenroom_learner import fragment_rows
 
 # Far above any real value, and low enough that a square of a sum of them fits float32.
 LARGEST = 1e15
+_MOST_REPORTED = 100  # Timers, and simulators.
 
 
 @functools.lru_cache(1)
 def _layout(spaces: Spaces) -> ActionLayout:
     return ActionLayout(spaces.action)
+
+
+def check_envs(envs: int, least: int = 0) -> None:
+    if not least <= envs <= limits.ENVS:
+        raise ProtocolError(f"a worker has from 1 env to the limit of {limits.ENVS:,}, and not {envs:,}")
+
+
+def check_score(score: Score, episodes: int) -> None:
+    returns, lengths = score.returns, score.lengths
+    if (returns.dtype.kind, lengths.dtype.kind) != ("f", "i") or not returns.shape == lengths.shape == (
+        episodes,
+    ):
+        raise ProtocolError(f"a Score needs {episodes} returns as floats, and as many lengths as integers")
+    if not (0 <= score.seconds < 1e9 and score.capped <= episodes and _is_tally(score.infos)):
+        raise ProtocolError("a Score's seconds, capped or infos are out of range")
+
+
+def believable(report: Report) -> Report:
+    """A report only informs, so what is odd in one is left out, and costs its sender nothing."""
+
+    def within(value: float, most: float) -> float:
+        return value if 0 <= value <= most else 0.0
+
+    timers = tuple(
+        Timer(each.name, round(each.seconds, 9), each.count)  # Shares of far less time would overflow.
+        for each in report.timers[:_MOST_REPORTED]
+        if len(each.name) < 100 and 0 <= each.seconds < 1e12
+    )
+    simulators = tuple(
+        SimulatorState(each.handle[:300], each.instances, each.trouble[:2000], within(each.busy, 1))
+        for each in report.simulators[:_MOST_REPORTED]
+    )
+    return Report(timers, simulators, within(report.cpu_seconds, 1e12))
 
 
 def check_form(
@@ -57,6 +92,12 @@ def check_form(
     column("episode_returns", np.float64, episodes)
     column("episode_lengths", np.int64, episodes)
     require(0 <= fragment.seconds < 1e9, "seconds is not a duration")
+    require(_is_tally(fragment.infos), "infos is not a row of sums and a row of counts")
+    if episodes > rows + limits.MESSAGE_ENTRIES:  # In real time, some end in steps that are not sent.
+        raise ProtocolError(
+            f"a Fragment's episodes pass its rows by over the limit of {limits.MESSAGE_ENTRIES:,}"
+        )
+    check_envs(fragment.envs)
 
     seen, action = spaces.observation, _layout(spaces)
     for name, count in (("observations", rows), ("final_observations", len(fragment.final_rows()))):
@@ -108,6 +149,10 @@ def drop_bad_numbers(fragment: Fragment, space: Space) -> tuple[Fragment, str | 
     if found or not sound_episodes.all():
         fragment = fragment_rows.select(fragment, ~spoiled[run], sound_episodes)
     return fragment, found
+
+
+def _is_tally(infos: Array | None) -> bool:
+    return infos is None or (infos.dtype == np.float64 and infos.ndim == 2 and len(infos) == 2)
 
 
 def _within(values: Array, low: float, high: float) -> bool:

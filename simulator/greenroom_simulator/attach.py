@@ -8,11 +8,10 @@ import logging
 import socket
 from typing import Any, Protocol
 
+from greenroom_core import descriptors, limits
 from greenroom_core.sim_messages import Description
-from greenroom_simulator import lines
-
-HELLO_SECONDS = 30.0
-LINE_BYTES = 64 * 2**20
+from greenroom_simulator import hello, lines
+from greenroom_simulator.fields import BadLine
 
 log = logging.getLogger("greenroom")
 
@@ -34,7 +33,7 @@ class Attachment:
         self.ending = self.ending or cause
         with contextlib.suppress(OSError, RuntimeError):
             self._writer.write_eof()
-        asyncio.get_running_loop().call_later(1.0, self._writer.close)
+        asyncio.get_running_loop().call_later(1.0, self._writer.transport.abort)
 
 
 class Owner(Protocol):
@@ -48,12 +47,25 @@ class Owner(Protocol):
 
 
 async def listen(listener: socket.socket, token: str, owner: Owner) -> asyncio.Server:
-    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        _keep_alive(writer.get_extra_info("socket"))
-        with contextlib.suppress(asyncio.CancelledError), contextlib.closing(writer):
-            await _converse(reader, Attachment(writer), token, owner)
+    most, present = descriptors.room_for(limits.CONNECTIONS), 0
 
-    return await asyncio.start_server(serve, sock=listener, limit=LINE_BYTES)
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        nonlocal present
+        attachment, present = Attachment(writer), present + 1
+        try:
+            with contextlib.suppress(asyncio.CancelledError, OSError), contextlib.closing(writer):
+                _keep_alive(writer.get_extra_info("socket"))
+                if present > most:
+                    full = f"the host is at its limit of {most:,} connections"
+                    attachment.end({"error": full}, full)
+                else:
+                    await _converse(reader, attachment, token, owner)
+                while await reader.read(2**16):
+                    pass
+        finally:
+            present -= 1
+
+    return await asyncio.start_server(serve, sock=listener, limit=limits.LINE_BYTES)
 
 
 async def _converse(reader: asyncio.StreamReader, attachment: Attachment, token: str, owner: Owner) -> None:
@@ -67,37 +79,34 @@ async def _converse(reader: asyncio.StreamReader, attachment: Attachment, token:
             try:
                 line = await reader.readuntil()
             except asyncio.LimitOverrunError:
-                raise lines.BadLine(f"it is longer than the limit of {LINE_BYTES >> 20} MiB") from None
+                raise BadLine(f"it is longer than the limit of {limits.mib(limits.LINE_BYTES)}") from None
         return lines.parse(line)
 
     try:
         try:
-            hello = await asyncio.wait_for(next_message(), HELLO_SECONDS)
+            first = await asyncio.wait_for(next_message(), limits.HELLO_SECONDS)
         except TimeoutError:
-            raise lines.BadLine(
-                f"no hello came in {HELLO_SECONDS:g} s. End each line with \\n, and flush it"
+            raise BadLine(
+                f"no hello came in {limits.HELLO_SECONDS:g} s. End each line with \\n, and flush it"
             ) from None
         if token and not hmac.compare_digest(
-            str(hello.get("token")).encode(errors="replace"), token.encode()
+            str(first.get("token")).encode(errors="replace"), token.encode()
         ):
-            what = "wrong" if hello.get("token") else "missing"
-            raise lines.BadLine(
+            what = "wrong" if first.get("token") else "missing"
+            raise BadLine(
                 f"token: it is {what}. Send the host's GREENROOM_SIM_TOKEN, or else its GREENROOM_TOKEN"
             )
-        owner.attached(attachment, lines.hello(hello))
+        owner.attached(attachment, hello.read(first))
         while attachment.ending is None:
             owner.answered(attachment, await next_message())
     except lines.SimulatorError as error:
         attachment.end({"error": "the simulator reported an error"}, f"it failed:\n{error}")
-    except (lines.BadLine, RecursionError) as error:
+    except (BadLine, RecursionError) as error:
         attachment.end({"error": f"line {number}: {error}"}, f"line {number}: {error}")
     except (asyncio.IncompleteReadError, OSError):
         pass
     finally:
         owner.detached(attachment, attachment.ending or "it closed the connection")
-    with contextlib.suppress(OSError):
-        while await reader.read(2**16):
-            pass
 
 
 def _keep_alive(connection: Any) -> None:

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from greenroom_core import packing
+from greenroom_core import limits, packing
 from greenroom_core import sim_messages as m
 from greenroom_core.errors import ProtocolError
 from greenroom_core.inquiry import Inquiry, Status
@@ -15,6 +15,7 @@ from greenroom_core.settings.sections import SimulatorSettings, TimeoutSettings
 from greenroom_core.wire.server import Peer
 from greenroom_simulator import lines
 from greenroom_simulator.attach import Attachment
+from greenroom_simulator.fields import BadLine
 from greenroom_simulator.keepers import Keepers
 from greenroom_simulator.leases import Lease, Leases
 from greenroom_simulator.usage import Usage
@@ -56,7 +57,7 @@ class Host:
     def received(self, peer: Peer, message: Any) -> None:
         now = time.monotonic()
         if isinstance(message, Inquiry):
-            return peer.send(Status(json.dumps(self.status(now))))
+            return peer.send(Status(json.dumps(self.status(now))), newest_only=True)
         if isinstance(message, m.Release):
             self._leases.release(peer, now)
             if isinstance(self._calls.get(peer), m.Reset):
@@ -174,11 +175,11 @@ class Host:
     def attached(self, attachment: Attachment, description: m.Description) -> None:
         first = self._description or description
         if difference := description.spaces.difference(first.spaces):
-            raise lines.BadLine(
+            raise BadLine(
                 f"it differs from the host's first simulator: {difference.replace('the run', 'that one')}"
             )
         if (description.agents, description.render_mode) != (first.agents, first.render_mode):
-            raise lines.BadLine(
+            raise BadLine(
                 f"agents and render_mode must be {json.dumps([first.agents, first.render_mode or None])}, as "
                 "in the host's first simulator. Restart the host to change them"
             )
@@ -202,7 +203,7 @@ class Host:
         if (instance := self._instances.get(attachment)) is None:
             return  # It has been told to go.
         if not (instance.call and instance.lease and self._description):
-            raise lines.BadLine("it came before the reply to the line before. Send one line, then read one")
+            raise BadLine("it came before the reply to the line before. Send one line, then read one")
         if message.get("done") and "terminated" not in message and not self._warned_of_done:
             self._warned_of_done = True
             log.warning(
@@ -321,6 +322,8 @@ class Host:
 
 
 def _check(request: m.Reset) -> None:
+    if len(request.options) > limits.LINE_BYTES:
+        raise ProtocolError(f"Reset.options is over the limit of {limits.mib(limits.LINE_BYTES)}")
     try:
         options = json.loads(request.options or "{}")
     except (ValueError, RecursionError):
@@ -329,6 +332,8 @@ def _check(request: m.Reset) -> None:
         raise ProtocolError(
             "a Reset needs a seed below 2^31, a share from 0 to 1, and a JSON object as options"
         )
+    if limits.too_deep(options, request.options):
+        raise ProtocolError(f"Reset.options is nested beyond the limit of {limits.JSON_NESTING} levels")
 
 
 def _within_limits(state: lines.State, instance: _Instance, description: m.Description) -> lines.State:

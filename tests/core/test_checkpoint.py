@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import untrained
 from greenroom_core import arrays, checkpoint
 from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint, Counters, DamagedCheckpoint
@@ -14,10 +15,10 @@ from makers import SPACES
 
 
 def state(steps):
-    tensors = {"w": np.arange(6.0).reshape(2, 3).T, "count": np.array(steps)}
-    return Checkpoint(
-        Architecture(SPACES, (2,), "tanh"), tensors, Counters(steps, recent_returns=(0.1,)), "a = 1"
-    )
+    design = Architecture(SPACES, (2,), "tanh")
+    tensors = untrained.tensors(design, np.random.default_rng(0))
+    tensors |= {"w": np.arange(6.0).reshape(2, 3).T, "count": np.array(steps)}
+    return Checkpoint(design, tensors, Counters(steps, recent_returns=(0.1,)), "a = 1")
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def test_any_cut_or_flipped_bit_is_noticed_or_harmless(folder, data):
     (folder.path / "copy").write_bytes(damaged[:place] if data.draw(st.booleans()) else damaged)
     try:
         read = checkpoint.read(folder.path / "copy")
-    except UsageError:
+    except DamagedCheckpoint:
         return
     assert read.counters == state(100).counters
     assert read.tensors["w"].tolist() == state(100).tensors["w"].tolist()
@@ -78,6 +79,12 @@ def test_a_later_format_asks_for_an_upgrade(folder):
     folder.step_file(400).write_bytes(arrays.pack({"w": np.zeros(1)}, {"format": 99}))
     with pytest.raises(UsageError, match=r"format 99.*Upgrade"):
         folder.load("last")
+
+
+def test_a_flipped_bit_in_the_format_is_damage_and_no_reason_to_upgrade(folder):
+    whole = folder.step_file(300).read_bytes()
+    folder.step_file(300).write_bytes(whole.replace(rb"format\": 2", rb"format\": 3"))
+    assert folder.load("last").path == folder.step_file(100)
 
 
 def test_a_failed_write_leaves_the_old_file(folder):

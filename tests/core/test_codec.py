@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from greenroom_core import messages as m
-from greenroom_core import sim_messages
+from greenroom_core import sim_messages, space_json
 from greenroom_core.arrays import DTYPES, Array
 from greenroom_core.errors import ProtocolError
 from greenroom_core.spaces import Box, DictSpace, Discrete, MultiBinary, Space, Spaces, TupleSpace
@@ -28,12 +28,13 @@ def boxes(draw):
     shape, dtype = draw(hnp.array_shapes(min_dims=0, max_dims=2, max_side=3)), draw(dtypes)
     finite = {"allow_nan": False} if dtype.startswith("float") else None
     bounds = hnp.arrays(dtype, st.sampled_from([(), shape]), elements=finite)
-    return Box(shape, draw(bounds), draw(bounds))
+    one, other = draw(bounds), draw(bounds)
+    return Box(shape, np.asarray(np.minimum(one, other)), np.asarray(np.maximum(one, other)))
 
 
 spaces = st.recursive(
     boxes()
-    | st.builds(Discrete, st.integers(1, 2**40), st.integers(-(2**40), 2**40))
+    | st.builds(Discrete, st.integers(1, 2**16), st.integers(-(2**40), 2**40))
     | st.sampled_from([GRID, MultiBinary((2, 3))]),
     lambda parts: (
         st.lists(parts, min_size=1, max_size=3).map(lambda each: TupleSpace(tuple(each)))
@@ -129,4 +130,6 @@ def test_spaces_survive_json(space):
             np.asarray(np.minimum(space.low, largest)),
             np.asarray(np.maximum(space.high, -largest)),
         )
-    assert plain(Spaces.from_json(Spaces(space, space).to_json())) == plain(Spaces(space, space))
+    assert plain(space_json.from_json(space_json.to_json(Spaces(space, space)))) == plain(
+        Spaces(space, space)
+    )

@@ -8,14 +8,14 @@ from gymnasium.vector.utils import batch_space
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenroom_core import contract, packing
+from greenroom_core import contract, packing, space_json
 from greenroom_core.errors import BrokenContract
 from greenroom_core.gym_spaces import from_gym, to_gym
 from greenroom_core.inputs import Image, Inputs, image_paths
 from greenroom_core.masks import Masks
 from greenroom_core.sampling import at_random
 from greenroom_core.spaces import Discrete, Spaces, counts
-from greenroom_simulator import bridge, lines
+from greenroom_simulator import bridge, hello, lines
 from makers import GRID, MIXED, bans, box, image, seeds
 
 S = gym.spaces
@@ -49,7 +49,10 @@ gym_spaces = st.recursive(
 def test_a_member_survives_packing_alone_in_a_batch_and_as_a_line(theirs, seed):
     space = from_gym(theirs, "space")
     assert to_gym(space) == theirs
-    assert Spaces.from_json(Spaces(space, space).to_json()).difference(Spaces(space, space)) is None
+    assert (
+        space_json.from_json(space_json.to_json(Spaces(space, space))).difference(Spaces(space, space))
+        is None
+    )
     for each, rows in ((theirs, ()), (batch_space(theirs, 3), (3,))):
         each.seed(seed)
         member = each.sample()
@@ -61,7 +64,7 @@ def test_a_member_survives_packing_alone_in_a_batch_and_as_a_line(theirs, seed):
         return lines.parse(json.dumps(message, default=bridge._jsonable).encode())
 
     form, member = bridge._space(theirs), theirs.sample()
-    described = lines.hello(line({"protocol": 1, "observation_space": form, "action_space": form}))
+    described = hello.read(line({"protocol": 1, "observation_space": form, "action_space": form}))
     assert described.spaces.difference(Spaces(space, space)) is None
     (packed,) = lines.state(line({"obs": member}), described, set()).observations
     action = bridge._action(line({"action": lines.action(space, np.asarray(packed))})["action"], theirs)

@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom_simulator import lines
+from greenroom_simulator.fields import BadLine
+from greenroom_simulator.hello import read as read_hello
 
 HELLO = {
     "protocol": 1,
@@ -20,11 +22,11 @@ PIXELS = [[0, 1, 2], [3, 4, 255]]
 
 
 def state(message, hello=HELLO, known=("", "7")):
-    return lines.state(lines.parse(json.dumps(message).encode()), lines.hello(hello), set(known))
+    return lines.state(lines.parse(json.dumps(message).encode()), read_hello(hello), set(known))
 
 
 def test_missing_bounds_are_as_wide_as_the_dtype():
-    spaces = lines.hello(HELLO).spaces
+    spaces = read_hello(HELLO).spaces
     assert str(spaces.observation) == "Box(0, 255, (2, 3), uint8)"
     assert str(spaces.action) == "Box([-1, -inf], 1, (2,), float32)"
 
@@ -66,9 +68,9 @@ def test_a_new_agent_owes_no_reward_and_its_end_is_not_the_worlds():
     ],
 )
 def test_a_wrong_field_is_named(message, complaint):
-    with pytest.raises(lines.BadLine, match=re.escape(complaint)):
+    with pytest.raises(BadLine, match=re.escape(complaint)):
         state(message)
-    with pytest.raises(lines.BadLine, match=r"^agents\.7\."):
+    with pytest.raises(BadLine, match=r"^agents\.7\."):
         state({"agents": {"7": message}}, WORLD)
 
 
@@ -95,12 +97,12 @@ def test_a_wrong_field_is_named(message, complaint):
     ],
 )
 def test_a_wrong_hello_is_named(change, complaint):
-    with pytest.raises(lines.BadLine, match=re.escape(complaint)):
-        lines.hello(HELLO | change)
+    with pytest.raises(BadLine, match=re.escape(complaint)):
+        read_hello(HELLO | change)
 
 
 def test_what_printf_makes_of_a_nan_is_pointed_at():
-    with pytest.raises(lines.BadLine, match=r"column 13, near `.*-nan"):
+    with pytest.raises(BadLine, match=r"column 13, near `.*-nan"):
         lines.parse(b'{"obs": [1, -nan]}\r\n')
 
 
@@ -125,8 +127,8 @@ JSON = st.recursive(
     JSON,
 )
 def test_any_json_gives_a_value_or_a_named_error(table, kind, value):
-    with contextlib.suppress(lines.BadLine):
-        assert lines.hello(
+    with contextlib.suppress(BadLine):
+        assert read_hello(
             HELLO
             | {
                 "action_space": {"shape": [2], "n": 2, "nvec": value, "spaces": value}
@@ -135,5 +137,5 @@ def test_any_json_gives_a_value_or_a_named_error(table, kind, value):
             }
         ).spaces.action.dtype
     for message, hello in (({"obs": value} | table, HELLO), ({"agents": {"7": table}, "info": value}, WORLD)):
-        with contextlib.suppress(lines.BadLine):
+        with contextlib.suppress(BadLine):
             assert state(message, hello).observations.shape == (1, 2, 3)

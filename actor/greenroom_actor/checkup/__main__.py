@@ -13,6 +13,7 @@ from greenroom_actor.checkup.exercise import Exercise, check_seed
 from greenroom_actor.checkup.patient import Patient
 from greenroom_actor.checkup.sampler import Sampler
 from greenroom_actor.checkup.tap import timing
+from greenroom_core import space_json
 from greenroom_core.address import is_handle, read_simulator_token
 from greenroom_core.envs import EnvMaker
 from greenroom_core.handle import Handle, simulators_in_use
@@ -85,7 +86,7 @@ class Checkup:
             chart.build_seconds = time.perf_counter() - started
             chart.first_bytes = max(0, footprint.memory() - imported)
         spaces = first.pool.spaces
-        chart.kind, chart.spaces = first.kind, json.dumps(spaces.to_json())
+        chart.kind, chart.spaces = first.kind, json.dumps(space_json.to_json(spaces))
         return first
 
     def _play(self, first: Patient) -> None:

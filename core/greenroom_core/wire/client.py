@@ -10,11 +10,12 @@ from typing import Any
 
 import grpc
 
+from greenroom_core import limits
 from greenroom_core.address import Address
 from greenroom_core.errors import GreenroomError, ProtocolError, Refused
 from greenroom_core.inquiry import Inquiry, Status
 from greenroom_core.wire import greeting, tls
-from greenroom_core.wire.services import MAX_MESSAGE_BYTES, Service
+from greenroom_core.wire.services import Service
 
 _SILENT = "it does not answer (timed out)"
 _FINAL = {
@@ -40,7 +41,7 @@ class Link:
         method: Any = self._channel.stream_stream(f"/{service.name}/{service.method}")
         self._call = method(iter(self._outbox.get, None))
         self._call.add_done_callback(lambda _: self._ended.set())
-        limit = threading.Timer(greeting.SECONDS, self._call.cancel)
+        limit = threading.Timer(limits.GREETING_SECONDS, self._call.cancel)
         limit.daemon = True
         limit.start()
         try:
@@ -64,10 +65,10 @@ class Link:
     def send(self, message: object) -> None:
         """Never blocks, and never fails for a broken stream: `receive` reports that."""
         data = self._service.to_server.encode(message)
-        if len(data) > MAX_MESSAGE_BYTES:
+        if len(data) > limits.MESSAGE_BYTES:
             raise Refused(
-                f"A message of {len(data) >> 20} MiB is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB. "
-                "Use fewer envs per actor, or smaller observations."
+                f"A message of {limits.mib(len(data))} is over the limit of "
+                f"{limits.mib(limits.MESSAGE_BYTES)}. Use fewer envs per actor, or smaller observations."
             )
         self._outbox.put(data)
 
@@ -86,6 +87,8 @@ class Link:
                 raise Refused(f"Refused by {self._server}: {error.details()}") from None
             if error.code() is grpc.StatusCode.UNIMPLEMENTED:
                 raise Refused(f"There is a gRPC server, but it is not {self._server}.") from None
+            if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:
+                raise self._exhausted(error.details() or "") from None
             raise self._explain(error.details() or "") from None
         raise Disconnected("it closed the connection")
 
@@ -106,6 +109,14 @@ class Link:
         self._outbox.put(None)
         self._ended.wait(wait)
         self._channel.close()
+
+    def _exhausted(self, details: str) -> GreenroomError:
+        if "larger than max" in details:  # The next try would get the same message.
+            return Refused(
+                f"A message to or from {self._server} is over the limit: {details}. Use a smaller network, "
+                "or smaller observations."
+            )
+        return Disconnected(details)
 
     def _explain(self, details: str) -> GreenroomError:
         """From gRPC's own words for a connection that failed."""
@@ -131,7 +142,7 @@ class Link:
             return Disconnected(_SILENT)
         if "failed to connect" in lowered:
             return Disconnected(
-                f"it hangs up at once: it is starting or stopping, or {variable} is set only there"
+                f"it hangs up at once: it is starting, stopping or full, or {variable} is set only there"
             )
         return Disconnected("the connection was lost")
 
@@ -148,9 +159,12 @@ def inquire(service: Service, address: Address, token: str) -> dict[str, Any]:
             replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
             link.listen(replies.put)
             link.send(Inquiry())
-            if not isinstance(reply := replies.get(timeout=greeting.SECONDS), Status):
+            if isinstance(reply := replies.get(timeout=limits.GREETING_SECONDS), GreenroomError):
                 raise reply
-            return dict(json.loads(reply.json))
+            with contextlib.suppress(ValueError, RecursionError):
+                if isinstance(reply, Status) and isinstance(status := json.loads(reply.json), dict):
+                    return status
+            raise GreenroomError(f"The {service.title} at {address} gives a malformed status.")
     except Disconnected as cause:
         raise GreenroomError(f"Cannot reach the {service.title} at {address}: {cause}.") from None
     except queue.Empty:

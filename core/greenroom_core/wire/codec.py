@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError, Message
 
+from greenroom_core import limits
 from greenroom_core.arrays import LITTLE_ENDIAN, Array, dtype_name
 from greenroom_core.errors import ProtocolError
+from greenroom_core.wire import entries
 
 _SCALARS = (int, float, str, bytes)
 
@@ -32,6 +34,10 @@ class Codec:
     def decode(self, data: bytes) -> Any:
         """Returns None for a kind of message that only a later release knows."""
         try:
+            if entries.exceed(data, self._envelope.DESCRIPTOR, limits.MESSAGE_ENTRIES):
+                raise ValueError(
+                    f"it is over the limit of {limits.MESSAGE_ENTRIES:,} fields and list entries"
+                )
             return _read_choice(self._kinds, self._envelope.FromString(data))
         except (DecodeError, ValueError) as error:
             raise ProtocolError(f"a malformed message: {error}") from None
@@ -71,7 +77,13 @@ def _write(value: Any, target: Any) -> None:
         for name in _field_names(value.__class__):
             part = getattr(value, name)
             if isinstance(part, _SCALARS):
-                setattr(target, name, part)
+                try:
+                    setattr(target, name, part)
+                except ValueError:
+                    if not isinstance(part, str):
+                        raise
+                    # A file's name or a simulator's words can hold a lone surrogate, which UTF-8 cannot.
+                    setattr(target, name, part.encode(errors="backslashreplace").decode())
             elif isinstance(part, tuple):
                 _write_repeated(part, getattr(target, name))
             elif part is not None:

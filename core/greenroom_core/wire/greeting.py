@@ -6,7 +6,6 @@ from typing import Literal
 
 PROTOCOL = 1
 NONCE_BYTES = 16
-SECONDS = 20.0
 
 
 @dataclass(frozen=True)

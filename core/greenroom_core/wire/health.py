@@ -25,7 +25,9 @@ def check(service: Service, address: Address) -> str | None:
 
     with tls.open_channel(service, address) as channel:
         try:
-            health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=_SECONDS)
+            stub = health_pb2_grpc.HealthStub(channel)
+            reply = stub.Check(health_pb2.HealthCheckRequest(), timeout=_SECONDS)
         except grpc.RpcError as error:
             return f"the {service.title} does not answer: {error.details()}"
-    return None
+    # A server that is unwell says so in a reply, and not by an error.
+    return None if reply.status == reply.SERVING else f"the {service.title} says that it is not serving"

@@ -157,20 +157,22 @@ class Assignment(_message.Message):
     def __init__(self, stream: _Optional[int] = ..., env: _Optional[_Union[EnvRecipe, _Mapping]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., envs: _Optional[int] = ..., exact: bool = ..., first_index: _Optional[int] = ..., seed: _Optional[int] = ..., redis: _Optional[_Union[RedisKey, _Mapping]] = ..., source: _Optional[str] = ..., realtime: bool = ..., stepping: _Optional[str] = ..., shaping: _Optional[_Union[Shaping, _Mapping]] = ..., takes_shifted: bool = ...) -> None: ...
 
 class Ready(_message.Message):
-    __slots__ = ("spaces", "envs", "redis", "leased", "sources", "time_limit")
+    __slots__ = ("spaces", "envs", "redis", "leased", "sources", "time_limit", "worlds")
     SPACES_FIELD_NUMBER: _ClassVar[int]
     ENVS_FIELD_NUMBER: _ClassVar[int]
     REDIS_FIELD_NUMBER: _ClassVar[int]
     LEASED_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
     TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    WORLDS_FIELD_NUMBER: _ClassVar[int]
     spaces: _common_pb2.Spaces
     envs: int
     redis: bool
     leased: bool
     sources: _containers.RepeatedCompositeFieldContainer[SourceFile]
     time_limit: int
-    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., envs: _Optional[int] = ..., redis: bool = ..., leased: bool = ..., sources: _Optional[_Iterable[_Union[SourceFile, _Mapping]]] = ..., time_limit: _Optional[int] = ...) -> None: ...
+    worlds: int
+    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., envs: _Optional[int] = ..., redis: bool = ..., leased: bool = ..., sources: _Optional[_Iterable[_Union[SourceFile, _Mapping]]] = ..., time_limit: _Optional[int] = ..., worlds: _Optional[int] = ...) -> None: ...
 
 class SourceFile(_message.Message):
     __slots__ = ("module", "checksum")

@@ -12,10 +12,15 @@ from typing import Any, Protocol
 
 import grpc
 
+from greenroom_core import descriptors, limits
 from greenroom_core.address import Address, bind
 from greenroom_core.errors import ProtocolError, Refused, UsageError
 from greenroom_core.wire import greeting, health, tls
-from greenroom_core.wire.services import SERVER_OPTIONS, Service
+from greenroom_core.wire.services import Service, server_options
+
+_SPARE_CONNECTIONS = 16  # For health checks, and to tell callers that the server is full.
+# gRPC drops a status whose trailers pass 8 KB, and takes three bytes there for each that is not ASCII.
+_REASON_BYTES = 2000
 
 log = logging.getLogger("greenroom")
 
@@ -56,6 +61,11 @@ class Peer:
     def _put(self, key: Hashable, message: object) -> None:
         self._outbox[key] = message
         self._filled.set()
+        if len(self._outbox) > limits.UNSENT_MESSAGES:
+            self._outbox.clear()
+            self._end(
+                Refused(f"it has left more than the limit of {limits.UNSENT_MESSAGES:,} messages unread.")
+            )
 
     async def _write(self, context: Any) -> None:
         while True:
@@ -79,6 +89,8 @@ class Server:
     def __init__(self, service: Service, address: Address, token: str, handler: Handler) -> None:
         self._service, self._token, self._handler = service, token, handler
         self._streams: set[asyncio.Task[Any]] = set()
+        self._connections = descriptors.room_for(limits.CONNECTIONS + _SPARE_CONNECTIONS)
+        self._full = False
         self._credentials = tls.server_credentials(service)
         # gRPC would not say why it cannot, and takes one address of a name for success.
         bind(address).close()
@@ -95,7 +107,7 @@ class Server:
 
     async def _serve(self, address: Address, started: Future[int]) -> None:
         self.loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
-        server = grpc.aio.server(options=SERVER_OPTIONS)
+        server = grpc.aio.server(options=server_options(self._connections))
         methods: Any = {self._service.method: grpc.stream_stream_rpc_method_handler(self._stream)}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(self._service.name, methods)])
         health.serve(server)
@@ -116,6 +128,8 @@ class Server:
         await server.stop(0)
 
     async def _stream(self, _: Any, context: Any) -> None:
+        if not self._admit(context):
+            return None
         peer = Peer(self._service, context.peer())
         task = asyncio.current_task()
         assert task is not None
@@ -138,16 +152,35 @@ class Server:
             self._handler.left(peer)
         for error in errors:
             if type(error) in _STATUS:
-                log.warning("Refused a client at %s: %s", peer.address, error)
-                context.set_code(_STATUS[type(error)])
-                context.set_details(str(error)[:2000])
-                return
-            if error and not isinstance(error, grpc.aio.BaseError | TimeoutError | EOFError):
+                reason = str(error).encode(errors="replace")[:_REASON_BYTES].decode(errors="ignore")
+                log.warning("Refused a client at %s: %s", peer.address, reason)
+                return _close(context, _STATUS[type(error)], reason)
+            if isinstance(error, TimeoutError):
+                reason = f"the greeting took longer than the limit of {limits.GREETING_SECONDS:g} s"
+                return _close(context, grpc.StatusCode.DEADLINE_EXCEEDED, reason)
+            if error and not isinstance(error, grpc.aio.BaseError | EOFError):
                 log.error("Dropped a client after an unexpected error", exc_info=error)
+                return _close(
+                    context, grpc.StatusCode.INTERNAL, f"the {self._service.title} has logged an error"
+                )
+        return None
+
+    def _admit(self, context: Any) -> bool:
+        most = max(1, self._connections - _SPARE_CONNECTIONS)
+        was_full, self._full = self._full, len(self._streams) >= most
+        if self._full:
+            reason = f"it is at its limit of {most:,} connections"
+            reason += ", which is what `ulimit -Hn` leaves room for" * (most < limits.CONNECTIONS)
+            if not was_full:
+                log.warning("The %s turns callers away: %s.", self._service.title, reason)
+            _close(context, grpc.StatusCode.RESOURCE_EXHAUSTED, reason)
+        return not self._full
 
     async def _read(self, peer: Peer, context: Any) -> None:
-        async def receive() -> Any:
+        async def receive(*, proved: bool = False) -> Any:
             while (data := await context.read()) is not grpc.aio.EOF:
+                if not proved and len(data) > limits.GREETING_BYTES:
+                    raise ProtocolError(f"a greeting is over the limit of {limits.GREETING_BYTES:,} bytes")
                 if (message := self._service.to_server.decode(data)) is not None:
                     return message
             raise EOFError
@@ -155,7 +188,7 @@ class Server:
         # Otherwise it goes with the first write. If a refusal cancels that write as it ends, gRPC tries to
         # send it again with the status, which then never arrives.
         await context.send_initial_metadata(())
-        async with asyncio.timeout(greeting.SECONDS):
+        async with asyncio.timeout(limits.GREETING_SECONDS):
             hello = await receive()
             if not isinstance(hello, greeting.Hello):
                 raise ProtocolError("a stream must begin with Hello")
@@ -171,7 +204,12 @@ class Server:
                 raise _WrongToken(f"{cause}. Give both ends the same {self._service.token_variable}.")
             peer.send(greeting.prove("server", self._token, hello, challenge))
         while True:
-            self._handler.received(peer, await receive())
+            self._handler.received(peer, await receive(proved=True))
+
+
+def _close(context: Any, code: grpc.StatusCode, reason: str) -> None:
+    context.set_code(code)
+    context.set_details(reason)
 
 
 class _WrongToken(Refused):

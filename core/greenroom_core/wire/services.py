@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 
-from greenroom_core import messages, sim_messages
+from greenroom_core import limits, messages, sim_messages
 from greenroom_core.inquiry import Inquiry, Status
 from greenroom_core.wire import learner_pb2, simulator_pb2
 from greenroom_core.wire.codec import Codec
 from greenroom_core.wire.greeting import Challenge, Hello, Proof
 
-MAX_MESSAGE_BYTES = 256 * 2**20
-
 _SHARED_OPTIONS = [
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # No compression, by which a small message could become a huge one before its size is looked at.
+    ("grpc.compression_enabled_algorithms_bitset", 1),
     ("grpc.keepalive_time_ms", 2000),
     ("grpc.keepalive_timeout_ms", 5000),
     # Without this one, gRPC takes a minute to notice a frozen peer, whatever keepalive_timeout_ms says.
@@ -19,14 +18,9 @@ _SHARED_OPTIONS = [
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_pings_without_data", 0),
 ]
-SERVER_OPTIONS = [
-    *_SHARED_OPTIONS,
-    ("grpc.http2.min_ping_interval_without_data_ms", 500),
-    # By default a second server binds the same port in silence, and takes half of the connections.
-    ("grpc.so_reuseport", 0),
-]
 CLIENT_OPTIONS = [
     *_SHARED_OPTIONS,
+    ("grpc.max_receive_message_length", limits.REPLY_BYTES),
     # gRPC would send even loopback traffic to $http_proxy.
     ("grpc.enable_http_proxy", 0),
     # A new channel must not inherit an old one's back-off or resolved address.
@@ -36,6 +30,20 @@ CLIENT_OPTIONS = [
     ("grpc.min_reconnect_backoff_ms", 4000),
     ("grpc.dns_ares_query_timeout", 4000),
 ]
+
+
+def server_options(connections: int) -> list[tuple[str, int]]:
+    return [
+        *_SHARED_OPTIONS,
+        ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
+        ("grpc.max_allowed_incoming_connections", connections),
+        # By default a caller that never speaks stays for two minutes, and one that opens no stream for ever.
+        ("grpc.server_handshake_timeout_ms", int(1000 * limits.GREETING_SECONDS)),
+        ("grpc.max_connection_idle_ms", int(1000 * limits.GREETING_SECONDS)),
+        ("grpc.http2.min_ping_interval_without_data_ms", 500),
+        # By default a second server binds the same port in silence, and takes half of the connections.
+        ("grpc.so_reuseport", 0),
+    ]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,44 @@
+"""The most that Greenroom takes from a peer or a file. Each is far above real use.
+
+Whoever applies one refuses before building anything of that size, and names the limit.
+"""
+
+from typing import Any
+
+MESSAGE_BYTES = 256 * 2**20  # To a server.
+REPLY_BYTES = 512 * 2**20  # From a server. Redis takes no larger value either.
+GREETING_BYTES = 2**16  # Of a message that comes before the token is proved.
+MESSAGE_ENTRIES = 2**20  # Fields and list entries, which take far more memory than they do on the wire.
+UNSENT_MESSAGES = 4096  # To a client that does not read.
+LINE_BYTES = 64 * 2**20  # To or from an attached simulator.
+
+CONNECTIONS = 4096  # At each port.
+GREETING_SECONDS = 20.0
+HELLO_SECONDS = 30.0  # For an attached simulator.
+
+SPACE_VALUES = 2**25  # A whole number counts once for each value that it can take.
+SPACE_NESTING = 16
+SPACE_AXES = 16
+JSON_NESTING = 64  # Of an info, or of reset options.
+ENVS = 2**20  # Of one worker.
+AGENTS = 100_000  # In one line.
+
+STACK_FRAMES = 64
+FRAGMENT_BYTES = 2**30  # Of its observations, once their stacks are whole again.
+WEIGHTS_BYTES = 500 * 2**20  # Of the tensors that a worker needs.
+CHECKPOINT_BYTES = 4 * 2**30
+
+
+def mib(size: int) -> str:
+    return f"{-(-size // 2**20):,} MiB"
+
+
+def too_deep(value: Any, text: str) -> bool:
+    """Whether a value nests beyond JSON_NESTING. `text` is its JSON."""
+    if text.count("[") + text.count("{") <= JSON_NESTING:
+        return False
+    level = [value]
+    for _ in range(JSON_NESTING):
+        parts = (part for each in level for part in (each.values() if isinstance(each, dict) else each))
+        level = [part for part in parts if isinstance(part, dict | list)]
+    return bool(level)
