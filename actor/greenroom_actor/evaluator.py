@@ -117,7 +117,7 @@ class Evaluator:
         from greenroom_actor import playback, stage
 
         started, one = perf_counter(), replace(task, episodes=1, max_steps=min(task.max_steps, _VIDEO_STEPS))
-        order = replace(self._order, first_index=self._order.first_index + self._pool.size)
+        order = replace(self._order, first_index=self._order.first_index + self._order.envs)
         try:
             stage.prepare_renderers()
             with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:

@@ -13,7 +13,7 @@ class Lanes(Generic[T]):
     """A thread for each lane, which runs its jobs in order. Jobs `post` events for the main thread."""
 
     def __init__(self) -> None:
-        self._jobs: dict[int, queue.SimpleQueue[Callable[[], None]]] = {}
+        self._jobs: dict[int, queue.SimpleQueue[Callable[[], None] | None]] = {}
         self._events: queue.SimpleQueue[T | BaseException] = queue.SimpleQueue()
         self.post: Callable[[T], None] = self._events.put
 
@@ -37,10 +37,15 @@ class Lanes(Generic[T]):
                 raise event
             events.append(event)
 
-    def _run(self, jobs: queue.SimpleQueue[Callable[[], None]]) -> None:
-        while True:
+    def close(self) -> None:
+        """Each thread ends once it has done its jobs."""
+        while self._jobs:
+            self._jobs.popitem()[1].put(None)
+
+    def _run(self, jobs: queue.SimpleQueue[Callable[[], None] | None]) -> None:
+        while job := jobs.get():
             try:
-                jobs.get()()
+                job()
             except BaseException as error:
                 self._events.put(error)
 

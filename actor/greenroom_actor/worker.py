@@ -25,6 +25,7 @@ from greenroom_core.wire.client import Disconnected, Link, retry_pause
 from greenroom_core.wire.services import LEARNER
 
 _GOODBYE_SECONDS = 2.0
+_LEARNERS_HOST = f"{HANDLE}:"  # How the handle of a host on the learner's machine begins.
 
 log = logging.getLogger("greenroom")
 
@@ -91,7 +92,8 @@ class Worker:
         if first and any(
             getattr(assignment, key) != getattr(first, key) for key in ("env", "realtime", "shaping")
         ):
-            if job.stay:
+            moved = all(each.env.name.startswith(_LEARNERS_HOST) for each in (first, assignment))
+            if job.stay or moved:  # A resumed run's host takes another port if it must.
                 return False
             raise UsageError(
                 f"The learner at {job.learner} is now a run with another env or other env_args "
@@ -116,7 +118,7 @@ class Worker:
 
     def _order(self, assignment: Assignment) -> Order:
         job, name = self._job, self._job.env or assignment.env.name
-        if not job.env and name.startswith(f"{HANDLE}:"):  # The host is on the learner's machine.
+        if not job.env and name.startswith(_LEARNERS_HOST):
             name = f"{HANDLE}{Address(Address.parse(job.learner).host, parse_handle(name).port)}"
         return Order(
             dataclasses.replace(assignment.env, name=name),

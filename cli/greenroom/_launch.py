@@ -23,6 +23,8 @@ from greenroom_learner.ending import INTERRUPTED, Ending
 from greenroom_learner.ranks import Ranks, under_torchrun
 from greenroom_learner.run import Placement, Run
 
+_HANDLE_PORT_OFFSET = 100
+
 log = logging.getLogger("greenroom")
 
 
@@ -83,10 +85,9 @@ def _lead(request: Request, ending: Ending, ranks: Ranks | None) -> Outcome:
             settings, folder, prepared.origin, prepared.env_folders, placement, ending, greenroom._STARTED
         )
         with _display.log_to(folder.log):
-            with contextlib.closing(run), contextlib.closing(workers):
+            with contextlib.closing(run), contextlib.closing(workers), _display.plan_first(sections):
                 if request.local_workers:
                     workers.start(run.address.from_here())
-                _display.show_plan(sections)
                 if request.listen:
                     log.info("Listening on %s.", run.address)
                 if run.metrics_address:
@@ -100,6 +101,7 @@ def _lead(request: Request, ending: Ending, ranks: Ranks | None) -> Outcome:
                     run.summary,
                     shlex.quote(path),
                     _how_to_continue(request, path),
+                    resumed.counters if resumed else None,
                 )
                 if path != str(folder.path) and verdict.exit_status == 0:
                     log.info(
@@ -132,8 +134,16 @@ def _place(request: Request, prepared: Prepared, ranks: Ranks | None) -> Placeme
     else:
         raise UsageError("With no actors of its own, a run needs --listen so that others can join it.")
     redis, metrics = redis_url(request.redis), Address.parse(request.metrics) if request.metrics else None
-    evaluator, handle = request.local_workers and settings.eval.actors > 0, None
-    if settings.shared:
-        with bind(Address(listen.host, 0)) as vacant:
-            handle = f"{HANDLE}:{vacant.getsockname()[1]}"
+    evaluator = request.local_workers and settings.eval.actors > 0
+    handle = f"{HANDLE}:{_handle_port(listen)}" if settings.shared else None
     return Placement(listen, token, redis or "", local_actors, evaluator, handle, ranks, metrics)
+
+
+def _handle_port(listen: Address) -> int:
+    """The same at every start if it is free, so that a firewall can let it through and workers find it."""
+    if 0 < listen.port < 2**16 - _HANDLE_PORT_OFFSET:
+        with contextlib.suppress(UsageError):
+            bind(Address(listen.host, usual := listen.port + _HANDLE_PORT_OFFSET)).close()
+            return usual
+    with bind(Address(listen.host, 0)) as vacant:
+        return int(vacant.getsockname()[1])

@@ -65,9 +65,9 @@ class LocalWorkers:
             "token": token,
             "env_folders": self._folders,
         }
-        # One try, because the host has had its own tries at the env by the time that it fails.
+        # By the time that the host gives an error, it has had its own tries at the env.
         self._supervisors.append(
-            supervisor := Supervisor(self._died, hurried=self._hurried, one_thread=False, tries=1)
+            supervisor := Supervisor(self._died, hurried=self._hurried, one_thread=False, retry_errors=False)
         )
         self._teams.append({"host"})
         supervisor.start("host", "greenroom_simulator.shared", job)

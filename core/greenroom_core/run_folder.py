@@ -1,5 +1,6 @@
 """The layout of a run folder, and how to find things in one."""
 
+import contextlib
 import json
 import logging
 import math
@@ -56,6 +57,17 @@ class RunFolder:
         return any(self.checkpoints.glob("[!.]*")) or (
             self.metrics.is_file() and self.metrics.stat().st_size > 0
         )
+
+    def has_passed(self, env_steps: int | None) -> bool:
+        """Whether a checkpoint that opens has more steps. None stands for a run without results."""
+        if env_steps is None:
+            return self.holds_results()
+        later = [self.step_file(steps) for steps in self.saved_steps() if steps > env_steps]
+        for path in [*later, self.best]:
+            with contextlib.suppress(UsageError):
+                if checkpoint.read(path).counters.env_steps > env_steps:
+                    return True
+        return False
 
     def read_manifest(self) -> dict[str, Any]:
         """Empty if it is missing or damaged: checkpoints open without it."""

@@ -1,14 +1,14 @@
-"""Writes the run folder, in order, on a thread of its own."""
+"""What a learner writes to its run folder, and when."""
 
 import contextlib
 import dataclasses
+import errno
 import json
 import logging
 import os
 import secrets
 import tomllib
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +21,12 @@ from greenroom_core.run_folder import RunFolder, strict_json
 from greenroom_core.settings import load
 from greenroom_core.settings.schema import Settings
 from greenroom_core.timers import Chores
+from greenroom_learner.journal import Journal
+from greenroom_learner.scribe import Scribe
 from greenroom_learner.tensorboard import TensorBoard
 
-_WARN_AGAIN_AFTER = 100
+_ROOM_TO_START = 2**16
+_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 log = logging.getLogger("greenroom")
 
@@ -37,9 +40,10 @@ class Records:
         settings: Settings,
         env_folders: Sequence[str],
         asked: str | None,
+        resumed: Counters | None,
         chores: Chores,
     ) -> None:
-        self._folder, self._settings, self._chores = folder, settings, chores
+        self._folder, self._settings = folder, settings
         self._made_folder = not folder.path.exists()
         self._lock = filelock.FileLock(folder.path / ".lock", timeout=0)
         try:
@@ -53,6 +57,9 @@ class Records:
             raise UsageError(
                 f"Cannot write to {folder.path}: {error.strerror}. Choose another --out."
             ) from None
+        if folder.has_passed(resumed.env_steps if resumed else None):  # It was read before it was locked.
+            self._lock.release()
+            raise UsageError(f"Another learner was using {folder.path} a moment ago. Try again.")
         earlier = folder.read_manifest()
         self.id: str = earlier.get("id", secrets.token_hex(8))
         self.start: int = earlier.get("starts", 0)
@@ -72,12 +79,32 @@ class Records:
             ],
         }
         self.fresh = not folder.holds_results()
-        self._thread = ThreadPoolExecutor(1, "records")
+        self._can_resume = not self.fresh
+        self._scribe, self._metrics = Scribe(folder.path, chores), Journal(folder.metrics)
         self._tensorboard: TensorBoard | None = None
-        self._failures = 0
+        self._latest_score: float | None = None
         self.undone = 0  # Steps that `begin` took back.
-        if self.fresh:
-            self._describe_run()
+        # The last start may have lost more steps after its last checkpoint.
+        counts = (each.get("steps_lost") for each in (folder.read_status(), folder.read_summary()))
+        self.steps_lost = max((count for count in counts if isinstance(count, int)), default=0)
+        described = (folder.manifest, folder.config, folder.summary)
+        self._found = {path: path.read_bytes() for path in described if self.fresh and path.exists()}
+        try:
+            with self._writing():
+                self._check_room()
+                if self.fresh:
+                    self._describe_run()
+        except GreenroomError:
+            self.close(discard=True)
+            raise
+
+    def _check_room(self) -> None:
+        """Before any worker has joined, since they would leave a run that fails."""
+        trial = self._folder.path / ".room.tmp"
+        try:
+            trial.write_bytes(bytes(_ROOM_TO_START))
+        finally:
+            trial.unlink(missing_ok=True)
 
     def _describe_run(self) -> None:
         write_atomically(self._folder.manifest, _json(self._manifest, indent=2), durable=False)
@@ -86,27 +113,37 @@ class Records:
 
     def begin(self, counters: Counters) -> tuple[float | None, float | None]:
         """Takes the folder back to `counters`. Returns the latest score that remains, and the best."""
+        with self._writing():
+            self._go_back(counters)
+            return self._scores(counters)
+
+    def _go_back(self, counters: Counters) -> None:
         folder = self._folder
+        for draft in folder.checkpoints.glob(".*.tmp"):  # Of a learner that was killed while it saved.
+            draft.unlink()
         self._describe_run()
         folder.checkpoints.mkdir(exist_ok=True)
         for steps in folder.saved_steps():
             if steps > counters.env_steps:  # It would not open, and must not be taken for the newest again.
                 folder.step_file(steps).replace(folder.step_file(steps).with_suffix(".damaged"))
-        kept, evaluations = [], []
+        kept = []
         for text in folder.metrics.read_bytes().splitlines() if folder.metrics.exists() else []:
             with contextlib.suppress(ValueError, KeyError, TypeError):  # A kill can cut the last line short.
                 if (line := json.loads(text))["update"] <= counters.updates:
                     kept.append(text + b"\n")
-                    evaluations += [line] * (line["kind"] == "eval")
+                    if line["kind"] == "eval":
+                        self._latest_score = line["eval_return"]
                 else:
                     self.undone = max(self.undone, line["env_steps"] - counters.env_steps)
         write_atomically(folder.metrics, b"".join(kept), durable=bool(kept))
         self._tensorboard = TensorBoard(folder.tensorboard, counters.env_steps)
-        best = folder.whole_best()
-        if best is None:
+
+    def _scores(self, counters: Counters) -> tuple[float | None, float | None]:
+        folder = self._folder
+        if (best := folder.whole_best()) is None:
             return None, None
         if _scoring(load.validate(tomllib.loads(best.checkpoint.settings))) == _scoring(self._settings):
-            return evaluations[-1]["eval_return"] if evaluations else None, best.checkpoint.eval_return
+            return self._latest_score, best.checkpoint.eval_return
         kept_as = folder.best.with_stem(f"best-until-{counters.env_steps}")
         folder.best.replace(kept_as)
         log.warning("Scores now mean something else, so `best` starts afresh. The old one is %s.", kept_as)
@@ -114,83 +151,99 @@ class Records:
 
     def retune(self, settings: Settings) -> None:
         self._settings = settings
-        self._later(self._describe_run)
+        self._scribe.later("settings", self._describe_run)
 
     def add_line(self, line: dict[str, Any]) -> None:
-        def write() -> None:
-            with self._folder.metrics.open("ab") as file:
-                file.write(_json(line))
+        def add() -> None:
+            self._metrics.add(_json(line))
             if self._tensorboard:
                 self._tensorboard.add(strict_json(line))
 
-        self._later(write)
+        self._scribe.soon(add)
+        self._scribe.later("metrics", self._write_lines)
+
+    def _write_lines(self) -> None:
+        if self._can_resume:  # With metrics and no checkpoint, a run could neither go on nor start over.
+            self._metrics.flush()
+            if self._tensorboard:
+                self._tensorboard.flush()
 
     def save(self, state: Checkpoint) -> None:
-        self._later(lambda: self._save(state), "checkpoint")
+        self._scribe.later("checkpoint", lambda: self._save(state))
+        self._scribe.later("metrics", self._write_lines)
 
     def save_best(self, state: Checkpoint, eval_return: float, video: bytes) -> None:
-        def write() -> None:
-            checkpoint.write(self._folder.best, dataclasses.replace(state, eval_return=eval_return))
-            if video:
-                write_atomically(self._folder.video, video)
-
-        self._later(write, "checkpoint")
+        best = dataclasses.replace(state, eval_return=eval_return)
+        self._scribe.later("best checkpoint", lambda: checkpoint.write(self._folder.best, best))
+        if video:
+            self._scribe.later("video", lambda: write_atomically(self._folder.video, video))
 
     def write_timers(self, timers: dict[str, Any]) -> None:
-        self._later(lambda: write_atomically(self._folder.timers, _json(timers, indent=2), durable=False))
+        path = self._folder.timers
+        self._scribe.later("timers", lambda: write_atomically(path, _json(timers, indent=2), durable=False))
 
     def write_status(self, status: dict[str, Any] | None) -> None:
         """None once the run has ended."""
+        path = self._folder.status
         if status is None:
-            self._later(lambda: self._folder.status.unlink(missing_ok=True))
+            self._scribe.later("status", lambda: path.unlink(missing_ok=True))
         else:
-            self._later(lambda: write_atomically(self._folder.status, _json(status), durable=False))
+            self._scribe.later("status", lambda: write_atomically(path, _json(status), durable=False))
 
     def save_now(self, state: Checkpoint) -> None:
-        self._now(lambda: self._save(state), self._folder.checkpoints)
+        with self._writing():
+            self._scribe.now("checkpoint", lambda: self._save(state))
+            self._scribe.now("metrics", self._write_lines)
 
     def write_summary(self, summary: dict[str, Any]) -> None:
-        self._now(
-            lambda: write_atomically(self._folder.summary, _json(summary, indent=2)), self._folder.summary
-        )
+        with self._writing():
+            self._scribe.now(
+                "summary", lambda: write_atomically(self._folder.summary, _json(summary, indent=2))
+            )
 
     def close(self, *, discard: bool = False) -> None:
-        """With `discard`, leaves no trace of a run that never began."""
-        self._thread.shutdown()
+        """With `discard`, a run that never began leaves the folder as it found it."""
+        self._scribe.close()
+        folder, undo = self._folder, discard and self.fresh
         with contextlib.suppress(OSError):
-            if self._tensorboard:
-                self._tensorboard.close()
+            for path in (folder.manifest, folder.config, folder.log) if undo and not self._found else ():
+                path.unlink(missing_ok=True)
+            for path, data in self._found.items() if undo else ():
+                write_atomically(path, data)
         self._lock.release()
-        if discard and self.fresh:
-            folder = self._folder
+        if undo and not self._found:
             with contextlib.suppress(OSError):
-                for path in (folder.manifest, folder.config, folder.log, Path(self._lock.lock_file)):
-                    path.unlink(missing_ok=True)
+                Path(self._lock.lock_file).unlink(missing_ok=True)
                 if self._made_folder:
                     folder.path.rmdir()
 
     def _save(self, state: Checkpoint) -> None:
-        checkpoint.write(self._folder.step_file(state.counters.env_steps), state)
-        for steps in self._folder.saved_steps()[: -self._settings.checkpoint.keep]:
-            self._folder.step_file(steps).unlink()
-
-    def _later(self, write: Callable[[], None], chore: str = "metrics") -> None:
-        def attempt() -> None:
-            try:
-                with self._chores(chore):
-                    write()
-            except Exception as error:  # A full disk may yet be cleared, and a run is worth more than a line.
-                if self._failures % _WARN_AGAIN_AFTER == 0:
-                    log.warning("Cannot write to %s (%s). Training goes on.", self._folder.path, error)
-                self._failures += 1
-
-        self._thread.submit(attempt)
-
-    def _now(self, write: Callable[[], None], path: Path) -> None:
+        path, keep = self._folder.step_file(state.counters.env_steps), self._settings.checkpoint.keep
         try:
-            self._thread.submit(write).result()
+            checkpoint.write(path, state)
         except OSError as error:
-            raise GreenroomError(f"Cannot write {path}: {error.strerror}.") from None
+            # The one that the new checkpoint would replace makes room for it, unless it is the only one.
+            if error.errno not in _FULL or not self._keep_newest(max(1, keep - 1)):
+                raise
+            checkpoint.write(path, state)
+        self._can_resume = True
+        self._keep_newest(keep)
+
+    def _keep_newest(self, keep: int) -> bool:
+        """True if there were more."""
+        for steps in (older := self._folder.saved_steps()[:-keep]):
+            self._folder.step_file(steps).unlink()
+        return bool(older)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            saved = self._folder.saved_steps()
+            advice = " Make room there." * (error.errno in _FULL)
+            advice += f" The run can be resumed from step {saved[-1]:,}." if saved else ""
+            raise GreenroomError(f"Cannot write to {self._folder.path}: {error.strerror}.{advice}") from None
 
 
 def _scoring(settings: Settings) -> object:

@@ -109,7 +109,7 @@ class Roster:
         recipe = settings.recipe(source) if source else settings.eval_recipe()
         if self._shared_handle and recipe.name == settings.env:
             recipe = EnvRecipe(self._shared_handle)
-        first_index = self._first_index(join, envs)
+        first_index = self._first_index(join, self._indices(join, envs))
         assignment = Assignment(
             stream=1 + secrets.randbits(52),
             env=recipe,
@@ -145,10 +145,14 @@ class Roster:
 
         return sources.get(join.source) or max(sources.values(), key=need)
 
-    def _first_index(self, join: Join, envs: int) -> int:
+    def _indices(self, join: Join, envs: int) -> int:
+        """How many a worker holds. An evaluator records its videos in one more env."""
+        return envs + (join.role == EVALUATOR and self._settings.eval.video)
+
+    def _first_index(self, join: Join, indices: int) -> int:
         """The lowest range of indices that no connected worker holds."""
         held = sorted(
-            (m.assignment.first_index, m.assignment.first_index + m.assignment.envs)
+            (m.assignment.first_index, m.assignment.first_index + self._indices(m.join, m.assignment.envs))
             for m in self.members.values()
         )
         # Evaluators leave the lowest to the actors that are expected, whoever connects first.
@@ -160,7 +164,7 @@ class Roster:
 
         def first_gap(first: int) -> int:
             for start, end in held:
-                if first + envs <= start:
+                if first + indices <= start:
                     break
                 first = max(first, end)
             return first

@@ -5,7 +5,7 @@ import logging
 import secrets
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from greenroom_core import prometheus, timers
 from greenroom_core.address import Address
@@ -82,12 +82,15 @@ class Run:
         resumed, earlier = origin.resumed, origin.resumed or origin.policy
         self._placement, self._ending, self._env_folders = placement, ending, env_folders
         self._timers, chores = timers.Timers("start"), timers.Chores()
-        self._board = Scoreboard(resumed.counters if resumed else Counters(), settings, started)
         self._trainer: Trainer | None = None
         self._unusable = False  # The settings were at fault, and nothing was trained.
         with contextlib.ExitStack() as undo:
-            self._records = Records(folder, settings, env_folders, origin.asked, chores)
+            counters = resumed.counters if resumed else None
+            self._records = Records(folder, settings, env_folders, origin.asked, counters, chores)
             undo.callback(self._records.close, discard=True)
+            if counters:
+                counters = replace(counters, steps_lost=max(counters.steps_lost, self._records.steps_lost))
+            self._board = Scoreboard(counters or Counters(), settings, started)
             self._publisher = Publisher(placement.redis, self._crashed, chores)
             undo.callback(self._publisher.close)
             # With a fresh part in the key, nothing that an earlier start left in Redis is ever read.
@@ -164,6 +167,7 @@ class Run:
                 "The last checkpoint is %s old, so the run goes back that far.", plan.count(undone, "step")
             )
         self._board.begin(undone)
+        hub.roster_changed.set()  # Only status.json knows of those steps until the next checkpoint.
         self._timers.switch("")
         small = architecture.plain and sum(architecture.hidden) <= _SMALL_UNITS
         with hub.changing():
@@ -251,14 +255,18 @@ class Run:
             if self._trainer and (self._board.counters.updates or verdict.status != FAILED):
                 self._records.save_now(self._trainer.state)
         except GreenroomError as error:
-            verdict = Verdict(FAILED, 1, str(error))
+            verdict = _also_failed(verdict, error)
         self.summary = self._board.summary(verdict, self._hub.read(self._hub.collection.tally))
         self.summary |= self.monitor.findings() | {"actors": self._hub.read(self._hub.roster.actor_records)}
         if not (self._trainer or verdict.error):  # It may have been stopped because no actor could start.
             self.summary["error"] = self._hub.last_failure or None
         self._unusable = not self._trainer and verdict.exit_status == 2
         if self._trainer or (self._records.fresh and not self._unusable):
-            self._records.write_summary(self.summary)
+            try:
+                self._records.write_summary(self.summary)
+            except GreenroomError as error:
+                verdict = _also_failed(verdict, error)
+                self.summary |= {"status": verdict.status, "error": verdict.error}
         return verdict
 
     def close(self) -> None:
@@ -270,3 +278,7 @@ class Run:
         self.monitor.close()
         self._publisher.close()
         self._records.close(discard=self._unusable)
+
+
+def _also_failed(verdict: Verdict, error: GreenroomError) -> Verdict:
+    return Verdict(FAILED, 1, "\n".join(dict.fromkeys(filter(None, [verdict.error, str(error)]))))

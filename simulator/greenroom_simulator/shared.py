@@ -13,6 +13,7 @@ from greenroom_simulator.service import Hosting, serve
 
 def work(job: dict[str, Any], pulse: Pulse) -> int:
     def interruptions() -> int:
+        pulse.add_steps(1)  # To our parent, being up is work, and so earlier kills are forgiven.
         if child.leaving():
             pulse.enter(Call.CLOSE)  # Has our parent wait while the env closes.
         return child.leaving()

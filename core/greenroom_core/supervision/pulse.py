@@ -4,6 +4,7 @@ Through it the parent sees which call into the env has not returned, even when n
 child's GIL, and what the child had done when it died.
 """
 
+import contextlib
 import enum
 import mmap
 import os
@@ -41,10 +42,10 @@ class Pulse:
 
     @classmethod
     def create(cls) -> Self:
-        descriptor, name = tempfile.mkstemp(prefix="greenroom-pulse-")
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(bytes(_SIZE))
-        return cls(Path(name))
+        """In memory if the system has a folder there, so that a full disk keeps no child from starting."""
+        with contextlib.suppress(OSError):
+            return cls(_new_file("/dev/shm"))
+        return cls(_new_file(None))
 
     def close(self) -> None:
         self._cells.release()
@@ -97,3 +98,14 @@ class Pulse:
     def last_words(self, text: str) -> None:
         room = _SIZE - _TEXT
         self._memory[_TEXT:] = text.encode(errors="replace")[-room:].ljust(room, b"\0")
+
+
+def _new_file(folder: str | None) -> Path:
+    descriptor, name = tempfile.mkstemp(prefix="greenroom-pulse-", dir=folder)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(bytes(_SIZE))
+    except OSError:
+        Path(name).unlink()
+        raise
+    return Path(name)

@@ -43,6 +43,7 @@ class Death:
 class Supervisor:
     """`on_death` is called from a thread. With `stay`, a child that is done is started again too. Once
     `hurried()`, children that are leaving are killed instead of being given time to close their envs.
+    Without `retry_errors`, a child that ends with an error of its own is given up at once.
     """
 
     def __init__(
@@ -53,8 +54,10 @@ class Supervisor:
         stay: bool = False,
         one_thread: bool = True,
         tries: int = TRIES,
+        retry_errors: bool = True,
     ) -> None:
         self._on_death, self._hurried, self._stay, self._tries = on_death, hurried, stay, tries
+        self._retry_errors = retry_errors
         self._environment = ONE_THREAD if one_thread else {}
         self._lives: dict[str, _Life] = {}
         self._stopping = threading.Event()
@@ -96,7 +99,11 @@ class Supervisor:
     def _keep(self, name: str, module: str, job: Mapping[str, Any]) -> None:
         failures, shown, stream = 0, "", (0, 0)
         while not self._stopping.is_set():
-            life = self._lives[name] = _Life(name, module, job, stream, self._environment)
+            try:
+                life = self._lives[name] = _Life(name, module, job, stream, self._environment)
+            except OSError as error:
+                self._on_death(Death(name, f"Cannot start {name}: {error}", lasting=True, usage=False))
+                return
             process.tell(self._reaper, f"+{life.pid}")
             life.watch(self._stopping, self._hurried)
             process.tell(self._reaper, f"-{life.pid}")
@@ -109,12 +116,13 @@ class Supervisor:
                 continue
             failures = 1 if life.healthy else failures + 1
             usage, text = life.status == child.MISUSED, life.cause
-            lasting = usage or failures == self._tries
+            final = usage or (life.status == child.FAILED and not self._retry_errors)
+            lasting = final or failures == self._tries
             if not lasting:
                 log.warning(
                     "%s failed and is restarting%s", name, ", as before." if text == shown else f":\n{text}"
                 )
-            elif not usage and failures > 1:
+            elif not final and failures > 1:
                 text = f"{name} failed {failures} times in a row, the last time with:\n{text}"
             shown = text
             self._on_death(Death(name, text, lasting, usage))
