@@ -1,6 +1,7 @@
 """A worker's stream to the learner. It keeps the policy current, and raises when the work must end."""
 
 import logging
+import math
 import queue
 import time
 from collections import deque
@@ -9,6 +10,7 @@ from typing import Any
 
 from greenroom_actor.pool import Pool
 from greenroom_actor.weight_feed import WeightFeed
+from greenroom_core.errors import ProtocolError
 from greenroom_core.handle import simulators_in_use
 from greenroom_core.messages import (
     Assignment,
@@ -25,9 +27,11 @@ from greenroom_core.messages import (
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision import child
 from greenroom_core.timers import Timers
+from greenroom_core.weights import WeightsReader
 from greenroom_core.wire.client import Link
 
 _WAKE_SECONDS = 0.05
+_ASK_AGAIN_SECONDS = 1.0
 _FIRST_REPORT_SECONDS, _REPORT_SECONDS = 0.05, 1.0  # Soon at first, so that a short run has a verdict too.
 
 log = logging.getLogger("greenroom")
@@ -53,6 +57,8 @@ class Connection:
         self._link, self._timers, self._folders = link, timers, folders
         self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._feed = WeightFeed(redis=False)
+        self._reader: WeightsReader | None = None
+        self._ask_again_at = math.inf
         self._on_redis = False
         self._redis: Any = None
         self._reported = 0.0
@@ -71,6 +77,7 @@ class Connection:
         return assignment
 
     def announce(self, pool: Pool, redis: RedisKey, sources: tuple[SourceFile, ...]) -> None:
+        self._reader = WeightsReader(pool.spaces)
         if redis.url:
             # Imported here because it takes as long as all that an actor needs besides.
             from greenroom_core.redis_channel import RedisReader
@@ -102,10 +109,25 @@ class Connection:
             if self.policy is None:
                 self._cpu_before = time.process_time()  # Building envs is no part of a step's cost.
             with self._timers("weights"):
-                self.policy = ActingPolicy.from_weights(feed.weights, self._folders, self.policy)
+                self._switch(feed.weights, now)
+        if now >= self._ask_again_at:
+            self._ask_again_at = math.inf
+            self.send(Channel(self._on_redis))  # The learner answers with its newest weights.
         if self._reported and now - self._reported > (self._report_pause if self.policy else _REPORT_SECONDS):
             self._report_pause = min(self._report_pause * (1.5 if self.policy else 1), _REPORT_SECONDS)
             self._report()
+
+    def _switch(self, weights: Weights, now: float) -> None:
+        assert self._reader
+        try:
+            architecture, tensors = self._reader.read(weights.data)
+        except ProtocolError as error:
+            if self._ask_again_at == math.inf:
+                log.warning("The learner sent %s. The old ones stay, and it is asked again.", error)
+                self._ask_again_at = now + _ASK_AGAIN_SECONDS
+            self._feed.weights = None
+        else:
+            self.policy = ActingPolicy(architecture, tensors, weights.version, self._folders, self.policy)
 
     def _receive(self, message: object) -> None:
         match message:

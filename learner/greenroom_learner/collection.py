@@ -23,7 +23,6 @@ from greenroom_learner.roster import Member
 _LASTING_FRAGMENTS = 200
 _WARN_SECONDS = 30.0
 _MEASURE_SECONDS = 1.5
-MOST_ENVS = 2**20
 
 log = logging.getLogger("greenroom")
 
@@ -86,13 +85,14 @@ class Collection:
         self.intake.stream_closed(actor.assignment.stream, actor.received)
 
     def receive(self, actor: Member, fragment: Fragment, spaces: Spaces, now: float) -> None:
-        if len(actor.sent) < fragment.envs <= MOST_ENVS:
+        validation.check_envs(fragment.envs)
+        if len(actor.sent) < fragment.envs:
             actor.sent = np.pad(actor.sent, (0, fragment.envs - len(actor.sent)))
             self.credit.grow(actor.number, fragment.envs)
-        fragment = stacks.restore(fragment, spaces.observation)
-        validation.check_form(fragment, spaces, actor.sent, self.version or 0, self.state_size)
         if not self.credit.covers(actor.number, fragment.steps):
             raise ProtocolError("a Fragment holds more steps than were granted")
+        fragment = stacks.restore(fragment, spaces.observation)
+        validation.check_form(fragment, spaces, actor.sent, self.version or 0, self.state_size)
         source = actor.assignment.source
         actor.sent[fragment.run_env] = fragment.run_start + fragment.run_length
         actor.received, actor.running_length = actor.received + fragment.steps, fragment.running_length

@@ -105,6 +105,7 @@ class Run:
                 self._publisher,
                 ending,
                 Judge(settings, self._board, self._records, ending),
+                chores,
             )
             self._pace = Pace(self._hub, self._timers, placement.local_actors)
             self.monitor = Monitor(self._hub, self._board, self._timers, self._records, ending, self._pace)
