@@ -144,7 +144,11 @@ class _Life:
     ) -> None:
         self._pulse = Pulse.create()
         self._pulse.open_stream(*stream)
-        self._process = process.spawn(module, capture=True, defaults=defaults)
+        try:
+            self._process = process.spawn(module, capture=True, defaults=defaults)
+        except OSError:
+            self._pulse.close()
+            raise
         self.pid = self._process.pid
         self._family = Family(self.pid)
         self._relay = process.relay(self._process, lambda line: log.info("[%s] %s", name, line))
