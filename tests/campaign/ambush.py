@@ -1,0 +1,44 @@
+"""Freezes the learner inside the writing of a checkpoint, which takes well under a millisecond."""
+
+import contextlib
+import fcntl
+import os
+import signal
+import struct
+
+import psutil
+
+from support import wait_until
+
+_F_SETOWN_EX, _F_OWNER_TID = 15, 0
+
+
+def freeze_in_checkpoint(cluster, rng):
+    """Returns once the learner is stopped with a file in `checkpoints` open for writing."""
+    (learner,) = cluster.learner.processes("parent")
+    folder = wait_until(lambda: (found := cluster.run.checkpoints).is_dir() and found, "the run to begin")
+
+    def caught():
+        with _trap(learner, folder, rng.choice([fcntl.DN_CREATE, fcntl.DN_MODIFY])):
+            wait_until(lambda: learner.status() == psutil.STATUS_STOPPED, "a checkpoint")
+        if any(file.path.startswith(str(folder)) and file.mode != "r" for file in learner.open_files()):
+            return True
+        return learner.resume()
+
+    wait_until(caught, "a checkpoint in mid-write")
+
+
+@contextlib.contextmanager
+def _trap(process, folder, event):
+    """The kernel sends the signal from within the call that changes the folder.
+
+    Each thread is sent its own, since the writer would go on until another had woken to stop it.
+    """
+    with contextlib.ExitStack() as stack:
+        for thread in process.threads():
+            stack.callback(os.close, watch := os.open(folder, os.O_RDONLY))
+            with contextlib.suppress(ProcessLookupError):
+                fcntl.fcntl(watch, _F_SETOWN_EX, struct.pack("ii", _F_OWNER_TID, thread.id))
+                fcntl.fcntl(watch, fcntl.F_SETSIG, signal.SIGSTOP)
+                fcntl.fcntl(watch, fcntl.F_NOTIFY, event)
+        yield

@@ -1,0 +1,37 @@
+"""Bugs to plant in the learner, which show that the checks can fail."""
+
+import itertools
+import subprocess
+
+
+def _add_fragments(times):
+    from greenroom_learner.intake import Intake
+
+    add, numbers = Intake.add, itertools.count(1)
+
+    def faulty(*arguments, **options):
+        for _ in range(times if next(numbers) % 3 == 0 else 1):
+            add(*arguments, **options)
+
+    Intake.add = faulty
+
+
+def _write_in_place():
+    from greenroom_core import checkpoint
+
+    checkpoint.write_atomically = lambda path, data, **_: path.write_bytes(data)
+
+
+def _hide_losses():
+    from greenroom_learner.intake import Intake
+
+    Intake.settle_stream = lambda *_: None
+
+
+BUGS = {
+    "train-twice": lambda: _add_fragments(2),
+    "drop-steps": lambda: _add_fragments(0),
+    "hide-losses": _hide_losses,
+    "write-in-place": _write_in_place,
+    "leave-process": lambda: subprocess.Popen(["sleep", "infinity"]),
+}
