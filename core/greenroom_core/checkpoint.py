@@ -105,6 +105,8 @@ def _from_header(header: dict[str, Any], tensors: Mapping[str, Array]) -> Checkp
     tensor_shapes.check(tensors, tensor_shapes.stored(architecture, tensors))
     counters = _tally(Counters, table := header.get("counters"))
     assert isinstance(table, dict)
+    if counters.updates >= 2**53:  # Its thousandths are the versions, which are int64.
+        raise ValueError(f"its counters cannot have {counters.updates} as updates")
     lone_source = {"default": {key: table.get(key) for key in ("env_steps", "recent_returns")}}
     settings, score, sources = (
         header.get("settings"),

@@ -43,8 +43,8 @@ class Box:
         check_shape(self.shape)
         if not {self.low.shape, self.high.shape} <= {(), self.shape}:
             raise ValueError(f"a Box of shape {self.shape} has bounds of another shape")
-        if not np.all(self.low <= self.high):
-            raise ValueError("a Box cannot have a low that is above its high, or NaN as a bound")
+        if not np.all((self.low <= self.high) & (self.low < np.inf) & (self.high > -np.inf)):
+            raise ValueError("a Box must have finite numbers between its bounds")
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -13,6 +13,8 @@ from greenroom_core.spaces import Box, leaves
 
 Shapes = dict[str, tuple[int, ...]]
 
+_LARGEST = 1e100  # Of a statistic, which is squared as a Python float.
+
 
 def acting(architecture: Architecture, tensors: Mapping[str, Array] = {}) -> Shapes:
     """What a worker needs, but for a user's module. Only the `tensors` can say how wide that one is."""
@@ -72,6 +74,8 @@ def check(tensors: Mapping[str, Array], shapes: Shapes) -> None:
             raise ValueError(f"its architecture calls for {name} of shape {list(shape)}, and it has {has}")
         if found.dtype.kind != ("i" if name == "adam.steps" else "f") or not np.isfinite(found).all():
             raise ValueError(f"{name} does not hold finite numbers of the right type")
+        if not shape and not (-_LARGEST if name == "value.mean" else 0) <= found.item() <= _LARGEST:
+            raise ValueError(f"{name} cannot be {found.item():g}")
     if tensors["observation.variance"].min(initial=0) < 0:
         raise ValueError("observation.variance is negative")
 

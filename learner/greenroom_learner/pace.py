@@ -95,7 +95,7 @@ class Pace:
         timed = (source for source, seconds in spans.items() if seconds > 0)
         source = min(timed, key=lambda source: spent[source]["wait/credit"] / spans[source], default=None)
         actors = [each for each in everybody if source in (None, each.assignment.source)]
-        if not (actors and spans[source] > 0 and learner["update"]):
+        if not (actors and min(spans[source], spans[None]) > 0 and learner["update"]):
             return None
 
         def share(*names: str) -> float:

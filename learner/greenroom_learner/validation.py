@@ -110,7 +110,7 @@ def check_form(
             :, : len(action.counts)
         ]
     require(
-        ((chosen >= 0) & (chosen < action.counts) & (chosen % 1 == 0)).all(),
+        ((chosen >= 0) & (chosen < action.counts) & (chosen == np.trunc(chosen))).all(),
         "actions are outside their space",
     )
     if fragment.banned is not None:

@@ -26,10 +26,11 @@ arrays = hnp.arrays(dtypes, shapes) | hnp.arrays(dtypes, shapes).map(lambda arra
 @st.composite
 def boxes(draw):
     shape, dtype = draw(hnp.array_shapes(min_dims=0, max_dims=2, max_side=3)), draw(dtypes)
-    finite = {"allow_nan": False} if dtype.startswith("float") else None
+    finite = {"allow_nan": False, "allow_infinity": False} if dtype.startswith("float") else None
     bounds = hnp.arrays(dtype, st.sampled_from([(), shape]), elements=finite)
     one, other = draw(bounds), draw(bounds)
-    return Box(shape, np.asarray(np.minimum(one, other)), np.asarray(np.maximum(one, other)))
+    low = np.array(-np.inf, dtype) if finite and draw(st.booleans()) else np.minimum(one, other)
+    return Box(shape, np.asarray(low), np.asarray(np.maximum(one, other)))
 
 
 spaces = st.recursive(
@@ -123,13 +124,6 @@ def test_big_endian_arrays_keep_their_values():
 
 @given(spaces)
 def test_spaces_survive_json(space):
-    if isinstance(space, Box) and space.dtype.kind == "f":  # JSON's null is the open end of a range.
-        largest = np.finfo(space.dtype).max
-        space = Box(
-            space.shape,
-            np.asarray(np.minimum(space.low, largest)),
-            np.asarray(np.maximum(space.high, -largest)),
-        )
     assert plain(space_json.from_json(space_json.to_json(Spaces(space, space)))) == plain(
         Spaces(space, space)
     )

@@ -1,0 +1,179 @@
+"""A learner's hub and a simulator host with no sockets, so that a case takes a few milliseconds."""
+
+import functools
+import json
+import types
+
+import numpy as np
+
+import makers
+import untrained
+from greenroom_core import messages as m
+from greenroom_core import stacks
+from greenroom_core.checkpoint import Checkpoint, Counters
+from greenroom_core.errors import ProtocolError, Refused
+from greenroom_core.run_folder import strict_json
+from greenroom_core.settings import load
+from greenroom_core.spaces import DictSpace, Discrete
+from greenroom_core.timers import Chores, Timers
+from greenroom_core.wire.services import LEARNER, SIMULATOR
+from greenroom_learner.ending import Ending
+from greenroom_learner.hub import Hub
+from greenroom_learner.judge import Judge
+from greenroom_learner.monitor import Monitor
+from greenroom_learner.pace import Pace
+from greenroom_learner.publisher import Publisher
+from greenroom_learner.roster import Roster
+from greenroom_learner.scoreboard import Scoreboard
+from greenroom_simulator import hello
+from greenroom_simulator.host import Host
+from greenroom_simulator.keepers import Keepers
+from makers import GRID, MIXED, architecture, box, image
+
+STEPS = 4
+DESIGNS = [
+    architecture(box(3), Discrete(3), (4,)),
+    architecture(MIXED, MIXED, (4,)),
+    architecture(box(2, 8, 8), box(2), (4,)),  # Its stacks travel as frames.
+    architecture(Discrete(5, -2), GRID, (), memory="gru"),
+    architecture(DictSpace.of({"eye": image(7, 7), "arm": box(2)}), Discrete(2), (4,), memory="lstm"),
+]
+SETTINGS = load.validate(
+    {
+        "env": "CartPole-v1",
+        "steps": 10**6,
+        "log_info": ["speed"],
+        "ppo": {"batch_steps": STEPS, "epochs": 1, "max_lag": 4},
+        "eval": {"episodes": 2},
+    }
+)
+
+
+@functools.cache
+def stored(design):
+    """The tensors of a checkpoint."""
+    if design.plain:
+        return makers.learner(design).state()
+    return untrained.tensors(design, np.random.default_rng(0))
+
+
+def fragment(design, start=0):
+    rng = np.random.default_rng(0)
+    batch = makers.random_batch(design, STEPS, rng, masked=True)
+    seen = batch.observations
+    if seen.ndim > 2:
+        for row in range(1, STEPS):
+            seen[row, :-1] = seen[row - 1, 1:]
+    whole = makers.fragment(
+        STEPS,
+        **{name: getattr(batch, name) for name in ("observations", "actions", "banned", "states", "rewards")},
+        run_env=np.array([0, 1]),
+        run_start=np.array([start, start]),
+        run_length=np.array([STEPS - 1, 1]),
+        terminated=np.arange(STEPS) == 0,
+        truncated=np.arange(STEPS) == 1,
+        final_observations=makers.observations(design.spaces.observation, 3, rng),
+        episode_returns=np.array([1.0, 2.0]),
+        episode_lengths=np.array([1, 1]),
+        infos=np.ones((2, 1)),
+    )
+    return stacks.shrink(whole)
+
+
+class Client:
+    """Stands where the server's Peer does, and ends its stream for the same errors."""
+
+    address = "127.0.0.1:1"
+
+    def __init__(self, service, handler):
+        self.heard, self.refusal = [], None
+        self._service, self._handler, self._due = service, handler, []
+
+    def say(self, message):
+        codec = self._service.to_server
+        if self.refusal:
+            return
+        try:
+            found = codec.decode(message if isinstance(message, bytes) else codec.encode(message))
+            if found is not None:
+                self._handler.received(self, found)
+        except (ProtocolError, Refused) as error:
+            self.refusal = str(error)
+        while self._due:
+            self._due.pop()()
+        if self.refusal:
+            self._handler.left(self)
+
+    def send(self, message, newest_only=False):
+        codec = self._service.to_client
+        self.heard.append(codec.decode(codec.encode(message)))
+
+    def refuse(self, reason):
+        self.refusal = reason
+
+    def afterwards(self, action):
+        self._due.append(action)
+
+
+@functools.cache
+def _publisher():
+    publisher = Publisher("", print, Chores())
+    publisher.publish = lambda *_, **__: None  # It would answer from another thread.
+    return publisher
+
+
+class Learner:
+    def __init__(self, design):
+        self.design, self.ending, self.timers = design, Ending(), Timers()
+        self.board = Scoreboard(Counters(), SETTINGS, 0.0)
+        records = types.SimpleNamespace(add_line=self.record, save_best=lambda *_: None)
+        judge = Judge(SETTINGS, self.board, records, self.ending)
+        roster = Roster(SETTINGS, 0, m.RedisKey("", ""), None)
+        self.hub = Hub(SETTINGS, 0, None, roster, _publisher(), self.ending, judge, Chores())
+        self.hub.collection.version, self.hub.collection.state_size = 0, design.state_size
+        self.hub.evaluations.offer(Checkpoint(design, {}))
+        self.pace = Pace(self.hub, self.timers, 2)
+        self.hub.describe = Monitor(
+            self.hub, self.board, self.timers, None, self.ending, self.pace
+        ).status_json
+        self.board.begin(0)
+
+    def record(self, line):
+        json.dumps(strict_json(line), allow_nan=False)
+
+    def worker(self, role=m.ACTOR):
+        client = Client(LEARNER, self.hub)
+        client.say(m.Join(role, f"worker-{len(self.hub.roster.members)}"))
+        client.say(m.Ready(self.design.spaces, 2 * STEPS))  # So many that it needs no credit.
+        return client
+
+
+class Simulator:
+    """An instance that answers each line at once, and a host for it."""
+
+    name, port = "The simulator", 0
+
+    def __init__(self, first_line, answer):
+        self.host = Host(SETTINGS.simulator, SETTINGS.timeouts, Keepers(None, 0, {"recipe": None}))
+        self._answer, self._asked = answer, []
+        self.host.attached(self, hello.read(first_line))
+
+    def send(self, line):
+        self._asked.append(json.loads(json.dumps(line)))
+
+    def client(self):
+        return Client(SIMULATOR, self.host)
+
+    def answer(self):
+        while self._asked:
+            self._asked.pop()
+            self.host.answered(self, self._answer)
+
+
+def resumed(saved, batch):
+    """The state after one more update."""
+    ppo = makers.learner(saved.architecture, SETTINGS.ppo)
+    if "adam.steps" in saved.tensors:
+        ppo.restore(saved.tensors)
+    figures = ppo.update(batch, 0.0, makers.unheeded)
+    return ppo.state(), figures
