@@ -9,10 +9,11 @@ from greenroom._container import host_paths
 from greenroom._doctor import advice, chart_text, command, hardware, services, speed
 from greenroom._doctor.printout import Printout, roughly
 from greenroom._doctor.visit import visit
+from greenroom._target import names_run, read_target
 from greenroom_actor.checkup.chart import Chart, Finding
+from greenroom_core import space_json
 from greenroom_core.address import is_handle
 from greenroom_core.errors import GreenroomError, UsageError
-from greenroom_core.run_folder import RunFolder
 from greenroom_core.settings import load
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces import Spaces
@@ -42,7 +43,7 @@ def examine_envs(
         if not chart.spaces:
             out.show(*chart.findings)
             continue
-        spaces = Spaces.from_json(json.loads(chart.spaces))
+        spaces = space_json.from_json(json.loads(chart.spaces))
         first = first or spaces
         text = f"{chart_text.KINDS[chart.kind]} that shows {spaces.observation} and takes {spaces.action}."
         out.show(Finding("ok", "Spaces", text))
@@ -58,15 +59,12 @@ def examine_envs(
 
 
 def _read(target: str, given: dict[str, Any]) -> tuple[Settings, list[str]]:
-    folders = [str(Path.cwd()), *host_paths.of_project()]
-    layer: dict[str, Any] = {"env": target}
-    if target.lower().endswith(".toml"):
-        path = Path(target).expanduser()
-        layer = load.read_file(path)
-        folders[:0] = [*RunFolder(path.parent).env_folders(), str(path.parent.absolute())]
-    elif target == "latest" or (len(target) < 256 and RunFolder(Path(target)).manifest.exists()):
+    if names_run(target):
         raise UsageError(f"{target} is a run. To check its env, name the config.toml in its folder.")
-    return load.validate(load.with_preset(load.merge(layer, given))), list(dict.fromkeys(folders))
+    named = read_target(target)
+    folders = [*named.folders, str(Path.cwd()), *host_paths.of_project()]
+    settings = load.validate(load.with_preset(load.merge(named.settings, given)), named.file)
+    return settings, list(dict.fromkeys(folders))
 
 
 def _recommend(
