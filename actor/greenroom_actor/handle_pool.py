@@ -121,6 +121,7 @@ class HandlePool(Pool):
     def close(self) -> None:
         for world in self._worlds:
             world.handle.close()
+        self._lanes.close()
 
     def _reset(self, world: _World, request: Reset | None = None) -> None:
         reset = request or Reset(int(self._rng.integers(2**31)), world.frames > 0, max_steps=self._max_steps)

@@ -20,7 +20,8 @@ from greenroom_actor.vector_pool import VectorPool
 from greenroom_core.address import is_handle
 from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
-from greenroom_core.envs import PICTURES, AnyEnv, EnvMaker
+from greenroom_core.env_pictures import PICTURES
+from greenroom_core.envs import AnyEnv, EnvMaker
 from greenroom_core.errors import GreenroomError, UsageError
 from greenroom_core.handle import Handle
 from greenroom_core.handle_env import HandleEnv
