@@ -126,7 +126,8 @@ class Run:
             self.monitor.waiting_for, self.monitor.warnings = None, self._trainer.symptoms.found
             try:
                 self._trainer.start_collection()
-                self._suit_defaults(self._trainer)
+                if not self._at_budget:
+                    self._suit_defaults(self._trainer)
                 self._trainer.train()
             finally:
                 self._hub.read(lambda: self._pace.end(self._board.counters.updates))
@@ -141,6 +142,11 @@ class Run:
             self._crashed(error)
         return self._conclude()
 
+    @property
+    def _at_budget(self) -> bool:
+        """A learner can be killed after its last update. The next then needs no actor, and they have left."""
+        return self._board.counters.env_steps >= self._settings.steps
+
     def _prepare(self) -> Trainer:
         keep_freed_memory()
         # NumPy lets go of the GIL in every call, and by default would wait up to 5 ms to get it back.
@@ -150,7 +156,7 @@ class Run:
             device.load_torch()
         chosen = device.choose(settings.device, ranks)
         self.monitor.waiting_for = "an actor and its env"
-        spaces = hub.wait_for(lambda _: hub.spaces if hub.had_actor else None)
+        spaces = hub.wait_for(lambda _: hub.spaces if hub.had_actor or self._at_budget else None)
         log.info("Observations are %s, and actions %s.", spaces.observation, spaces.action)
         earlier = self._origin.resumed or self._origin.policy
         architecture = earlier.architecture if earlier else settings.model.architecture(spaces)
@@ -215,7 +221,9 @@ class Run:
 
     def _score_final_weights(self, state: Checkpoint) -> None:
         hub, local = self._hub, self._placement.local_evaluator
-        if not (local or hub.had_evaluator):
+        # If this start had nothing to train, the last one's evaluator has had no time to come back.
+        returning = self._board.eval_return is not None and self._board.resumed_at == state.counters.env_steps
+        if not (local or hub.had_evaluator or (returning and self._settings.eval.actors)):
             if self._settings.target_return is not None:
                 log.warning("No evaluator ever joined, so target_return was never checked.")
             return
@@ -226,8 +234,9 @@ class Run:
                 f"{self._settings.eval.max_steps:,}",
             )
         self.monitor.waiting_for = "the last score"
+        with contextlib.suppress(GreenroomError):  # It is tried again at the end.
+            self._records.save_now(state)  # Scoring can take long, and be killed.
         hub.stop(FINISHED, ACTOR)  # One of them may hold the lease that the evaluator needs.
-        self._records.save(state)  # Scoring can take long, and be killed.
         with hub.changing() as last_seen:
             hub.evaluations.offer_final(state)
 
@@ -249,9 +258,14 @@ class Run:
     def _conclude(self) -> Verdict:
         verdict = self._ending.verdict
         assert verdict
-        if verdict.status != INTERRUPTED:  # That run may be resumed, and its actors wait for it.
-            self._hub.stop(verdict.status, ACTOR, EVALUATOR)
         self.monitor.waiting_for = None
+        outcome = self._save_outcome(verdict)
+        # Only now, since a learner that is killed before it has saved will need its workers again.
+        if verdict.status != INTERRUPTED:  # That run may be resumed, and they wait for it.
+            self._hub.stop(outcome.status, ACTOR, EVALUATOR)
+        return outcome
+
+    def _save_outcome(self, verdict: Verdict) -> Verdict:
         try:
             if self._trainer and (self._board.counters.updates or verdict.status != FAILED):
                 self._records.save_now(self._trainer.state)

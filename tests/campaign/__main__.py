@@ -13,17 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from campaign import isolation
-from campaign.faults import FAULTS, OPENING
+from campaign.faults import FAULTS
 from campaign.sabotage import BUGS
-
-
-def deal(kinds, faults, per_run, rng):
-    """Each run's faults. They come from shuffled decks, so that every kind has its turn."""
-    deck, dealt = [name for name in kinds for _ in range(FAULTS[name].weight)], []
-    while deck and len(dealt) < faults:
-        dealt += rng.sample(deck, len(deck))
-    runs = [dealt[start : min(start + per_run, faults)] for start in range(0, faults, per_run)]
-    return [[OPENING] * (OPENING in kinds and number % 4 == 0) + run for number, run in enumerate(runs)]
+from campaign.schedule import deal
 
 
 def print_costs(costs):
@@ -44,7 +36,7 @@ def print_costs(costs):
 def main():
     parser = argparse.ArgumentParser(prog="campaign", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--faults", type=int, default=240, help="besides those in a run's first checkpoint")
+    parser.add_argument("--faults", type=int, default=240, help="besides those at a run's very start and end")
     parser.add_argument("--per-run", type=int, default=16, help="how many faults share a run")
     parser.add_argument("--jobs", type=int, default=5, help="how many runs go side by side")
     parser.add_argument("--only", default="", metavar="TEXT", help="only the faults with this in their name")
@@ -77,4 +69,5 @@ def main():
     shutil.rmtree(evidence)
 
 
-main()
+if __name__ == "__main__":
+    main()

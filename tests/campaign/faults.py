@@ -78,6 +78,15 @@ def kill_in_first_checkpoint(cluster, rng):
     _restart(cluster.learner, SIGKILL)
 
 
+def kill_before_summary(cluster, rng):
+    """The actors have left by then. The evaluator is frozen, so that the learner waits for its last score."""
+    send(frozen := cluster.services["evaluator"].processes(), SIGSTOP)
+    cluster.services["actor"].ends(0)
+    assert not cluster.run.summary.exists(), "the run's end was missed"
+    _restart(cluster.learner, SIGKILL)
+    send(frozen, SIGCONT)
+
+
 def freeze_checkpoint(seconds, cluster, rng):
     with _lasting(cluster, seconds, rng, cluster.learner):
         freeze_in_checkpoint(cluster, rng)
@@ -194,6 +203,9 @@ def _all_faults():
 
 
 FAULTS = dict(_all_faults())
-# It does not wait for the run to get going, so it can only be a run's first.
-OPENING = "kill-in-first-checkpoint"
-FAULTS[OPENING] = Fault(kill_in_first_checkpoint, _WITH_THE_LEARNER, 0)
+# These can only be a run's first fault, and its last.
+OPENING, CLOSING = "kill-in-first-checkpoint", "kill-before-summary"
+FAULTS |= {
+    OPENING: Fault(kill_in_first_checkpoint, _WITH_THE_LEARNER, 0),
+    CLOSING: Fault(kill_before_summary, 0, 0),
+}

@@ -10,7 +10,7 @@ from signal import SIGTERM
 
 from campaign import checks
 from campaign.cluster import BATCH_STEPS, ENVS, Cluster
-from campaign.faults import FAULTS, OPENING
+from campaign.faults import CLOSING, FAULTS, OPENING
 
 # The envs take about 45 steps a second, so the budget outlasts the faults.
 _STEPS_PER_FAULT, _SPARE_STEPS = 750, 2000
@@ -23,7 +23,7 @@ def suffer(cluster, faults, rng):
     if faults[:1] != [OPENING]:
         checks.recovered(cluster, time.monotonic())
     lost = counted = 0
-    for name in faults:
+    for name in (name for name in faults if name != CLOSING):
         time.sleep(rng.uniform(0, 2) * (name != OPENING))
         print(f"{time.strftime('%T')} {name}", file=sys.stderr)
         FAULTS[name].inflict(cluster, rng)
@@ -36,17 +36,30 @@ def suffer(cluster, faults, rng):
         checks.no_strays(cluster.services.values())
         checks.no_traceback(cluster)
         yield {"fault": name, "seconds": seconds, **cost}
+    seconds = finish(cluster, rng, lost, counted, killed=CLOSING in faults)
+    if CLOSING in faults:
+        yield {"fault": CLOSING, "seconds": seconds, "lost": 0, "counted": 0}
 
+
+def finish(cluster, rng, lost, counted, *, killed):
+    """Returns the seconds until the learner ended, from its restart if it is `killed`."""
     print(f"{time.strftime('%T')} to the budget", file=sys.stderr)
     cluster.hurry()
-    for name in ("learner", "actor", "sim-actor", "evaluator"):
+    if killed:
+        FAULTS[CLOSING].inflict(cluster, rng)
+    restarted = time.monotonic()
+    cluster.learner.ends(0)
+    seconds = time.monotonic() - restarted
+    for name in ("actor", "sim-actor", "evaluator"):
         cluster.services[name].ends(0)
     checks.finished(cluster, lost, counted, surplus=2 * BATCH_STEPS + ENVS)
+    assert not killed or cluster.ledger.batches[-1].time < restarted, "the kill cost some updates"
     for name, status in (("host", 128 + SIGTERM), ("redis", 0)):
         cluster.services[name].process.terminate()
         cluster.services[name].ends(status)
     checks.no_strays([])
     checks.no_traceback(cluster)
+    return seconds
 
 
 def main(folder, seed, faults, bug):
