@@ -11,6 +11,7 @@ from typing import Any
 import greenroom
 from greenroom import _display
 from greenroom._container import host_paths
+from greenroom._dry_run import check_envs
 from greenroom._local_workers import LocalWorkers
 from greenroom._process import redis_url
 from greenroom._request import Prepared, Request, prepare
@@ -71,7 +72,7 @@ def _lead(request: Request, ending: Ending, ranks: Ranks | None) -> Outcome:
         )
     if request.dry_run:
         _display.show_plan(sections)
-        return Outcome(folder.path)
+        return Outcome(folder.path, check_envs(prepared) if request.local_workers else 0)
 
     interruptions: list[bool] = []  # For each, whether the run had ended already.
     workers = LocalWorkers(prepared, placement, ending, hurried=lambda: any(interruptions))

@@ -24,11 +24,17 @@ _TROUBLE = (redis.RedisError, OSError)
 def connect(url: str) -> redis.Redis:
     """Checks the URL. The connection itself is made on first use."""
     try:
-        return redis.Redis.from_url(
+        client = redis.Redis.from_url(
             url, socket_timeout=_TIMEOUT, socket_connect_timeout=_TIMEOUT, retry=Retry(NoBackoff(), 0)
         )
+        pool = client.connection_pool
+        pool.connection_kwargs["decode_responses"] = False  # A URL's options win over ours.
+        pool.connection_class(**pool.connection_kwargs)  # Nothing looks at them before this.
     except ValueError:
         raise UsageError("That is not a Redis URL. Write redis://[:password@]host:port.") from None
+    except TypeError:
+        raise UsageError("The Redis URL has an option, after its ?, that Redis does not know.") from None
+    return client
 
 
 class RedisWriter:
