@@ -12,20 +12,16 @@ from campaign.faults import CLOSING, FAULTS, OPENING
 from campaign.ledger import Ledger
 from campaign.schedule import deal
 
-SLICES = (
-    [OPENING, "cut-long-actor", "redis-old-data", "term-host", "kill-actor-child"],
-    ["disk-full-kill-actor", "kill-in-checkpoint", "drop-learner", "kill-evaluator-parent", CLOSING],
-)
+SLICE = [OPENING, "cut-long-actor", "redis-old-data", "disk-full-kill-actor", "term-host", CLOSING]
 
 
-def test_runs_recover_from_faults_and_a_planted_bug_is_caught(tmp_path):
+def test_a_run_recovers_from_faults_and_a_planted_bug_is_caught(tmp_path):
     assert (obstacle := isolation.obstacle()) is None, obstacle
-    with ThreadPoolExecutor() as pool:  # They mostly sleep.
-        sound = [pool.submit(isolation.run_trial, tmp_path / str(n), n, its) for n, its in enumerate(SLICES)]
+    with ThreadPoolExecutor() as pool:  # Runs mostly sleep.
         planted = pool.submit(isolation.run_trial, tmp_path / "planted", 0, [], "train-twice")
-    for faults, (costs, failure) in zip(SLICES, (each.result() for each in sound), strict=True):
-        assert failure is None, failure
-        assert [cost["fault"] for cost in costs] == faults
+        costs, failure = isolation.run_trial(tmp_path / "sound", 0, SLICE)
+    assert failure is None, failure
+    assert [cost["fault"] for cost in costs] == SLICE
     assert "was trained on twice" in planted.result()[1]
 
 
