@@ -1,49 +1,90 @@
 """A run folder of each format that was ever released must open, act the same and resume.
 
-The folders in tests/formats are never written again.
+The code that introduced a format wrote its folder in tests/formats, and the answers beside it. Neither is
+ever written again.
 """
 
 import shutil
 import sys
+import tomllib
 
+import numpy as np
 import pytest
 
 import exotic
 import greenroom
+from greenroom import _export, _status, _status_text
+from greenroom._report import write_report
+from greenroom._request import Request, prepare
 from greenroom_core.checkpoint import FORMAT
-from support import ROOT
+from support import ROOT, read_lines
+
+FORMATS = ROOT / "tests" / "formats"
 
 
-def pendulum(policy):
-    return policy.act([1, 0, 0.5])[0], policy.value([1, 0, 0.5])
+@pytest.fixture(params=range(1, FORMAT + 1))
+def version(request):
+    return request.param
 
 
-def puzzle(policy):
-    seen, info = exotic.Puzzle().reset(seed=0)
-    first, value, second = policy.act(seen, **info), policy.value(seen), policy.act(seen, **info)
-    return *first["answers"], first["rest"][0], first["rest"][1][0], value, second["rest"][1][0]
-
-
-# By format: a question, and each checkpoint's answer.
-ANSWERS = {
-    1: (pendulum, {"best": (0.04152673, -40.904673), "last": (0.07983959, -127.992735)}),
-    2: (puzzle, {"best": (1, 0, 7, 50.09585, 2.284067, 50.09445)}),
-}
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_an_old_run_acts_scores_and_resumes(shell, version):
-    run = shell.results(shutil.copytree(ROOT / "tests" / "formats" / str(version), shell.cwd / "run"))
+@pytest.fixture
+def run(shell, version):
     shutil.copy(exotic.__file__, shell.cwd)
-    ask, answers = ANSWERS[version]
-    for which, expected in answers.items():
-        assert ask(greenroom.load_policy(run.path, which)) == pytest.approx(expected, rel=1e-4)
+    return shell.results(shutil.copytree(FORMATS / str(version), shell.cwd / "run"))
+
+
+def numbers(value):
+    if isinstance(value, dict):
+        value = [value[key] for key in sorted(value)]
+    return (
+        [each for part in value for each in numbers(part)]
+        if isinstance(value, list | tuple)
+        else np.ravel(value).tolist()
+    )
+
+
+@pytest.mark.parametrize("which", ["best", "last"])
+def test_an_old_policy_gives_the_actions_and_values_that_it_gave(run, version, which):
+    policy, episode = greenroom.load_policy(run.path, which), read_lines(FORMATS / f"{version}.answers.jsonl")
+    assert len(episode) > 5
+    for step in episode:
+        seen = step["observation"]
+        answer = {"value": policy.value(seen), "action": policy.act(seen, action_mask=step.get("mask"))}
+        assert numbers(answer) == pytest.approx(numbers(step[which]), rel=1e-5, abs=1e-6)
+
+
+def test_an_old_run_has_a_status_a_report_and_an_export(run, version):
+    assert run.read_manifest()["format"] == version
+    status = _status_text.describe(_status.fetch(str(run.path), None))
+    assert f"Finished: step {run['env_steps']:,}, {run['updates']} updates" in status
+    assert "Learner time" in status
+
+    write_report([str(run.path)], None)
+    assert f"{run['env_steps']:,}" in (run.path / "report.html").read_text()
+    # An export is held to the policy's own actions before it is written.
+    assert f"at step {run['env_steps']:,}" in _export.export(str(run.path), "last", str(run.path / "p.onnx"))
+
+
+def test_an_old_config_is_a_target(run):
+    def flat(table, prefix=""):
+        for key, value in table.items():
+            yield from flat(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+
+    settings = prepare(Request(str(run.config), {})).settings
+    now, then = (dict(flat(tomllib.loads(text))) for text in (settings.to_toml(), run.config.read_text()))
+    assert now.items() >= then.items()
+
+
+def test_an_old_run_scores_the_same_and_resumes(shell, run):
     assert shell.score("run")["mean_return"] == pytest.approx(run["best_eval_return"], rel=1e-2)
 
-    history, steps = run.updates(), run["env_steps"]
+    history, steps, before = run.updates(), run["env_steps"], run.newest().checkpoint
     shell.train("--resume", "--steps", 2 * steps)
     assert run.updates()[: len(history)] == history
     assert run["env_steps"] >= 2 * steps
+    # The optimiser and the normaliser have gone on, and not begun again.
+    for name in ("adam.steps", "observation.count"):
+        assert run.newest().checkpoint.tensors[name] / before.tensors[name] == pytest.approx(2, rel=0.1)
 
 
 def test_a_policy_with_a_cnn_and_memory_acts_without_torch(shell):
