@@ -42,6 +42,12 @@ def test_the_plan_waits_for_the_runs_first_line_but_not_for_long(said, monkeypat
         assert wait_until(lambda: said) == ["Goal     To win."]
 
 
+def test_a_misspelt_env_gets_its_error_and_no_plan(shell):
+    patiently = "import greenroom._display as d; d._LINE_SECONDS = 1000; import greenroom.__main__"
+    output = shell.program(sys.executable, "-c", patiently, "train", "CartPol-v1").finish(2)
+    assert output.startswith("Error: There is no env 'CartPol-v1'.")
+
+
 def test_the_live_display_keeps_the_cursor_and_holds_up_no_thread_that_logs(said, monkeypatch):
     """The learner logs under the lock that reading its progress takes."""
     ours, theirs = pty.openpty()

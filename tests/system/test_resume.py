@@ -28,6 +28,7 @@ def test_a_finished_run_is_extended_by_more_steps_only(shell):
     assert run.summary.read_bytes() == summary
 
     shell.train("--resume", "--steps", "2000")
+    assert f"That includes {before.counters.env_steps:,} steps and" in shell.output
     after = run.newest().checkpoint
     assert_one_history(run)
     assert "gamma = 0.5" in after.settings
