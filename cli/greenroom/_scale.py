@@ -95,8 +95,7 @@ def _await_joining(
         if time.monotonic() > deadline:
             raise GreenroomError(
                 f"After {timeout:g} s, {len(absent)} of the actors have not joined. They keep "
-                f"trying.{trouble} "
-                f"{absent[0].name} says:\n{_last_lines(absent[0])}"
+                f"trying.{trouble} {absent[0].name} says:\n{_last_lines(absent[0])}"
             )
         time.sleep(_POLL_SECONDS)
 

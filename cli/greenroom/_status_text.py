@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from greenroom._columns import aligned
 from greenroom._display import duration, number
 from greenroom_core.settings.plan import count
 
@@ -111,6 +112,5 @@ def _host(status: dict[str, Any]) -> Iterator[str]:
 def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     cells = [headings, *([str(cell) for cell in row] for row in rows)]
     if len(cells) > 1:
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         yield ""
-        yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+        yield from aligned(cells)

@@ -11,8 +11,7 @@ from gymnasium.vector import VectorEnv
 
 from greenroom_core import atari, env_adapters, importing
 from greenroom_core.env_lookup import Spec, factory_of, is_gymnasiums_own, look_up
-from greenroom_core.env_pictures import PICTURES as PICTURES
-from greenroom_core.env_pictures import switch_to_pictures, takes_pictures_mode
+from greenroom_core.env_pictures import PICTURES, switch_to_pictures, takes_pictures_mode
 from greenroom_core.errors import UsageError
 from greenroom_core.gym_spaces import from_gym, type_name
 from greenroom_core.messages import EnvRecipe

@@ -68,10 +68,8 @@ def doctor(
     """Check the install, or an env, and say whether its speed is right for this machine."""
     _process.limit_numpy_threads()
     from greenroom import _doctor
-    from greenroom_core.settings.load import merge, parse_assignments
 
-    env_args = parse_assignments(env_arg or [], "--env-arg")
-    given = merge(read_overrides(assignments, {}), {"env_args": env_args} if env_args else {})
+    given = read_overrides(assignments, {}, env_arg)
     _process.leave(_doctor.examine(target, given, profile=profile, redis=redis))
 
 

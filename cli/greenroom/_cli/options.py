@@ -67,8 +67,12 @@ EvalSeed = Annotated[
 ]
 
 
-def read_overrides(assignments: list[str] | None, flags: dict[str, str | None]) -> dict[str, Any]:
-    from greenroom_core.settings.load import parse_assignments
+def read_overrides(
+    assignments: list[str] | None, flags: dict[str, str | None], env_args: list[str] | None = None
+) -> dict[str, Any]:
+    """From --set, the options that stand for settings, and --env-arg."""
+    from greenroom_core.settings.load import merge, parse_assignments
 
     given = [f"{key}={value}" for key, value in flags.items() if value is not None]
-    return parse_assignments([*(assignments or []), *given], "--set")
+    overrides = parse_assignments([*(assignments or []), *given], "--set")
+    return merge(overrides, {"env_args": parse_assignments(env_args, "--env-arg")}) if env_args else overrides

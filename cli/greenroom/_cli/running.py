@@ -163,11 +163,8 @@ def simulator(
 ) -> None:
     """Host a simulator behind a handle."""
     from greenroom._host import host
-    from greenroom_core.settings.load import merge, parse_assignments
 
-    given = merge(
-        read_overrides(assignments, {}), {"env_args": parse_assignments(env_arg or [], "--env-arg")}
-    )
+    given = read_overrides(assignments, {}, env_arg)
     raise typer.Exit(host(env, listen, instances, attach, launch, given, insecure, metrics))
 
 

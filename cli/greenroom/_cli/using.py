@@ -64,9 +64,9 @@ def _eval_overrides(
     seed: str | None,
     assignments: list[str] | None,
 ) -> dict[str, Any]:
-    from greenroom_core.settings.load import merge, parse_assignments
+    from greenroom_core.settings.load import merge
 
-    scoring = {"env_args": parse_assignments(env_arg or [], "--env-arg")} | ({"env": env} if env else {})
+    scoring = read_overrides(None, {}, env_arg) | ({"env": env} if env else {})
     return merge(read_overrides(assignments, {"eval.episodes": episodes, "seed": seed}), {"eval": scoring})
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from greenroom._columns import aligned
 from greenroom_core.architecture import Architecture
 from greenroom_core.masks import KEY
 from greenroom_core.spaces import Nested, Space, counts, leaves
@@ -46,8 +47,7 @@ class Ports:
             for kind, ports in (("Input", self.inputs), ("Output", self.outputs))
             for port in ports
         ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join(aligned(rows))
 
 
 def _of_leaves(root: str, space: Space) -> list[Port]:
