@@ -30,7 +30,7 @@ def test_actors_come_and_go_by_either_command_and_no_step_is_lost(clusters, shel
 
 
 def test_a_frozen_actor_is_evicted_while_64_more_join(cluster):
-    """Row P4. The first actor starts before the learner."""
+    """The first actor starts before the learner."""
     cluster.set(target="slow.toml", actors=1, args="--envs-per-actor 1 --set env_args.delay=0.5")
     cluster.compose("up", "-d", "actor")
     cluster.wait_for_log("actor", "Waiting for the learner")
@@ -71,7 +71,6 @@ def _train_alone(cluster, *arguments, **limits):
 
 
 def test_actors_and_learner_keep_to_a_cpu_quota(cluster):
-    """Row P5."""
     (cluster.project / "threads.py").write_text(
         "import os, slow\n"
         "from greenroom_core.machine import usable_cores\n"
@@ -81,13 +80,13 @@ def test_actors_and_learner_keep_to_a_cpu_quota(cluster):
         "    return slow.Slow(delay=0)\n"
     )
     arguments = ("threads.py:make", "--actors", "4", "--envs-per-actor", "1", "--steps", "4000")
-    output = _train_alone(cluster, *arguments, nano_cpus=10**9)
+    wide = ("--set=model.hidden=[256, 256]", "--set=ppo.epochs=1")  # Without the quota it would take threads.
+    output = _train_alone(cluster, *arguments, *wide, nano_cpus=10**9)
     assert output.count("cores 1 threads 1 1") == 4
     assert "the CPU with 1 thread " in output
 
 
 def test_a_100_mb_batch_needs_no_shared_memory(cluster):
-    """Row P6."""
     sizes = (
         "env_args.size=25000",
         "env_args.delay=0",
