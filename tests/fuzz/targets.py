@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+from google.protobuf.message import DecodeError
 
 import makers
 from fuzz import damage, rigs
@@ -24,6 +25,7 @@ from greenroom_core.inquiry import Inquiry
 from greenroom_core.policy import ActingPolicy, Critic, to_weights
 from greenroom_core.timers import Timer
 from greenroom_core.weights import WeightsReader
+from greenroom_core.wire import entries, learner_pb2
 from greenroom_core.wire.services import LEARNER, SIMULATOR
 from greenroom_learner.batch import assemble
 from greenroom_learner.scoreboard import Scoreboard
@@ -42,6 +44,8 @@ def check_fragment(design, data):
     """It is refused, or else it can be trained on beside a sound one. Returns the refusal."""
     learner = rigs.Learner(design)
     honest, suspect = learner.worker(), learner.worker()
+    if isinstance(data, bytes):
+        _check_count(data)
     suspect.say(data)
     honest.say(rigs.fragment(design))
     assert not (honest.refusal or learner.ending.verdict)
@@ -57,6 +61,18 @@ def check_fragment(design, data):
     learner.record(learner.board.updated(batch, arrivals, figures, collection.tally()))
     json.dumps(learner.board.counters, default=vars, allow_nan=False)
     return suspect.refusal
+
+
+def _check_count(data):
+    """Only a large message has its entries counted, so a low limit stands in for that."""
+    try:
+        message = learner_pb2.ToLearner.FromString(data)
+    except DecodeError:
+        message = learner_pb2.ToLearner()
+    with contextlib.suppress(ValueError):
+        assert not entries.exceed(data, message.DESCRIPTOR, len(data))
+        if len(parts := message.fragment.ListFields()) > 1:
+            assert entries.exceed(data, message.DESCRIPTOR, len(parts))
 
 
 def messages(dice):

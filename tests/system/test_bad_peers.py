@@ -183,7 +183,8 @@ def test_a_host_outlasts_every_kind_of_bad_simulator_and_client(shell):
             ({"agents": {"7": targets.ANSWER}}, None),
         ):
             client.send(sim_messages.Reset(1))
-            assert ask(wire := dial(stack, host), world)["reset"]
+            wire = dial(stack, host)
+            assert ask(wire, world)["reset"]
             wire.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
             wire.flush()
             while isinstance(reply := client.receive(), sim_messages.Notice):

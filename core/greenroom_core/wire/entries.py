@@ -13,32 +13,35 @@ _NO_LARGER_IN_MEMORY = (FieldDescriptor.TYPE_BYTES, FieldDescriptor.TYPE_STRING)
 
 def exceed(data: bytes, descriptor: Any, most: int) -> bool:
     """Raises ValueError if the bytes are not protobuf."""
-    if len(data) <= most:  # Each takes a byte at least.
-        return False
-    count, parts = 0, [(descriptor, 0, len(data))]
-    while parts:
-        kind, at, end = parts.pop()
-        while at < end:
-            tag, at = _varint(data, at)
-            if tag & 7 == _VARINT:
-                at = _varint(data, at)[1]
-            elif tag & 7 == _SIZED:
-                size, at = _varint(data, at)
-                if size > end - at:
-                    raise ValueError("it is cut short")
-                field = kind.fields_by_number.get(tag >> 3 & 0x1FFFFFFF)
-                if field and field.message_type:
-                    parts.append((field.message_type, at, at + size))
-                elif field and field.type not in _NO_LARGER_IN_MEMORY:  # A packed list of numbers.
-                    count += size // 8 if field.type == FieldDescriptor.TYPE_DOUBLE else size
-                at += size
-            elif tag & 7 in (_FIXED_64, _FIXED_32):
-                at += 8 if tag & 7 == _FIXED_64 else 4
+    # Each takes a byte at least, so this is done as soon as it has passed a fragment's observations.
+    count, possible, at = 0, len(data), 0
+    inside = [(descriptor, len(data))]
+    while possible > most and count <= most and at < len(data):
+        while at >= inside[-1][1]:
+            inside.pop()
+        kind, end = inside[-1]
+        tag, at = _varint(data, at)
+        count += 1
+        if tag & 7 == _SIZED:
+            size, at = _varint(data, at)
+            if size > end - at:
+                raise ValueError("it is cut short")
+            field = kind.fields_by_number.get(tag >> 3 & 0x1FFFFFFF)
+            if field and field.message_type:
+                inside.append((field.message_type, at + size))
+                continue
+            if field and field.type not in _NO_LARGER_IN_MEMORY:  # A packed list of numbers.
+                count += size // 8 if field.type == FieldDescriptor.TYPE_DOUBLE else size
             else:
-                raise ValueError("it is not proto3")
-            if (count := count + 1) > most:
-                return True
-    return False
+                possible -= size
+            at += size
+        elif tag & 7 == _VARINT:
+            at = _varint(data, at)[1]
+        elif tag & 7 in (_FIXED_64, _FIXED_32):
+            at += 8 if tag & 7 == _FIXED_64 else 4
+        else:
+            raise ValueError("it is not proto3")
+    return count > most
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:

@@ -37,7 +37,7 @@ def server_options(connections: int) -> list[tuple[str, int]]:
         *_SHARED_OPTIONS,
         ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
         ("grpc.max_allowed_incoming_connections", connections),
-        # By default a caller that never speaks stays for two minutes, and one that opens no stream for ever.
+        # Pings do not reach a caller that stalls in TLS's handshake, nor drop one that opens no stream.
         ("grpc.server_handshake_timeout_ms", int(1000 * limits.GREETING_SECONDS)),
         ("grpc.max_connection_idle_ms", int(1000 * limits.GREETING_SECONDS)),
         ("grpc.http2.min_ping_interval_without_data_ms", 500),
