@@ -156,6 +156,7 @@ class Hub:
                     self.roster_changed.set()
                     if accepted.is_actor:
                         self._troubles.last_failure = ""
+                        self._ending.actor_joined()
             case m.Channel() if member and member.ready:
                 self._admission.change_channel(member, redis=message.redis)
             case m.Report() if member:

@@ -30,6 +30,8 @@ class Troubles:
         if failure.lasting and failure.role == m.ACTOR and not (failure.own_env or failure.usage or others):
             self._ending.fail(GreenroomError(text))
             return
+        if failure.lasting:
+            self._ending.worker_gave_up(usage=failure.usage)
         what = f"{failure.name[:80]} {'has given up.' if failure.lasting else 'failed and is restarting.'}"
         log.warning("%s %s", what, "The cause is as before." if text == self._shown else text)
         self.last_failure, self._shown = f"{what} {text}", text
