@@ -286,12 +286,6 @@ class Spaces:
             return f"its actions are {self.action}, but the run's are {expected.action}"
         return None
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Spaces":
-        from greenroom_core import space_json
-
-        return space_json.from_json(data)
-
 
 def _most_choices(space: Plain) -> int:
     if isinstance(space, MultiDiscrete):

@@ -47,7 +47,7 @@ class Hub:
         self.evaluations = Evaluations(settings.eval, done)
         self.settings, self._publisher, self._ending, self._judge = settings, publisher, ending, judge
         self.describe: Callable[[], str] = lambda: "{}"  # Answers an Inquiry.
-        self.chores = chores or publisher.chores
+        self.chores = chores or Chores()
         self.roster_changed = threading.Event()
         self._admission = Admission(
             settings.model, spaces, roster, self.collection, self.evaluations, publisher
