@@ -5,6 +5,7 @@ import fcntl
 import os
 import signal
 import struct
+from pathlib import Path
 
 import psutil
 
@@ -14,18 +15,20 @@ _F_SETOWN_EX, _F_OWNER_TID = 15, 0
 
 
 def freeze_in_checkpoint(cluster, rng):
-    """Returns once the learner is stopped with a file in `checkpoints` open for writing."""
+    """Returns once the learner is stopped with the file of a `step-` checkpoint open for writing."""
     (learner,) = cluster.learner.processes("parent")
     folder = wait_until(lambda: (found := cluster.run.checkpoints).is_dir() and found, "the run to begin")
+    event = rng.choice([fcntl.DN_CREATE, fcntl.DN_MODIFY])  # The file is empty, or is not yet synced.
 
     def caught():
-        with _trap(learner, folder, rng.choice([fcntl.DN_CREATE, fcntl.DN_MODIFY])):
+        with _trap(learner, folder, event):
             wait_until(lambda: learner.status() == psutil.STATUS_STOPPED, "a checkpoint")
-        if any(file.path.startswith(str(folder)) and file.mode != "r" for file in learner.open_files()):
-            return True
-        return learner.resume()
+        writing = [Path(file.path) for file in learner.open_files() if file.mode != "r"]
+        if not (found := any(path.parent == folder and "step-" in path.name for path in writing)):
+            learner.resume()
+        return found
 
-    wait_until(caught, "a checkpoint in mid-write")
+    wait_until(caught, "a checkpoint in mid-write", pause=0)
 
 
 @contextlib.contextmanager
