@@ -23,7 +23,7 @@ log = logging.getLogger("greenroom")
 
 class Publisher:
     def __init__(self, redis_url: str, on_error: Callable[[Exception], None], chores: Chores) -> None:
-        self.chores = chores
+        self._chores = chores
         self.cost = 0.0  # Of the last publication, in seconds of CPU.
         self._on_error = on_error
         self._changed = threading.Condition()
@@ -79,7 +79,7 @@ class Publisher:
                 key = next(iter(self._jobs))
                 job = self._jobs.pop(key)
             try:
-                with self.chores("publish"):
+                with self._chores("publish"):
                     self._publish(key, *job)
             except Exception as error:
                 self._on_error(error)

@@ -8,6 +8,7 @@ import logging
 import os
 import secrets
 import tomllib
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -81,6 +82,7 @@ class Records:
         self.fresh = not folder.holds_results()
         self._can_resume = not self.fresh
         self._scribe, self._metrics = Scribe(folder.path, chores), Journal(folder.metrics)
+        self._new_lines: deque[dict[str, Any]] = deque()
         self._tensorboard: TensorBoard | None = None
         self._latest_score: float | None = None
         self.undone = 0  # Steps that `begin` took back.
@@ -154,15 +156,14 @@ class Records:
         self._scribe.later("settings", self._describe_run)
 
     def add_line(self, line: dict[str, Any]) -> None:
-        def add() -> None:
-            self._metrics.add(_json(line))
-            if self._tensorboard:
-                self._tensorboard.add(strict_json(line))
-
-        self._scribe.soon(add)
+        self._new_lines.append(line)
         self._scribe.later("metrics", self._write_lines)
 
     def _write_lines(self) -> None:
+        while self._new_lines:
+            self._metrics.add(_json(line := self._new_lines.popleft()))
+            if self._tensorboard:
+                self._tensorboard.add(strict_json(line))
         if self._can_resume:  # With metrics and no checkpoint, a run could neither go on nor start over.
             self._metrics.flush()
             if self._tensorboard:
@@ -170,7 +171,6 @@ class Records:
 
     def save(self, state: Checkpoint) -> None:
         self._scribe.later("checkpoint", lambda: self._save(state))
-        self._scribe.later("metrics", self._write_lines)
 
     def save_best(self, state: Checkpoint, eval_return: float, video: bytes) -> None:
         best = dataclasses.replace(state, eval_return=eval_return)
@@ -193,7 +193,6 @@ class Records:
     def save_now(self, state: Checkpoint) -> None:
         with self._writing():
             self._scribe.now("checkpoint", lambda: self._save(state))
-            self._scribe.now("metrics", self._write_lines)
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         with self._writing():
@@ -226,8 +225,11 @@ class Records:
             if error.errno not in _FULL or not self._keep_newest(max(1, keep - 1)):
                 raise
             checkpoint.write(path, state)
-        self._can_resume = True
         self._keep_newest(keep)
+        if not self._can_resume:
+            self._can_resume = True
+            with contextlib.suppress(OSError):  # They go with the next line, if not now.
+                self._write_lines()
 
     def _keep_newest(self, keep: int) -> bool:
         """True if there were more."""

@@ -101,6 +101,23 @@ def kill_while_resuming(cluster, rng):
     _restart(cluster.learner, SIGKILL)
 
 
+def kill_learner_behind_frozen_actor(cluster, rng):
+    """The actor wakes with credit and weights from a future that the resume has taken back."""
+    send(frozen := cluster.services["actor"].processes(), SIGSTOP)
+    _restart(cluster.learner, SIGKILL)
+    checks.training_goes_on(cluster, time.monotonic())
+    send(frozen, SIGCONT)
+
+
+def kill_everything(cluster, rng):
+    services = list(cluster.services.values())
+    send([process for service in services for process in service.processes()], SIGKILL)
+    for service in rng.sample(services, len(services)):
+        service.ends(-SIGKILL)
+        service.start()
+        time.sleep(rng.uniform(0, 0.5))
+
+
 def restart_redis(cluster, rng, *, old_data):
     redis, dump = cluster.services["redis"], cluster.folder / "dump.rdb"
     if old_data:
@@ -187,6 +204,8 @@ def _all_faults():
     for name, seconds in lengths.items():
         yield f"stop-{name}-in-checkpoint", Fault(partial(freeze_checkpoint, seconds))
     yield "kill-while-resuming", Fault(kill_while_resuming, 3 * _WITH_THE_LEARNER)
+    yield "kill-learner-behind-frozen-actor", Fault(kill_learner_behind_frozen_actor, _WITH_THE_LEARNER)
+    yield "kill-everything", Fault(kill_everything, _WITH_THE_LEARNER)
     yield "redis-empty", Fault(partial(restart_redis, old_data=False), 0, 2)
     yield "redis-old-data", Fault(partial(restart_redis, old_data=True), 0, 2)
     yield "stop-long-redis", Fault(partial(freeze, "redis", "all", _LONG), 0)

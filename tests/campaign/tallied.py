@@ -24,7 +24,7 @@ class Tallied(gym.Env):
         self._helper = subprocess.Popen(["sleep", "infinity"])  # Left for Greenroom to end.
 
     def reset(self, *, seed=None, options=None):
-        self._scoring = bool(options)
+        self._scoring = bool(options) or self._service == "evaluator"  # It also times a few steps.
         self._end = self._steps + (_SCORED_STEPS if self._scoring else _EPISODE_STEPS)
         return self._observation(), {}
 

@@ -68,6 +68,7 @@ def test_what_a_full_disk_refused_is_written_once_there_is_room(run, caplog):
         for update in range(2, 200):
             records.add_line(line(update))
         records.save_best(at(7), 1.5, b"")
+        records.save(at(198))
         with pytest.raises(GreenroomError, match=r"No space left on device.*resumed from step 10\."):
             records.save_now(at(199))
         assert caplog.text.count("No space left on device. Training goes on") == 1
@@ -76,6 +77,7 @@ def test_what_a_full_disk_refused_is_written_once_there_is_room(run, caplog):
 
         ballast.unlink()
         wait_until(lambda: records.write_timers({}) or len(run.updates()) == 199)
+        records.save_now(at(199))
     assert [each["update"] for each in run.updates()] == list(range(1, 200))
     assert len(EventAccumulator(str(run.tensorboard)).Reload().Scalars("train/kl")) == 199
     assert (run.saved_steps(), run.whole_best().checkpoint.eval_return) == ([10, 1990], 1.5)
@@ -88,6 +90,18 @@ def test_on_a_full_disk_the_oldest_checkpoint_makes_room_for_the_next(run):
             if update >= 3:
                 fill(run)
     assert run.saved_steps() == [40, 50, 60]
+
+
+def test_a_file_that_can_never_be_written_holds_up_no_other(tmp_path, caplog):
+    with contextlib.closing(begun(run := Results(tmp_path))) as records:
+        run.timers.mkdir()
+        for update in range(1, 4):
+            records.write_timers({})
+            records.add_line(line(update))
+            records.save(at(update))
+        records.write_summary({})
+        assert (run.saved_steps(), len(run.updates())) == ([10, 20, 30], 3)
+    assert "lacks its newest timers" in caplog.text
 
 
 def test_a_learner_does_not_start_on_a_full_disk(run):
