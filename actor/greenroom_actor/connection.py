@@ -1,13 +1,14 @@
 """A worker's stream to the learner. It keeps the policy current, and raises when the work must end."""
 
+import copy
 import logging
 import math
-import queue
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from greenroom_actor.inbox import Inbox
 from greenroom_actor.pool import Pool
 from greenroom_actor.weight_feed import WeightFeed
 from greenroom_core.errors import ProtocolError
@@ -55,7 +56,7 @@ class Connection:
         self.orders: deque[Any] = deque()  # What `poll` received and did not deal with itself.
         self.send, self.takes_shifted = link.send, False
         self._link, self._timers, self._folders = link, timers, folders
-        self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._inbox = Inbox()
         self._feed = WeightFeed(redis=False)
         self._reader: WeightsReader | None = None
         self._ask_again_at = math.inf
@@ -94,12 +95,8 @@ class Connection:
         """Takes in what has arrived. With `wait`, it first waits a moment for something to."""
         if child.leaving():
             raise Leaving
-        try:
-            while wait or not self._inbox.empty():
-                self._receive(self._inbox.get(timeout=_WAKE_SECONDS))
-                wait = False
-        except queue.Empty:
-            pass
+        for message in self._inbox.take(_WAKE_SECONDS * wait):
+            self._receive(message)
         now, feed = time.monotonic(), self._feed
         if self._redis:
             feed.tick(now)
@@ -143,7 +140,7 @@ class Connection:
             case Stop():
                 raise RunOver(message.status)
             case Exception():
-                raise message
+                raise copy.copy(message)  # Itself, it would keep the weights of every frame above alive.
             case _:
                 self.orders.append(message)
 
@@ -165,4 +162,6 @@ class Connection:
             self._report()
         if self._redis:
             self._redis.close()
+            self._redis = None  # It refers back to this.
+        self._inbox.close()
         self._link.close(wait)

@@ -46,6 +46,7 @@ class RedisWriter:
         self._changed = threading.Condition()
         self._newest: dict[str, Weights] = {}
         self._unwritten: set[str] = set()
+        self._forgotten: set[str] = set()
         self._closed = False
         self._thread = threading.Thread(target=self._run, name="redis", daemon=True)
         self._thread.start()
@@ -58,7 +59,8 @@ class RedisWriter:
 
     def forget(self, key: str) -> None:
         with self._changed:
-            self._newest.pop(key, None)
+            if self._newest.pop(key, None):
+                self._forgotten.add(key)
 
     def close(self) -> None:
         with self._changed:
@@ -74,6 +76,10 @@ class RedisWriter:
                 for key, weights in due.items():
                     pipeline.set(key, weights.data, ex=_EXPIRY_SECONDS)
                     pipeline.publish(key, weights.version)
+                with self._changed:
+                    forgotten, self._forgotten = self._forgotten, set()
+                for key in forgotten:  # One try, since they expire anyway.
+                    pipeline.delete(key)
                 pipeline.execute()
             except _TROUBLE as error:
                 if healthy:
@@ -84,9 +90,9 @@ class RedisWriter:
                 if not healthy:
                     self._on_health(None)
                 healthy = True
-        if healthy and self._newest:
+        if healthy and (keys := [*self._newest, *self._forgotten]):
             with contextlib.suppress(*_TROUBLE):  # They expire anyway.
-                self._client.delete(*self._newest)
+                self._client.delete(*keys)
         self._client.close()
 
     def _due(self, refresh: float) -> dict[str, Weights]:

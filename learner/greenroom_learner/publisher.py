@@ -45,6 +45,7 @@ class Publisher:
         """Returns at once. A version that is overtaken before its turn is skipped."""
         with self._changed:
             self._jobs[key] = (version, architecture, tensors)
+            self._readers.setdefault(key, {})
             self._changed.notify()
 
     def subscribe(self, key: str, peer: Peer, *, redis: bool) -> None:
@@ -93,6 +94,8 @@ class Publisher:
             return  # The training thread finds this too at the update's end, and goes back.
         weights = to_weights(version, architecture, tensors)
         with self._changed:
+            if key not in self._readers:  # Its evaluator has left meanwhile.
+                return
             self._newest[key] = weights
             if self._redis:
                 self._redis.put(key, weights)

@@ -128,16 +128,7 @@ class Records:
         for steps in folder.saved_steps():
             if steps > counters.env_steps:  # It would not open, and must not be taken for the newest again.
                 folder.step_file(steps).replace(folder.step_file(steps).with_suffix(".damaged"))
-        kept = []
-        for text in folder.metrics.read_bytes().splitlines() if folder.metrics.exists() else []:
-            with contextlib.suppress(ValueError, KeyError, TypeError):  # A kill can cut the last line short.
-                if (line := json.loads(text))["update"] <= counters.updates:
-                    kept.append(text + b"\n")
-                    if line["kind"] == "eval":
-                        self._latest_score = line["eval_return"]
-                else:
-                    self.undone = max(self.undone, line["env_steps"] - counters.env_steps)
-        write_atomically(folder.metrics, b"".join(kept), durable=bool(kept))
+        write_atomically(folder.metrics, self._lines_until(counters), durable=bool(counters.updates))
         self._tensorboard = TensorBoard(folder.tensorboard, counters.env_steps)
 
     def _scores(self, counters: Counters) -> tuple[float | None, float | None]:
@@ -150,6 +141,18 @@ class Records:
         folder.best.replace(kept_as)
         log.warning("Scores now mean something else, so `best` starts afresh. The old one is %s.", kept_as)
         return None, None
+
+    def _lines_until(self, counters: Counters) -> Iterator[bytes]:
+        """One at a time, since a long run's lines need not fit in memory."""
+        with contextlib.suppress(FileNotFoundError), self._folder.metrics.open("rb") as file:
+            for text in file:
+                with contextlib.suppress(ValueError, KeyError, TypeError):  # A kill can cut a line short.
+                    if (line := json.loads(text))["update"] > counters.updates:
+                        self.undone = max(self.undone, line["env_steps"] - counters.env_steps)
+                        continue
+                    if line["kind"] == "eval":
+                        self._latest_score = line["eval_return"]
+                    yield text.rstrip() + b"\n"
 
     def retune(self, settings: Settings) -> None:
         self._settings = settings

@@ -1,7 +1,6 @@
 """The run's figures: the lines of metrics.jsonl, summary.json, and the progress display's numbers."""
 
 import logging
-import math
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from greenroom_learner.batch import Batch
 from greenroom_learner.collection import Tally
 from greenroom_learner.ending import Verdict
 from greenroom_learner.intake import Arrival
+from greenroom_learner.validation import LARGEST
 
 _RECENT_EPISODES = 100
 _RATE_UPDATES = 20
@@ -163,9 +163,9 @@ class Scoreboard:
         if score.capped and not self._warned_of_cap:
             self._warned_of_cap = True
             log.warning("Evaluation episodes reach eval.max_steps, and are scored as they stand there.")
-        if not math.isfinite(average):
-            log.warning("An evaluation's return is %s, so it does not count.", average)
-            return line, False
+        if not (np.abs(score.returns) <= LARGEST).all():
+            log.warning("An evaluation's return is %g, so it does not count.", average)
+            return line | dict.fromkeys(("eval_return", "eval_std"), np.nan), False
         if counters.updates >= self._newest_scored:  # Several evaluators can finish out of order.
             self._newest_scored, self.eval_return = counters.updates, average
         best = self.best_eval_return is None or average >= self.best_eval_return
