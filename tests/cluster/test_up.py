@@ -194,6 +194,11 @@ def test_bad_settings_end_up_with_their_cause(cluster):
     assert "Did you mean ppo.gamma?" in cluster.compose(*UNTIL_THE_END, "learner", status=2)
 
 
+def test_a_wrong_target_ends_up_as_a_mistake(cluster):
+    cluster.set(target="slow.py:Slo", actors=1)
+    assert "Did you mean Slow?" in cluster.compose(*UNTIL_THE_END, "learner", "actor", status=2)
+
+
 @pytest.mark.parametrize("program", [INSTALLED, CURRENT], ids=["installed", "current"])
 def test_the_overlays_merge(clusters, program):
     cluster = clusters(program, files=("docker-compose.yml", "deploy/compose.gpu.yml"))
