@@ -4,18 +4,17 @@ import dataclasses
 import json
 import logging
 import time
-from dataclasses import dataclass, field
 from typing import Any
 
-from greenroom_core import limits, packing
 from greenroom_core import sim_messages as m
-from greenroom_core.errors import ProtocolError
 from greenroom_core.inquiry import Inquiry, Status
 from greenroom_core.settings.sections import SimulatorSettings, TimeoutSettings
 from greenroom_core.wire.server import Peer
 from greenroom_simulator import lines
 from greenroom_simulator.attach import Attachment
+from greenroom_simulator.clients import Clients
 from greenroom_simulator.fields import BadLine
+from greenroom_simulator.instance import Instance, check_alike
 from greenroom_simulator.keepers import Keepers
 from greenroom_simulator.leases import Lease, Leases
 from greenroom_simulator.usage import Usage
@@ -27,27 +26,13 @@ _STARVING_SECONDS = 60.0
 log = logging.getLogger("greenroom")
 
 
-@dataclass(eq=False)
-class _Instance:
-    attachment: Attachment
-    lease: Lease | None = None  # The newest, also once it has ended.
-    max_steps: int = 0
-    call: str | None = None  # "reset", "step" or "render", while one is in progress.
-    call_seconds: float = 0.0
-    episodes: int = 0
-    acting: list[str] = field(default_factory=list)
-    known: set[str] = field(default_factory=set)
-
-
 class Host:
     def __init__(self, settings: SimulatorSettings, timeouts: TimeoutSettings, keepers: Keepers) -> None:
         self._settings, self._timeouts, self._keepers = settings, timeouts, keepers
         self._leases = Leases(settings.lease_seconds)
-        self._instances: dict[Any, _Instance] = {}  # By attachment.
+        self._instances: dict[Any, Instance] = {}  # By attachment.
         self._description: m.Description | None = None
-        self._calls: dict[Any, object] = {}  # By client: the call that awaits its reply.
-        self._told: dict[Any, str] = {}  # By client: the last notice.
-        self._cut_off: dict[Any, str] = {}  # By client: why its instance went between two of its calls.
+        self._clients = Clients()
         self._emptied, self._last_trouble = time.monotonic(), ""
         self._warned_of_done = False
         self._closed, self._usage = False, Usage()
@@ -60,27 +45,23 @@ class Host:
             return peer.send(Status(json.dumps(self.status(now))), newest_only=True)
         if isinstance(message, m.Release):
             self._leases.release(peer, now)
-            if isinstance(self._calls.get(peer), m.Reset):
-                self._reply(peer, m.Lost("the lease was given up"))
-        elif peer in self._calls or not isinstance(message, m.ToSimulator):
-            raise ProtocolError(f"{type(message).__name__} was not expected now")
+            if isinstance(self._clients.calls.get(peer), m.Reset):
+                self._clients.reply(peer, m.Lost("the lease was given up"))
         else:
-            self._calls[peer] = message
+            self._clients.called(peer, message)
             match message:
                 case m.Step():
                     return self._step(peer, message)
                 case m.Reset():
-                    _check(message)
                     self._leases.request(peer, message.eval_share, now)
                 case m.Render():
                     self._render(peer, message)
                 case m.Describe() if self._description:
-                    self._reply(peer, self._description)
+                    self._clients.reply(peer, self._description)
         return self._assign()
 
     def left(self, peer: Peer) -> None:
-        for table in (self._calls, self._told, self._cut_off):
-            table.pop(peer, None)
+        self._clients.forget(peer)
         self._leases.leave(peer, time.monotonic())
         self._assign()
 
@@ -89,10 +70,9 @@ class Host:
             if not (lease and self._leases.held_by(lease.client) is lease):
                 return None
             client: Any = lease.client
-            mode = "eval" if lease.share else "train"
             return {
                 "address": client.address,
-                "mode": mode,
+                "mode": lease.mode,
                 "seconds": now - lease.since,
                 "steps": lease.steps,
             }
@@ -102,89 +82,46 @@ class Host:
                 {"name": each.attachment.name, "episodes": each.episodes, "holder": holder(each.lease)}
                 for each in self._instances.values()
             ],
-            "waiting": sum(not self._leases.held_by(client) for client in self._calls),
+            "waiting": sum(not self._leases.held_by(client) for client in self._clients.calls),
             "busy": self._usage.busy,
             "timers": self._usage.tree(),
             "notes": [text] if (text := self._why_waiting(now)) else [],
         }
 
-    def _reply(self, client: Any, message: object) -> None:
-        for table in (self._told, self._cut_off):
-            table.pop(client, None)
-        if self._calls.pop(client, None):
-            client.send(message)
-
     def _assign(self) -> None:
         for lease in self._leases.assign(time.monotonic()):
-            instance, request = self._instances[lease.instance], self._calls[lease.client]
+            instance, request = self._instances[lease.instance], self._clients.calls[lease.client]
             assert isinstance(request, m.Reset)
-            same_client = instance.lease is not None and instance.lease.client is lease.client
-            instance.lease, instance.max_steps, instance.known = lease, request.max_steps, set()
-            instance.episodes += 1
-            line = {
-                "reset": True,
-                "seed": None if request.continues and same_client else request.seed,
-                "mode": "eval" if lease.share else "train",
-                "options": json.loads(request.options or "null"),
-            }
-            self._ask(instance, "reset", line)
+            instance.reset(lease, request)
+            self._usage.switch(instance.attachment, "reset")
 
     def _step(self, peer: Peer, step: m.Step) -> None:
         held = self._leases.held_by(peer)
-        if held and self._description and (held.number, held.steps + 1) == (step.lease, step.number):
-            space, rows = self._description.spaces.action, len(self._instances[held.instance].acting)
-            if (step.actions.dtype, step.actions.shape) != (
-                space.dtype,
-                (rows, *space.shape),
-            ) or not packing.sound(space, step.actions):
-                raise ProtocolError(f"Step.actions must be {rows} finite actions from {space}")
-        if not (lease := self._leases.begin_step(peer, step.lease, step.number)):
-            ended = self._cut_off.get(peer, "the lease has ended")
-            self._reply(peer, m.Lost("the step was late or repeated" if held else ended))
-            return
-        assert self._description
-        instance, space = self._instances[lease.instance], self._description.spaces.action
-        actions = [lines.action(space, step.actions[row, ...]) for row in range(len(step.actions))]
-        instance.known.update(instance.acting)
-        many = self._description.agents
-        line = (
-            {"actions": dict(zip(instance.acting, actions, strict=True))} if many else {"action": actions[0]}
-        )
-        self._ask(instance, "step", line)
+        if held and (held.number, held.steps + 1) == (step.lease, step.number):
+            self._instances[held.instance].check(step)
+        if lease := self._leases.begin_step(peer, step.lease, step.number):
+            self._instances[lease.instance].step(step)
+            self._usage.switch(lease.instance, "step")
+        else:
+            ended = self._clients.cut_off.get(peer, "the lease has ended")
+            self._clients.reply(peer, m.Lost("the step was late or repeated" if held else ended))
 
     def _render(self, peer: Peer, render: m.Render) -> None:
-        for instance in self._instances.values():
+        for attachment, instance in self._instances.items():
             ours = instance.lease and (instance.lease.client, instance.lease.number) == (peer, render.lease)
-            if (
-                ours
-                and self._description
-                and self._description.render_mode
-                and self._leases.begin_call(instance.attachment)
-            ):
-                self._ask(instance, "render", {"render": True})
+            if ours and instance.description.render_mode and self._leases.begin_call(attachment):
+                instance.render()
+                self._usage.switch(attachment, "render")
                 return
-        self._reply(peer, m.Lost("there is no picture of that episode"))
-
-    def _ask(self, instance: _Instance, call: str, line: dict[str, Any]) -> None:
-        instance.call, instance.call_seconds = call, 0.0
-        instance.attachment.send(line)
-        self._usage.switch(instance.attachment, call)
+        self._clients.reply(peer, m.Lost("there is no picture of that episode"))
 
     # Instances.
 
     def attached(self, attachment: Attachment, description: m.Description) -> None:
         first = self._description or description
-        if difference := description.spaces.difference(first.spaces):
-            raise BadLine(
-                f"it differs from the host's first simulator: {difference.replace('the run', 'that one')}"
-            )
-        if (description.agents, description.render_mode) != (first.agents, first.render_mode):
-            raise BadLine(
-                f"agents and render_mode must be {json.dumps([first.agents, first.render_mode or None])}, as "
-                "in the host's first simulator. Restart the host to change them"
-            )
+        check_alike(description, first)
         self._description = first
-        self._instances[attachment] = _Instance(attachment)
+        self._instances[attachment] = Instance(attachment, first)
         self._leases.add(attachment, time.monotonic())
         self._usage.switch(attachment, "wait/client")
         self._keepers.attached(attachment)
@@ -194,15 +131,15 @@ class Host:
             first.spaces.observation,
             first.spaces.action,
         )
-        for client, call in list(self._calls.items()):
+        for client, call in list(self._clients.calls.items()):
             if isinstance(call, m.Describe):
-                self._reply(client, first)
+                self._clients.reply(client, first)
         self._assign()
 
     def answered(self, attachment: Attachment, message: dict[str, Any]) -> None:
         if (instance := self._instances.get(attachment)) is None:
             return  # It has been told to go.
-        if not (instance.call and instance.lease and self._description):
+        if not (instance.call and instance.lease):
             raise BadLine("it came before the reply to the line before. Send one line, then read one")
         if message.get("done") and "terminated" not in message and not self._warned_of_done:
             self._warned_of_done = True
@@ -214,32 +151,31 @@ class Host:
         self._usage.switch(attachment, "wait/action")
         reply: object
         if instance.call == "render":
-            reply = m.Picture(lines.picture(message, self._description))
+            reply = m.Picture(lines.picture(message, instance.description))
             leased = self._leases.end_call(attachment, now, episode_over=False)
         else:
-            state = _within_limits(
-                lines.state(message, self._description, instance.known), instance, self._description
-            )
+            state = instance.state(message)
             leased = self._leases.end_call(attachment, now, episode_over=state.over)
             if not (leased or state.over):  # A forced handover.
                 state = dataclasses.replace(state, over=True)
             reply = frame = m.Frame(
                 lease.number, **vars(state), instances=len(self._instances), busy=self._usage.busy
             )
-            instance.acting = frame.acting
-            instance.known -= set(frame.agents) - set(instance.acting)
+            instance.showed(frame)
             self._keepers.worked(attachment)
         instance.call = None
         if awaited:
-            self._reply(lease.client, reply)
+            self._clients.reply(lease.client, reply)
         if not leased:
-            self._usage.switch(attachment, "wait/client")
-            if instance.episodes >= (self._settings.restart_every or float("inf")) and self._keepers.renew(
-                attachment
-            ):
-                attachment.end({"close": True}, "it is being renewed")
-                self._remove(instance, "")
-            self._assign()
+            self._vacated(instance)
+
+    def _vacated(self, instance: Instance) -> None:
+        self._usage.switch(instance.attachment, "wait/client")
+        worn = instance.episodes >= (self._settings.restart_every or float("inf"))
+        if worn and self._keepers.renew(instance.attachment):
+            instance.attachment.end({"close": True}, "it is being renewed")
+            self._remove(instance, "")
+        self._assign()
 
     def detached(self, attachment: Attachment, cause: str) -> None:
         instance = self._instances.get(attachment)
@@ -252,19 +188,19 @@ class Host:
         if instance:
             self._remove(instance, cause)
 
-    def _awaited(self, instance: _Instance) -> bool:
+    def _awaited(self, instance: Instance) -> bool:
         """False if the client has given up its lease, and may be waiting for something else by now."""
         assert instance.lease
-        call = self._calls.get(instance.lease.client)
+        call = self._clients.calls.get(instance.lease.client)
         if instance.call == "reset":
             return self._leases.held_by(instance.lease.client) is instance.lease
         return isinstance(call, m.Step | m.Render) and call.lease == instance.lease.number
 
-    def _remove(self, instance: _Instance, cause: str) -> None:
+    def _remove(self, instance: Instance, cause: str) -> None:
         if instance.call and instance.lease and self._awaited(instance):
-            self._reply(instance.lease.client, m.Lost(f"the simulator is gone: {cause}"))
+            self._clients.reply(instance.lease.client, m.Lost(f"the simulator is gone: {cause}"))
         elif instance.lease and self._leases.held_by(instance.lease.client) is instance.lease:
-            self._cut_off[instance.lease.client] = f"the simulator is gone: {cause}"
+            self._clients.cut_off[instance.lease.client] = f"the simulator is gone: {cause}"
         self._emptied = time.monotonic()
         del self._instances[instance.attachment]
         self._usage.remove(instance.attachment)
@@ -295,10 +231,9 @@ class Host:
     def _explain_waits(self, now: float) -> None:
         """The host's own terminal may be on another machine, so those who wait are told why."""
         text = self._why_waiting(now)
-        for client in self._calls if text else ():
-            if self._told.get(client) != text and not self._leases.held_by(client):
-                self._told[client] = text
-                client.send(m.Notice(text))
+        for client in self._clients.calls if text else ():
+            if not self._leases.held_by(client):
+                self._clients.tell(client, text)
 
     def _why_waiting(self, now: float) -> str:
         held = min(self._leases.longest_wait(now), self._leases.oldest_training_lease(now))
@@ -314,32 +249,8 @@ class Host:
 
     def close(self, failure: str | None) -> None:
         self._closed = True
-        for client in self._calls if failure else ():
+        for client in self._clients.calls if failure else ():
             client.send(m.Notice(f"The host has given up. {failure}"))
         for instance in list(self._instances.values()):
             instance.attachment.end({"close": True}, "the host is shutting down")
             self._remove(instance, "the host is shutting down")
-
-
-def _check(request: m.Reset) -> None:
-    if len(request.options) > limits.LINE_BYTES:
-        raise ProtocolError(f"Reset.options is over the limit of {limits.mib(limits.LINE_BYTES)}")
-    try:
-        options = json.loads(request.options or "{}")
-    except (ValueError, RecursionError):
-        options = None
-    if not (isinstance(options, dict) and request.seed < 2**31 and 0 <= request.eval_share <= 1):
-        raise ProtocolError(
-            "a Reset needs a seed below 2^31, a share from 0 to 1, and a JSON object as options"
-        )
-    if limits.too_deep(options, request.options):
-        raise ProtocolError(f"Reset.options is nested beyond the limit of {limits.JSON_NESTING} levels")
-
-
-def _within_limits(state: lines.State, instance: _Instance, description: m.Description) -> lines.State:
-    assert instance.lease
-    if instance.call == "reset" and not description.agents:  # Flags left over from the last episode.
-        return dataclasses.replace(state, terminated=(False,), truncated=(False,), over=False)
-    if instance.max_steps and instance.lease.steps >= instance.max_steps:
-        return dataclasses.replace(state, truncated=tuple(not ended for ended in state.terminated), over=True)
-    return state

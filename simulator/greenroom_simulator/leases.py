@@ -26,6 +26,10 @@ class Lease:
     since: float
     steps: int = 0
 
+    @property
+    def mode(self) -> str:
+        return "eval" if self.share else "train"
+
 
 @dataclass
 class _Request:

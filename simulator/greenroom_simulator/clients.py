@@ -1,0 +1,54 @@
+"""The handle's clients: the call that each awaits a reply to, and what each has been told."""
+
+import json
+from typing import Any
+
+from greenroom_core import limits
+from greenroom_core import sim_messages as m
+from greenroom_core.errors import ProtocolError
+
+
+class Clients:
+    def __init__(self) -> None:
+        self.calls: dict[Any, object] = {}  # Like the others, by client.
+        self.cut_off: dict[Any, str] = {}  # Why its instance went between two of its calls.
+        self._told: dict[Any, str] = {}  # The last notice.
+
+    def called(self, client: Any, message: object) -> None:
+        if client in self.calls or not isinstance(message, m.ToSimulator):
+            raise ProtocolError(f"{type(message).__name__} was not expected now")
+        if isinstance(message, m.Reset):
+            _check(message)
+        self.calls[client] = message
+
+    def reply(self, client: Any, message: object) -> None:
+        """Does nothing for one that awaits no reply."""
+        awaits = client in self.calls
+        self.forget(client)
+        if awaits:
+            client.send(message)
+
+    def tell(self, client: Any, text: str) -> None:
+        """Unless that is what it was last told."""
+        if self._told.get(client) != text:
+            self._told[client] = text
+            client.send(m.Notice(text))
+
+    def forget(self, client: Any) -> None:
+        for table in (self.calls, self.cut_off, self._told):
+            table.pop(client, None)
+
+
+def _check(request: m.Reset) -> None:
+    if len(request.options) > limits.LINE_BYTES:
+        raise ProtocolError(f"Reset.options is over the limit of {limits.mib(limits.LINE_BYTES)}")
+    try:
+        options = json.loads(request.options or "{}")
+    except (ValueError, RecursionError):
+        options = None
+    if not (isinstance(options, dict) and request.seed < 2**31 and 0 <= request.eval_share <= 1):
+        raise ProtocolError(
+            "a Reset needs a seed below 2^31, a share from 0 to 1, and a JSON object as options"
+        )
+    if limits.too_deep(options, request.options):
+        raise ProtocolError(f"Reset.options is nested beyond the limit of {limits.JSON_NESTING} levels")
