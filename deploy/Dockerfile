@@ -7,6 +7,8 @@
 ARG PYTHON_IMAGE=python:3.11-slim-bookworm
 
 FROM ${PYTHON_IMAGE} AS wheel
+RUN command -v cc || (apt-get update -qq && apt-get install -y -qq --no-install-recommends gcc libc6-dev) \
+ || echo "No C compiler could be installed, so MLPs will run in NumPy."
 COPY constraints.txt /source/
 RUN python3 -m venv /tools && /tools/bin/pip install --quiet --constraint /source/constraints.txt hatchling
 COPY . /source

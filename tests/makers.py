@@ -122,7 +122,7 @@ def learner(architecture, settings=None, *, cores=None, timers=None, **means):
 
     timers = timers or Timers()
     if architecture.plain and not means:
-        engine = NumpyEngine(architecture, 1, timers, cores or 1)
+        engine = NumpyEngine(architecture, 1, cores or 1)
     else:
         import torch
 

@@ -42,12 +42,12 @@ class FragmentBuilder:
         envs = outcome.envs
         self._fit_pool()
         if choices and choices.envs is envs:
-            columns, kept = list(choices[1:]), np.full(len(envs), record)
+            columns, kept = list(choices[1:]), None if record else np.zeros(len(envs), bool)
             self._surplus += 0 if record else len(envs)
         else:
             columns, kept = self._match(choices, envs, record), record & ~self._stale[envs]
         row = (envs, *columns, *self._for_learning(outcome))
-        if not kept.all():
+        if kept is not None and not kept.all():
             row = tuple(column[kept] for column in row)
             self._next_step[envs[~kept]] += 1
         if added := len(row[0]):
@@ -123,7 +123,7 @@ class FragmentBuilder:
         columns[-1][list(self._finals)] = True
         order = np.argsort(columns[0], kind="stable")
         envs, seen, actions, log_probs, versions, banned, states, rewards, terminated, truncated = (
-            c[order] for c in columns
+            c.take(order, 0) for c in columns
         )
         run_env, run_length = np.unique(envs, return_counts=True)
 

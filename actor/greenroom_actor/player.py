@@ -31,7 +31,7 @@ class Player:
     def choose(self, policy: ActingPolicy, envs: Array, rng: np.random.Generator | None) -> Choices:
         """Without `rng`, the likeliest actions."""
         pool, rows = self._pool, len(envs)
-        seen = pool.observations[envs]
+        seen = pool.observations.take(envs, 0)
         banned, states = pool.banned(envs, seen), np.empty((rows, 0), np.float32)
         if policy.state_size:
             if self._states.shape[1] != policy.state_size:
@@ -46,7 +46,7 @@ class Player:
             seen,
             actions,
             np.zeros(rows) if log_probs is None else log_probs,
-            np.full(rows, policy.version, np.int64),
+            np.array(policy.version, np.int64).repeat(rows),
             np.empty((rows, 0), np.uint8) if banned is None else np.packbits(banned, axis=1),
             states,
         )

@@ -59,6 +59,7 @@ class Round:
 
 class Pool(ABC):
     leased = False
+    worlds = 0  # Of agents, in this process.
     time_limit = 0  # Of an episode, if it is known.
 
     def __init__(self, spaces: Spaces, size: int) -> None:

@@ -30,7 +30,9 @@ class VectorPool(Pool):
         self.time_limit = time_limit(vector)
 
     def ready(self) -> Array:
-        return self._playing[~self._resetting[self._playing]]
+        if self._once:
+            return self._playing[~self._resetting[self._playing]]
+        return (~self._resetting).nonzero()[0]
 
     def begin(self, seed: int, scoring: Round | None = None) -> None:
         self._playing, self._once = (
@@ -75,15 +77,14 @@ class VectorPool(Pool):
         rewards = contract.shaped("rewards", rewards, (self.size,), np.float64)[envs]
         ended = contract.shaped("terminated", ended, (self.size,), bool)
         cut = contract.shaped("truncated", cut, (self.size,), bool)
-        over, terminated = ended | cut, ended[envs]
-        truncated = cut[envs] & ~terminated
+        over, terminated, truncated = ended | cut, ended[envs], (cut > ended)[envs]
         finals = {env: self._final(env, after, info) for env in envs[truncated].tolist()}
         if self.infos.keys and isinstance(info, dict):
             aside = over[envs] & (self._mode is AutoresetMode.SAME_STEP)  # Their `info` is that of a reset.
             self.infos.add_vector(info, envs[~aside])
             self.infos.add_vector(info.get("final_info"), envs[aside])
         if self._mode is AutoresetMode.NEXT_STEP:
-            if over.all() and not self._once:  # Nobody would be ready for the step that resets them.
+            if np.count_nonzero(over) == self.size and not self._once:  # Nobody would be ready for the step that resets them.
                 seen, *_, info = self._step_all(self._idle_actions)
                 after, over = self._observed(seen), ~over
                 self._note_all(info)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ VARIANCE_FLOOR = 1e-8
 _SMALLEST_IMAGE = 7
 _NATURE_SIDE = 36  # The least that the Nature CNN's kernels fit.
 _LARGEST_MAP = 12
-
-T = TypeVar("T", bound=Any)
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,10 @@ class Image:
     def channels(self) -> int:
         return self.frames * self.colours
 
-    def channels_last(self, batch: T) -> T:
+    def channels_last(self, batch: Any) -> Any:
+        """Of an array or a tensor."""
         stacked = batch.reshape(len(batch), self.frames, self.height * self.width, self.colours)
-        result: T = stacked.swapaxes(1, 2).reshape(len(batch), self.height, self.width, self.channels)
-        return result
+        return stacked.swapaxes(1, 2).reshape(len(batch), self.height, self.width, self.channels)
 
     def layers(self) -> tuple[list[tuple[int, int, int]], int, int]:
         """Each convolution's filters, kernel and stride; then the inputs and outputs of a dense layer."""
@@ -98,6 +96,7 @@ class Inputs:
         sizes = counts(space)
         self.size = self.numbers + int(sizes.sum())
         self._firsts = self.numbers + np.cumsum(sizes) - sizes
+        self._only_numbers = isinstance(space, Box) and not images
         number, one = 0, self.numbers
         for path, leaf in leaves(space):
             if not isinstance(leaf, Box):
@@ -110,6 +109,8 @@ class Inputs:
 
     def split(self, seen: Array) -> Parts:
         numbers, ones, images, rows = [], [], [], len(seen)
+        if self._only_numbers:  # The usual case, which an actor meets at every step.
+            return Parts(seen.reshape(rows, self.numbers).astype(np.float32, copy=False), _NO_ONES, images)
         views = packing.views(self.space, seen)
         for (_, leaf), columns, view in zip(leaves(self.space), self.columns, views, strict=True):
             if columns is None:
@@ -130,7 +131,7 @@ class Inputs:
         """[n, size], with the numbers normalised."""
         x: Array = parts.numbers - scaling[0]
         x *= scaling[1]
-        np.minimum(np.maximum(x, -OBSERVATION_CLIP, out=x), OBSERVATION_CLIP, out=x)
+        np.minimum(np.maximum(x, _LOWEST, out=x), _HIGHEST, out=x)
         if self.size > self.numbers:
             numbers, x = x, np.zeros((len(x), self.size), np.float32)
             x[:, : self.numbers] = numbers
@@ -144,6 +145,7 @@ def scaling(mean: Array, variance: Array) -> Array:
 
 
 _NO_ONES: Array = np.zeros((0, 0), np.int64)
+_LOWEST, _HIGHEST = (np.array(sign * OBSERVATION_CLIP, np.float32) for sign in (-1, 1))  # Faster than floats.
 
 
 def _side_by_side(blocks: list[Array], rows: int) -> Array:

@@ -1,15 +1,25 @@
-"""The CNN and the recurrent cells, in NumPy, so that actors need no torch for them.
+"""The MLP, the CNN and the recurrent cells, in NumPy, so that actors need no torch for them.
 
 Property tests hold these to the learner's.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from greenroom_core.arrays import Array
 from greenroom_core.inputs import Image
+
+
+def mlp(stack: Sequence[tuple[Array, Array]], activation: str, x: Array) -> Array:
+    """[outputs, n], from each layer's weight and bias."""
+    for i, (weight, bias) in enumerate(stack):
+        if i:
+            x = np.tanh(x, out=x) if activation == "tanh" else np.maximum(x, 0, out=x)
+        x = x @ weight.T
+        x += bias
+    return x.T
 
 
 def cnn(image: Image, tensors: Mapping[str, Array], name: str, batch: Array) -> Array:

@@ -1,7 +1,8 @@
-"""The policy and the critic, run in NumPy. Only an encoder of the user's own brings torch in."""
+"""The policy and the critic, run without torch. Only an encoder of the user's own brings torch in."""
 
+import functools
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from greenroom_core.arrays import Array
 from greenroom_core.inputs import scaling
 from greenroom_core.masks import BANNED_LOGIT
 from greenroom_core.messages import Weights
+from greenroom_core.native import mlp as native
 from greenroom_core.sampling import distribution
 
 ACTING = ("observation.", "encoder.", "memory.", "policy.")  # The tensors that a worker needs.
@@ -44,21 +46,14 @@ class _Trunk:
         return x, states
 
 
-class _Mlp:
-    def __init__(self, name: str, architecture: Architecture, tensors: Tensors) -> None:
-        self._tanh = architecture.activation == "tanh"
-        self._layers = [
-            (np.ascontiguousarray(tensors[f"{name}.{i}.weight"].T), tensors[f"{name}.{i}.bias"])
-            for i in range(len(architecture.hidden) + 1)
-        ]
-
-    def __call__(self, x: Array) -> Array:
-        for i, (weight, bias) in enumerate(self._layers):
-            if i:
-                x = np.tanh(x, out=x) if self._tanh else np.maximum(x, 0, out=x)
-            x = x @ weight
-            x += bias
-        return x
+def _mlp(name: str, architecture: Architecture, tensors: Tensors) -> Callable[[Array], Array]:
+    """From features [n, inputs] to outputs [outputs, n]."""
+    stack = [(tensors[f"{name}.{i}.weight"], tensors[f"{name}.{i}.bias"]) for i in range(len(architecture.hidden) + 1)]
+    widths = [stack[0][0].shape[1], *(len(bias) for _, bias in stack)]
+    if native.suits(widths):
+        flat = np.concatenate([each.ravel() for layer in stack for each in layer], dtype=np.float32)
+        return native.NativeMlp(widths, architecture.activation, flat).outputs
+    return functools.partial(layers.mlp, stack, architecture.activation)
 
 
 class Decision(NamedTuple):
@@ -92,7 +87,7 @@ class ActingPolicy:
             self._module = self._module or UserEncoder(architecture, folders)
             self._module.load(tensors)
         self.trunk = _Trunk(architecture, tensors, self._module)
-        self._network = _Mlp("policy", architecture, tensors)
+        self._network = _mlp("policy", architecture, tensors)
         self._distribution = distribution(architecture.spaces.action, tensors.get("policy.log_std"))
         self.to_env = self._distribution.to_env
 
@@ -112,7 +107,7 @@ class ActingPolicy:
     ) -> Decision:
         """Samples with `rng`, or takes the likeliest actions without one."""
         x, states = self.trunk(observations, states)
-        outputs = self._network(x)
+        outputs = self._network(x).T
         if banned is not None:
             logits = outputs[:, : banned.shape[1]]
             np.nan_to_num(logits, copy=False)[banned] = BANNED_LOGIT  # A NaN observation lifts no ban.
@@ -123,13 +118,13 @@ class ActingPolicy:
 
 class Critic:
     def __init__(self, policy: ActingPolicy, architecture: Architecture, tensors: Tensors) -> None:
-        self._trunk, self._network = policy.trunk, _Mlp("critic", architecture, tensors)
+        self._trunk, self._network = policy.trunk, _mlp("critic", architecture, tensors)
         self._mean, self._std = float(tensors["value.mean"]), float(tensors["value.std"])
 
     def __call__(self, observations: Array, states: Array | None = None) -> Array:
         """Values in the env's reward units."""
         return (
-            self._network(self._trunk(observations, states)[0])[:, 0].astype(np.float64) * self._std
+            self._network(self._trunk(observations, states)[0])[0].astype(np.float64) * self._std
             + self._mean
         )
 

@@ -29,9 +29,12 @@ class ActionLayout:
 
 
 def _choose(logits: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    actions = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    return actions, shifted[np.arange(len(actions)), actions] - np.log(np.exp(shifted).sum(axis=1))
+    """Inverts the cumulative distribution. A banned choice has no width in it, and so cannot be drawn."""
+    shifted = logits.T - np.maximum.reduce(logits.T)
+    below = np.add.accumulate(np.exp(shifted))
+    total = below[-1]
+    actions = (below > rng.random(len(total), total.dtype) * total).argmax(0)
+    return actions, shifted[actions, np.arange(len(total))] - np.log(total)
 
 
 class Categorical:
@@ -47,7 +50,7 @@ class Categorical:
         return actions
 
     def to_env(self, actions: Array) -> Array:
-        return actions + self._start
+        return actions + self._start if self._start else actions
 
 
 class Gaussian:

@@ -48,12 +48,6 @@ class Timers:
         finally:
             self.switch(before, 0)
 
-    def carve(self, name: str, seconds: float, count: int) -> None:
-        """Gives another name to some of the current one's time, which was measured elsewhere."""
-        self._own[self._name][0] -= seconds
-        self._own[name][0] += seconds
-        self._own[name][1] += count
-
     def read(self) -> tuple[Timer, ...]:
         own = {name: tuple(total) for name, total in self._own.copy().items()}
         spans = [(name, total[0]) for name, total in own.items()] + [

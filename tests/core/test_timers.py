@@ -21,13 +21,11 @@ def test_every_moment_is_counted_once_even_the_span_in_progress(names):
     assert spent == {name or "other": ["", *names].count(name) for name in ["", *names]}
 
 
-def test_a_span_gives_the_time_back_and_a_part_can_be_carved_out(monkeypatch):
+def test_a_span_gives_the_time_back(monkeypatch):
     monkeypatch.setattr(timers, "perf_counter", itertools.count(step=10).__next__)
     clock = timers.Timers("wait")
-    with clock("update"):
-        with clock("weights"):
-            pass
-        clock.carve("update/gather", 5, 3)
+    with clock("update"), clock("weights"):
+        pass
     assert dict(own_seconds(timers.tree(clock.read()))) == {
-        "other": 0, "wait": 20, "update": 15, "update/gather": 5, "weights": 10
+        "other": 0, "wait": 20, "update": 20, "weights": 10
     }  # fmt: skip

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from greenroom_core.native import library
 from support import QUICK, ROOT
 
 
@@ -49,3 +50,4 @@ def test_an_installed_copy_trains(shell, source):
     assert (site / "greenroom" / "py.typed").exists()
     run(venv / "bin" / "greenroom", "train", "CartPole-v1", *QUICK, "--steps", "1000", "--out", "run")
     assert shell.results()["eval_return"] > 0
+    assert len(list(site.glob("greenroom_core/native/*.so"))) == library.SUPPORTED

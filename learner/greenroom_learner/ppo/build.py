@@ -42,17 +42,17 @@ def build(
 ) -> tuple[Ppo, str]:
     """Also says where it trains."""
     seed, rows = settings.seed or 0, settings.ppo.minibatch_steps
+    # Threads change the order of sums, and a synchronous run must repeat exactly.
+    taken = cores.taken if settings.ppo.max_lag else lambda: 0
     engine: Engine
     if architecture.plain and on.name == "cpu" and settings.precision != "bfloat16" and not ranks:
-        engine = in_numpy = NumpyEngine(architecture, seed, timers, cores.total)
-        threads, library = in_numpy.threads(rows), "NumPy"
+        engine = in_numpy = NumpyEngine(architecture, seed, cores.total, taken)
+        threads, library = in_numpy.threads(rows), in_numpy.library
     else:
         torch = device.load_torch()
         from greenroom_learner.ppo.on_torch.engine import Means, TorchEngine
         from greenroom_learner.ppo.on_torch.graphs import record_on_cuda
 
-        # Threads change the order of sums, and a synchronous run must repeat exactly.
-        taken = cores.taken if settings.ppo.max_lag else lambda: 0
         means = Means(
             torch.device(on.name),
             lambda: max(1, min(threads, cores.total - taken())),

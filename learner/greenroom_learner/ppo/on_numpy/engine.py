@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from time import perf_counter
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from greenroom_core.arrays import Array
 from greenroom_core.inputs import Parts
 from greenroom_core.sampling import ActionLayout
 from greenroom_core.settings.sections import PpoSettings
-from greenroom_core.timers import Timers
 from greenroom_learner.algorithm import OnProgress
 from greenroom_learner.batch import Batch
 from greenroom_learner.ppo.engine import Figures, Lesson
@@ -26,7 +24,7 @@ from greenroom_learner.ppo.on_numpy.gradient import PolicyGradient, Taken
 from greenroom_learner.ppo.on_numpy.network import Lane, Network
 from greenroom_learner.ppo.parameters import Layout
 
-_LOG_PROB, _ADVANTAGE, _TARGET = -3, -2, -1
+_LOG_PROB, _ADVANTAGE = -2, -1
 _BLOCK_ROWS = 1024  # Per pass over the whole batch, so that its values stay in the cache.
 # In rows times one network's parameters. With less, threads mostly wait for each other's turn at the GIL.
 _WORK_FOR_A_THREAD, _WORK_FOR_A_LANE = 4e6, 3e7
@@ -35,61 +33,64 @@ Write = Callable[[Array, Lane, float, bool], None]  # Rows, where to, each row's
 
 
 class NumpyEngine:
-    def __init__(self, architecture: Architecture, seed: int, timers: Timers, cores: int = 1) -> None:
+    def __init__(self, architecture: Architecture, seed: int, cores: int = 1, taken: Callable[[], int] = lambda: 0) -> None:
+        """`taken` is how many of the cores others are using just now."""
         self.layout = layout = Layout(architecture, architecture.inputs.size, seed)
-        self._inputs, self._timers, self._cores = architecture.inputs, timers, cores
+        self._inputs, self._cores, self._cores_taken = architecture.inputs, cores, taken
         self._state = np.zeros((3, layout.size), np.float32)
         self._state[0] = layout.initial
         self._policy, self._critic = (
             Network(name, layout, self._state, architecture.activation) for name in ("policy", "critic")
         )
+        self.library = "C and NumPy" if self._policy.compiled else "NumPy"
         self._action = ActionLayout(architecture.spaces.action)
         self._gradient = PolicyGradient(self._action, layout.named(self._state[0]).get("policy.log_std"))
         self._threads = ThreadPoolExecutor(cores, "gradient", lambda: np.seterr(all="ignore"))
 
     def threads(self, rows: int) -> int:
         """How many a step over so many rows is worth."""
-        work = rows * self.layout.size / 2
-        if self._cores < 2 or work < _WORK_FOR_A_THREAD:
+        work, free = rows * self.layout.size / 2, self._cores - self._cores_taken()
+        if free < 2 or work < _WORK_FOR_A_THREAD:
             return 1
-        return 2 * max(1, min(self._cores // 2, int(work / _WORK_FOR_A_LANE), rows))
+        return 2 * max(1, min(free // 2, int(work / _WORK_FOR_A_LANE), rows))
 
     def load(self, batch: Batch, normaliser: ObservationNormaliser) -> None:
         parts = self._inputs.split(batch.observations)
         for numbers in _blocks(parts.numbers) if self._inputs.numbers else ():
             normaliser.update(len(numbers), *_moments(numbers))
         scaling = normaliser.scaling()
-        size, actions = self._inputs.size, batch.actions.reshape(batch.steps, -1)
-        # Features, actions and three more columns, side by side: a shuffled row costs one trip to memory.
-        self._rows = np.empty((batch.steps, size + actions.shape[1] + 3), np.float32)
-        self._features = self._rows[:, :size]
+        self._features = np.empty((batch.steps, self._inputs.size), np.float32)
         for start in range(0, batch.steps, _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
             self._features[block] = self._inputs.features(
                 Parts(parts.numbers[block], parts.ones[block], []), scaling
             )
-        self._rows[:, size:_LOG_PROB], self._rows[:, _LOG_PROB] = actions, batch.log_probs
+        # Actions, log-probabilities and advantages, side by side: a shuffled row costs one trip to memory.
+        actions = batch.actions.reshape(batch.steps, -1)
+        self._taken = np.empty((batch.steps, actions.shape[1] + 2), np.float32)
+        self._taken[:, :_LOG_PROB], self._taken[:, _LOG_PROB] = actions, batch.log_probs
         self._finals = self._inputs.features(self._inputs.split(batch.final_observations), scaling)
         self._banned = batch.banned_choices(self._action.logits)
 
     def values(self) -> tuple[Array, Array]:
         blocks = [*_blocks(self._features), *_blocks(self._finals)]
         each = self._threads.map if len(blocks) > 3 and self.threads(_BLOCK_ROWS) > 1 else map
-        values = np.concatenate(list(each(lambda block: self._critic.mlp.forward(block)[0][0], blocks)))
+        values = np.concatenate(list(each(lambda block: self._critic.mlp.outputs(block)[0], blocks)))
         return values[: len(self._features)], values[len(self._features) :]
 
     def rescale_critic(self, factor: float, shift: float) -> None:
         weight, bias = self._critic.layers[-1]
         weight *= factor
         bias[:] = bias * factor + shift
+        self._critic.mlp.refresh()
 
     def descend(self, lesson: Lesson, on_progress: OnProgress) -> Figures:
-        self._rows[:, _ADVANTAGE], self._rows[:, _TARGET] = lesson.advantages, lesson.targets
+        self._taken[:, _ADVANTAGE], targets = lesson.advantages, lesson.targets.astype(np.float32)
         threads, steps = self.threads(len(lesson.epochs[0][-1].rows)), len(lesson.adam)
         policy = self._steps(
             self._policy, partial(self._write_policy, lesson.settings), lesson, max(1, threads // 2)
         )
-        critic = self._steps(self._critic, self._write_critic, lesson, max(1, threads // 2))
+        critic = self._steps(self._critic, partial(self._write_critic, targets), lesson, max(1, threads // 2))
         abandoned = threading.Event()
         beside = (
             self._threads.submit(lambda: any(abandoned.is_set() for _ in critic)) if threads > 1 else None
@@ -105,13 +106,11 @@ class NumpyEngine:
         finally:
             if beside:
                 beside.result()
-        gathering = self._policy.lanes[0].gathering + (0 if beside else self._critic.lanes[0].gathering)
-        self._timers.carve("update/gather", gathering, steps)
         of_policy, of_critic = (
             (np.sum([lane.sums for lane in network.lanes], 0) / len(lesson.epochs[-1])).tolist()
             for network in (self._policy, self._critic)
         )
-        del self._rows, self._features, self._finals
+        del self._taken, self._features, self._finals
         return Figures(of_policy[0], of_critic[0], *of_policy[1:])
 
     def _steps(self, network: Network, write: Write, lesson: Lesson, lanes: int) -> Iterator[bool]:
@@ -129,31 +128,25 @@ class NumpyEngine:
                 network.step(gradient, lesson.settings.max_grad_norm, *next(scalars))
                 yield deal is deals[-1]
 
-    def _gather(self, rows: Array, lane: Lane) -> Array:
-        started, taken = perf_counter(), self._rows.take(rows, 0)
-        lane.gathering += perf_counter() - started
-        return taken
-
     def _write_policy(
         self, settings: PpoSettings, rows: Array, lane: Lane, weight: float, measure: bool
     ) -> None:
-        data, size = self._gather(rows, lane), self._inputs.size
-        rest, banned = data[:, size:].T.copy(), None if self._banned is None else self._banned.take(rows, 0)
-        taken = Taken(rest[:_LOG_PROB].T, rest[_LOG_PROB], rest[_ADVANTAGE], banned)
-        outputs, inputs = self._policy.mlp.forward(data[:, :size])
+        columns = self._taken.take(rows, 0).T.copy()
+        banned = None if self._banned is None else self._banned.take(rows, 0)
+        taken = Taken(columns[:_LOG_PROB].T, columns[_LOG_PROB], columns[_ADVANTAGE], banned)
+        outputs, kept = self._policy.mlp.forward(self._features, rows)
         gradient = self._gradient(
             outputs, taken, settings, weight, lane.log_std, lane.sums if measure else None
         )
-        self._policy.mlp.backward(inputs, gradient, lane.layers)
+        self._policy.mlp.backward(kept, gradient, lane.layers)
 
-    def _write_critic(self, rows: Array, lane: Lane, weight: float, measure: bool) -> None:
-        data = self._gather(rows, lane)
-        errors, inputs = self._critic.mlp.forward(data[:, : self._inputs.size])
-        errors -= data[:, _TARGET]
+    def _write_critic(self, targets: Array, rows: Array, lane: Lane, weight: float, measure: bool) -> None:
+        errors, kept = self._critic.mlp.forward(self._features, rows)
+        errors -= targets.take(rows)
         if measure:
             lane.sums[0] += 0.5 * weight * np.vdot(errors, errors)
         errors *= weight
-        self._critic.mlp.backward(inputs, errors, lane.layers)
+        self._critic.mlp.backward(kept, errors, lane.layers)
 
     def acting_later(self) -> Callable[[], Array]:
         copy = self._state[0, : self.layout.policy.stop].copy()
@@ -164,6 +157,8 @@ class NumpyEngine:
 
     def write(self, state: Array) -> None:
         self._state[:] = state
+        self._policy.mlp.refresh()
+        self._critic.mlp.refresh()
 
     def read_buffers(self) -> dict[str, Array]:
         return {}

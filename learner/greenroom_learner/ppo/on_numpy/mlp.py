@@ -1,19 +1,31 @@
-"""An MLP's forward and backward passes. Activations are [units, n], so that every row is long."""
+"""An MLP's passes where the compiled ones do not serve. Activations are [units, n], so every row is long."""
+
+import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
 from greenroom_core.arrays import Array
 
-Layers = list[tuple[Array, Array]]
-
 
 class Mlp:
-    def __init__(self, layers: Layers, activation: str) -> None:
-        self._layers = [(weight, bias[:, None]) for weight, bias in layers]
-        self._tanh = activation == "tanh"
+    """As `NativeMlp`."""
 
-    def forward(self, features: Array) -> tuple[Array, list[Array]]:
-        """The outputs [outputs, n] for `features` [n, inputs], and what each layer took in."""
+    def __init__(self, widths: Sequence[int], activation: str, parameters: Array) -> None:
+        self._widths, self._tanh = widths, activation == "tanh"
+        self._layers = [(weight, bias[:, None]) for weight, bias in layers(widths, parameters)]
+
+    def refresh(self) -> None:
+        """It reads the parameters where they are."""
+
+    def outputs(self, features: Array) -> Array:
+        return self._forward(features)[0]
+
+    def forward(self, features: Array, rows: Array) -> tuple[Array, list[Array]]:
+        return self._forward(features.take(rows, 0))
+
+    def _forward(self, features: Array) -> tuple[Array, list[Array]]:
+        """Also gives what each layer took in."""
         x, inputs = features.T, [features.T]
         *hidden, (head, head_bias) = self._layers
         for weight, bias in hidden:
@@ -32,16 +44,24 @@ class Mlp:
         x += head_bias
         return x, inputs
 
-    def backward(self, inputs: list[Array], gradient: Array, into: Layers) -> None:
-        """From the outputs' `gradient` to the layers'. It uses `inputs` up."""
-        ones = np.ones(gradient.shape[1], np.float32)
+    def backward(self, inputs: list[Array], gradient: Array, into: Array) -> None:
+        ones, gradients = np.ones(gradient.shape[1], np.float32), layers(self._widths, into)
         for i in reversed(range(len(inputs))):
-            x, (weight_gradient, bias_gradient) = inputs[i], into[i]
+            x, (weight_gradient, bias_gradient) = inputs[i], gradients[i]
             np.matmul(gradient, ones, out=bias_gradient)
             np.matmul(gradient, x.T, out=weight_gradient)
             if i:
                 gradient = _product(self._layers[i][0].T, gradient)
                 gradient *= np.subtract(1, np.multiply(x, x, out=x), out=x) if self._tanh else x > 0
+
+
+def layers(widths: Sequence[int], flat: Array) -> list[tuple[Array, Array]]:
+    """Views of each layer's weight [outputs, inputs] and bias."""
+    views, end = [], 0
+    for inputs, outputs in itertools.pairwise(widths):
+        weight = flat[end : (end := end + outputs * inputs)].reshape(outputs, inputs)
+        views.append((weight, flat[end : (end := end + outputs)]))
+    return views
 
 
 def _product(a: Array, b: Array) -> Array:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Executor
+from typing import Any
 
 import numpy as np
 
 from greenroom_core.arrays import Array
+from greenroom_core.native import mlp as native
 from greenroom_learner.ppo.adam import BETAS
 from greenroom_learner.ppo.on_numpy.mlp import Mlp
 from greenroom_learner.ppo.parameters import Layout
@@ -15,27 +17,30 @@ from greenroom_learner.ppo.parameters import Layout
 class Lane:
     """Where one thread writes the gradient of its piece of a minibatch."""
 
-    def __init__(self, layout: Layout, name: str) -> None:
-        flat = np.zeros(layout.size, np.float32)
-        named = layout.named(flat)
-        self.gradient: Array = flat[getattr(layout, name)]
-        self.layers, self.log_std = layout.layers(named, name), named.get(f"{name}.log_std")
+    def __init__(self, size: int, spreads: int) -> None:
+        self.gradient: Array = np.zeros(size, np.float32)
+        self.log_std, self.layers = self.gradient[:spreads] if spreads else None, self.gradient[spreads:]
         self.sums = np.zeros(4)  # For the figures.
-        self.gathering = 0.0  # Seconds.
 
 
 class Network:
-    """`name` is "policy" or "critic", and `state` the engine's."""
+    """`name` is "policy" or "critic", and `state` the engine's. Call `mlp.refresh` after a change to that."""
 
     def __init__(self, name: str, layout: Layout, state: Array, activation: str) -> None:
-        self._name, self._layout = name, layout
-        self.layers = layout.layers(layout.named(state[0]), name)
-        self.mlp = Mlp(self.layers, activation)
+        named = layout.named(state[0])
+        self.layers = layout.layers(named, name)
         self._parameters, self._mean, self._square = state[:, getattr(layout, name)]
+        self._spreads = len(named.get(f"{name}.log_std", ()))  # They come before the layers.
+        widths = [self.layers[0][0].shape[1], *(len(bias) for _, bias in self.layers)]
+        self.compiled = native.suits(widths)
+        # Each kind's `backward` takes what its own `forward` kept.
+        self.mlp: Any = (native.NativeMlp if self.compiled else Mlp)(
+            widths, activation, self._parameters[self._spreads :]
+        )
         self.lanes: list[Lane] = []
 
     def begin(self, lanes: int) -> None:
-        self.lanes = [Lane(self._layout, self._name) for _ in range(lanes)]
+        self.lanes = [Lane(len(self._parameters), self._spreads) for _ in range(lanes)]
 
     def gradient(self, rows: Array, write: Callable[[Array, Lane], None], threads: Executor) -> Array:
         """The sum of what `write` gives for each lane's piece of the rows."""
@@ -67,3 +72,4 @@ class Network:
         np.divide(self._mean, move, out=move)
         move *= size
         self._parameters -= move
+        self.mlp.refresh()

@@ -1,0 +1,54 @@
+"""Builds and finds the compiled form of mlp.c. The wheel's build runs this file, so it imports nothing else."""
+
+import ctypes
+import functools
+import hashlib
+import os
+import platform
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+SOURCE = Path(__file__).with_name("mlp.c")
+SUPPORTED = sys.platform != "win32" and platform.machine() in ("x86_64", "amd64")
+
+
+def path() -> Path:
+    """It is named after its source, so a checkout never loads one that was built from another commit."""
+    return SOURCE.with_name(f"mlp-{hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:12]}.so")
+
+
+def build() -> Path | None:
+    """None where it cannot be built."""
+    if not SUPPORTED:
+        return None
+    compiler, draft = shlex.split(os.environ.get("CC") or "cc"), path().with_suffix(f".{os.getpid()}.so")
+    try:
+        subprocess.run([*compiler, "-O3", "-shared", "-fPIC", "-o", draft, SOURCE], check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        print(f"Greenroom will train in NumPy, since mlp.c could not be compiled: {error}", file=sys.stderr)
+        return None
+    return draft.replace(path())  # Writing over a library would crash the processes that have it loaded.
+
+
+@functools.cache
+def load() -> ctypes.CDLL | None:
+    """None if it was not built, or if this processor cannot run it."""
+    try:
+        library = ctypes.CDLL(path())
+    except OSError:
+        return None
+    if not library.has_avx2():
+        return None
+    count, at = ctypes.c_int64, ctypes.c_void_p
+    for name, result, arguments in (
+        ("packed_size", count, [at]),
+        ("work_size", count, [at, count]),
+        ("pack", None, [at, at]),
+        ("forward", ctypes.c_int, [at, at, at, count, at, at]),
+        ("backward", ctypes.c_int, [at, at, count, at, at]),
+    ):
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    return library

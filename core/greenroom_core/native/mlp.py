@@ -1,0 +1,92 @@
+"""An MLP's passes in C. Every size and layout is checked here, since nothing checks them there."""
+
+import ctypes
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from greenroom_core.arrays import Array
+from greenroom_core.native import library
+
+# In one layer. Beyond it nearly all is products, at which a BLAS is better; sooner if that has AVX-512.
+_MOST_WEIGHTS, _MOST_WEIGHTS_WITH_AVX512 = 2**17, 2**14
+
+
+class _Net(ctypes.Structure):
+    _fields_ = (
+        ("layers", ctypes.c_int64),
+        ("is_tanh", ctypes.c_int64),
+        ("widths", ctypes.POINTER(ctypes.c_int64)),
+        ("packed", ctypes.c_void_p),
+    )
+
+
+def suits(widths: Sequence[int]) -> bool:
+    """`widths` are those of the inputs, and then of each layer."""
+    if (code := library.load()) is None or not min(widths):
+        return False
+    largest = max(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
+    return largest <= (_MOST_WEIGHTS_WITH_AVX512 if code.has_avx512() else _MOST_WEIGHTS)
+
+
+class NativeMlp:
+    """`parameters` has each layer's weight [outputs, inputs] and then its bias. Threads may share it."""
+
+    def __init__(self, widths: Sequence[int], activation: str, parameters: Array) -> None:
+        code = library.load()
+        assert code is not None
+        self._code, self._inputs, self._outputs = code, widths[0], widths[-1]
+        self._size = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(widths))
+        self._parameters = parameters
+        self._net = _Net(len(widths) - 1, activation == "tanh", (ctypes.c_int64 * len(widths))(*widths))
+        self._at = ctypes.addressof(self._net)
+        self._packed = np.zeros(code.packed_size(self._at), np.float32)
+        self._net.packed = self._packed.ctypes.data
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Call it when the parameters have changed."""
+        self._code.pack(self._at, _checked(self._parameters, self._size))
+
+    def outputs(self, features: Array) -> Array:
+        """[outputs, n] for `features` [n, inputs]."""
+        return self._forward(features, None, len(features), None)
+
+    def forward(self, features: Array, rows: Array) -> tuple[Array, Array]:
+        """The outputs for those rows, and what `backward` needs."""
+        rows = np.ascontiguousarray(rows, np.int64)
+        if rows.view(np.uint64).max() >= len(features):
+            raise IndexError("a row is not among the features")
+        kept = np.empty(self._code.work_size(self._at, len(rows)), np.float32)
+        return self._forward(features, _address(rows), len(rows), _address(kept)), kept
+
+    def _forward(self, features: Array, chosen: int | None, n: int, kept: int | None) -> Array:
+        features = np.ascontiguousarray(features, np.float32)
+        results = np.empty((self._outputs, n), np.float32)
+        source = _checked(features, len(features), self._inputs)
+        if not self._code.forward(self._at, source, chosen, n, kept, _address(results)):
+            raise MemoryError
+        return results
+
+    def backward(self, kept: Array, gradient: Array, into: Array) -> None:
+        """From the outputs' `gradient` [outputs, n] to that of the parameters."""
+        gradient, n = np.ascontiguousarray(gradient, np.float32), gradient.shape[1]
+        source, work = _checked(gradient, self._outputs, n), _checked(kept, self._code.work_size(self._at, n))
+        if not self._code.backward(self._at, source, n, work, _checked(into, self._size)):
+            raise MemoryError
+
+
+def _checked(array: Array, *shape: int) -> int:
+    if array.shape != shape or array.dtype.char != "f":
+        raise ValueError(f"expected float32{shape}, not {array.dtype}{array.shape}")
+    return _address(array)
+
+
+def _address(array: Array) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))  # Faster than `array.ctypes`.
+    except (TypeError, ValueError):  # It is empty or read-only, or has gaps.
+        if not array.flags.c_contiguous:
+            raise
+        return array.ctypes.data
