@@ -108,9 +108,10 @@ class Inputs:
                 self.columns.append(slice(number, number := number + leaf.size))
 
     def split(self, seen: Array) -> Parts:
-        numbers, ones, images, rows = [], [], [], len(seen)
+        rows = len(seen)
         if self._only_numbers:  # The usual case, which an actor meets at every step.
-            return Parts(seen.reshape(rows, self.numbers).astype(np.float32, copy=False), _NO_ONES, images)
+            return Parts(seen.reshape(rows, self.numbers).astype(np.float32, copy=False), _NO_ONES, [])
+        numbers, ones, images = [], [], []
         views = packing.views(self.space, seen)
         for (_, leaf), columns, view in zip(leaves(self.space), self.columns, views, strict=True):
             if columns is None:

@@ -48,7 +48,10 @@ class _Trunk:
 
 def _mlp(name: str, architecture: Architecture, tensors: Tensors) -> Callable[[Array], Array]:
     """From features [n, inputs] to outputs [outputs, n]."""
-    stack = [(tensors[f"{name}.{i}.weight"], tensors[f"{name}.{i}.bias"]) for i in range(len(architecture.hidden) + 1)]
+    stack = [
+        (tensors[f"{name}.{i}.weight"], tensors[f"{name}.{i}.bias"])
+        for i in range(len(architecture.hidden) + 1)
+    ]
     widths = [stack[0][0].shape[1], *(len(bias) for _, bias in stack)]
     if native.suits(widths):
         flat = np.concatenate([each.ravel() for layer in stack for each in layer], dtype=np.float32)
@@ -123,10 +126,8 @@ class Critic:
 
     def __call__(self, observations: Array, states: Array | None = None) -> Array:
         """Values in the env's reward units."""
-        return (
-            self._network(self._trunk(observations, states)[0])[0].astype(np.float64) * self._std
-            + self._mean
-        )
+        values: Array = self._network(self._trunk(observations, states)[0])[0].astype(np.float64)
+        return values * self._std + self._mean
 
 
 def to_weights(version: int, architecture: Architecture, tensors: Tensors) -> Weights:

@@ -1,4 +1,4 @@
-"""Builds and finds the compiled form of mlp.c. The wheel's build runs this file, so it imports nothing else."""
+"""Builds and finds the compiled form of mlp.c. A wheel's build runs this file, so it stands alone."""
 
 import ctypes
 import functools
@@ -12,6 +12,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).with_name("mlp.c")
 SUPPORTED = sys.platform != "win32" and platform.machine() in ("x86_64", "amd64")
+_FLAGS = ("-O3", "-fno-math-errno", "-shared", "-fPIC")
 
 
 def path() -> Path:
@@ -25,7 +26,7 @@ def build() -> Path | None:
         return None
     compiler, draft = shlex.split(os.environ.get("CC") or "cc"), path().with_suffix(f".{os.getpid()}.so")
     try:
-        subprocess.run([*compiler, "-O3", "-shared", "-fPIC", "-o", draft, SOURCE], check=True)
+        subprocess.run([*compiler, *_FLAGS, "-o", draft, SOURCE], check=True)
     except (OSError, subprocess.CalledProcessError) as error:
         print(f"Greenroom will train in NumPy, since mlp.c could not be compiled: {error}", file=sys.stderr)
         return None
@@ -36,7 +37,7 @@ def build() -> Path | None:
 def load() -> ctypes.CDLL | None:
     """None if it was not built, or if this processor cannot run it."""
     try:
-        library = ctypes.CDLL(path())
+        library = ctypes.CDLL(str(path()))
     except OSError:
         return None
     if not library.has_avx2():
@@ -46,6 +47,7 @@ def load() -> ctypes.CDLL | None:
         ("packed_size", count, [at]),
         ("work_size", count, [at, count]),
         ("pack", None, [at, at]),
+        ("adam", None, [count, *[at] * 4, *[ctypes.c_float] * 5]),
         ("forward", ctypes.c_int, [at, at, at, count, at, at]),
         ("backward", ctypes.c_int, [at, at, count, at, at]),
     ):

@@ -1,4 +1,4 @@
-/* An MLP's forward and backward passes, for x86-64 with AVX2. mlp.py is the only caller.
+/* An MLP's two passes and Adam's step, for x86-64 with AVX2. mlp.py is the only caller.
  *
  * NumPy makes a trip through memory for each bias, activation and derivative, and its tanh is slow. Here a
  * block of rows goes through all layers while it is in the cache. One product serves every pass, and it
@@ -221,4 +221,15 @@ AVX2 int backward(const Net *net, const float *at_results, count n, float *kept,
     _mm_setcsr(mode);
     free(scratch);
     return 1;
+}
+
+/* The gradient is multiplied by `scale` first. `size` and `epsilon` have the corrections for bias in them. */
+AVX2 void adam(count n, const float *gradient, float *restrict parameters, float *restrict mean, float *restrict square,
+               float scale, float mean_share, float square_share, float size, float epsilon) {
+    for (count i = 0; i < n; i++) {
+        float g = gradient[i] * scale;
+        mean[i] += mean_share * (g - mean[i]);
+        square[i] += square_share * (g * g - square[i]);
+        parameters[i] -= size * (mean[i] / (__builtin_sqrtf(square[i]) + epsilon));
+    }
 }

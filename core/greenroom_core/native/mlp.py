@@ -1,4 +1,4 @@
-"""An MLP's passes in C. Every size and layout is checked here, since nothing checks them there."""
+"""An MLP's arithmetic in C. Every size and layout is checked here, since nothing checks them there."""
 
 import ctypes
 import itertools
@@ -75,6 +75,13 @@ class NativeMlp:
         source, work = _checked(gradient, self._outputs, n), _checked(kept, self._code.work_size(self._at, n))
         if not self._code.backward(self._at, source, n, work, _checked(into, self._size)):
             raise MemoryError
+
+
+def adam(gradient: Array, state: Array, *scalars: float) -> None:
+    """`state` is the parameters and their two moments, as [3, n]. mlp.c names the scalars."""
+    code, n = library.load(), len(gradient)
+    assert code is not None
+    code.adam(n, *(_checked(each, n) for each in (gradient, state[0], state[1], state[2])), *scalars)
 
 
 def _checked(array: Array, *shape: int) -> int:

@@ -33,7 +33,9 @@ Write = Callable[[Array, Lane, float, bool], None]  # Rows, where to, each row's
 
 
 class NumpyEngine:
-    def __init__(self, architecture: Architecture, seed: int, cores: int = 1, taken: Callable[[], int] = lambda: 0) -> None:
+    def __init__(
+        self, architecture: Architecture, seed: int, cores: int = 1, taken: Callable[[], int] = lambda: 0
+    ) -> None:
         """`taken` is how many of the cores others are using just now."""
         self.layout = layout = Layout(architecture, architecture.inputs.size, seed)
         self._inputs, self._cores, self._cores_taken = architecture.inputs, cores, taken

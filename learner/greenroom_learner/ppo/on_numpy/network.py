@@ -29,18 +29,18 @@ class Network:
     def __init__(self, name: str, layout: Layout, state: Array, activation: str) -> None:
         named = layout.named(state[0])
         self.layers = layout.layers(named, name)
-        self._parameters, self._mean, self._square = state[:, getattr(layout, name)]
+        self._state = state[:, getattr(layout, name)]
         self._spreads = len(named.get(f"{name}.log_std", ()))  # They come before the layers.
         widths = [self.layers[0][0].shape[1], *(len(bias) for _, bias in self.layers)]
         self.compiled = native.suits(widths)
         # Each kind's `backward` takes what its own `forward` kept.
         self.mlp: Any = (native.NativeMlp if self.compiled else Mlp)(
-            widths, activation, self._parameters[self._spreads :]
+            widths, activation, self._state[0, self._spreads :]
         )
         self.lanes: list[Lane] = []
 
     def begin(self, lanes: int) -> None:
-        self.lanes = [Lane(len(self._parameters), self._spreads) for _ in range(lanes)]
+        self.lanes = [Lane(self._state.shape[1], self._spreads) for _ in range(lanes)]
 
     def gradient(self, rows: Array, write: Callable[[Array, Lane], None], threads: Executor) -> Array:
         """The sum of what `write` gives for each lane's piece of the rows."""
@@ -60,16 +60,30 @@ class Network:
         norm = math.sqrt(gradient @ gradient)
         if not math.isfinite(norm):
             gradient[:] = norm = 0
-        gradient *= (1 - BETAS[0]) / max(1, norm / max_norm)
-        self._mean *= BETAS[0]
-        self._mean += gradient
-        gradient *= gradient
-        gradient *= (1 - BETAS[1]) / (1 - BETAS[0]) ** 2
-        self._square *= BETAS[1]
-        self._square += gradient
-        move = np.sqrt(self._square, out=gradient)
-        move += epsilon
-        np.divide(self._mean, move, out=move)
-        move *= size
-        self._parameters -= move
+        adam = native.adam if self.compiled else _adam
+        adam(gradient, self._state, 1 / max(1, norm / max_norm), 1 - BETAS[0], 1 - BETAS[1], size, epsilon)
         self.mlp.refresh()
+
+
+def _adam(
+    gradient: Array,
+    state: Array,
+    scale: float,
+    mean_share: float,
+    square_share: float,
+    size: float,
+    epsilon: float,
+) -> None:
+    parameters, mean, square = state
+    gradient *= mean_share * scale
+    mean *= 1 - mean_share
+    mean += gradient
+    gradient *= gradient
+    gradient *= square_share / mean_share**2
+    square *= 1 - square_share
+    square += gradient
+    move = np.sqrt(square, out=gradient)
+    move += epsilon
+    np.divide(mean, move, out=move)
+    move *= size
+    parameters -= move
