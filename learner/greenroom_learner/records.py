@@ -13,15 +13,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from greenroom_core import checkpoint
 from greenroom_core.checkpoint import Checkpoint, Counters, write_atomically
-from greenroom_core.errors import GreenroomError, UsageError
+from greenroom_core.errors import GreenroomError
 from greenroom_core.run_folder import RunFolder, strict_json
 from greenroom_core.settings import load
 from greenroom_core.settings.schema import Settings
 from greenroom_core.timers import Chores
+from greenroom_learner.folder_lock import FolderLock
 from greenroom_learner.journal import Journal
 from greenroom_learner.scribe import Scribe
 from greenroom_learner.tensorboard import TensorBoard
@@ -45,22 +44,7 @@ class Records:
         chores: Chores,
     ) -> None:
         self._folder, self._settings = folder, settings
-        self._made_folder = not folder.path.exists()
-        self._lock = filelock.FileLock(folder.path / ".lock", timeout=0)
-        try:
-            folder.path.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire()
-        except filelock.Timeout:
-            raise UsageError(
-                f"Another learner is using {folder.path}. Stop it, or choose another --out."
-            ) from None
-        except OSError as error:
-            raise UsageError(
-                f"Cannot write to {folder.path}: {error.strerror}. Choose another --out."
-            ) from None
-        if folder.has_passed(resumed.env_steps if resumed else None):  # It was read before it was locked.
-            self._lock.release()
-            raise UsageError(f"Another learner was using {folder.path} a moment ago. Try again.")
+        self._lock = FolderLock(folder, resumed.env_steps if resumed else None)
         earlier = folder.read_manifest()
         self.id: str = earlier.get("id", secrets.token_hex(8))
         self.start: int = earlier.get("starts", 0)
@@ -89,8 +73,6 @@ class Records:
         # The last start may have lost more steps after its last checkpoint.
         counts = (each.get("steps_lost") for each in (folder.read_status(), folder.read_summary()))
         self.steps_lost = max((count for count in counts if isinstance(count, int)), default=0)
-        described = (folder.manifest, folder.config, folder.summary)
-        self._found = {path: path.read_bytes() for path in described if self.fresh and path.exists()}
         try:
             with self._writing():
                 self._check_room()
@@ -109,8 +91,9 @@ class Records:
             trial.unlink(missing_ok=True)
 
     def _describe_run(self) -> None:
-        write_atomically(self._folder.manifest, _json(self._manifest, indent=2), durable=False)
-        write_atomically(self._folder.config, self._settings.to_toml().encode(), durable=False)
+        durable = self._can_resume  # A resume needs them.
+        write_atomically(self._folder.manifest, _json(self._manifest, indent=2), durable=durable)
+        write_atomically(self._folder.config, self._settings.to_toml().encode(), durable=durable)
         self._folder.summary.unlink(missing_ok=True)
 
     def begin(self, counters: Counters) -> tuple[float | None, float | None]:
@@ -206,18 +189,10 @@ class Records:
     def close(self, *, discard: bool = False) -> None:
         """With `discard`, a run that never began leaves the folder as it found it."""
         self._scribe.close()
-        folder, undo = self._folder, discard and self.fresh
-        with contextlib.suppress(OSError):
-            for path in (folder.manifest, folder.config, folder.log) if undo and not self._found else ():
-                path.unlink(missing_ok=True)
-            for path, data in self._found.items() if undo else ():
-                write_atomically(path, data)
-        self._lock.release()
-        if undo and not self._found:
-            with contextlib.suppress(OSError):
-                Path(self._lock.lock_file).unlink(missing_ok=True)
-                if self._made_folder:
-                    folder.path.rmdir()
+        if discard and self.fresh:
+            self._lock.release_as_found()
+        else:
+            self._lock.release()
 
     def _save(self, state: Checkpoint) -> None:
         path, keep = self._folder.step_file(state.counters.env_steps), self._settings.checkpoint.keep
