@@ -39,8 +39,8 @@ class Player:
             self._states = with_room(self._states, pool.size)
             states = self._states[envs]
         actions, log_probs, after = policy.decide(seen, rng, banned, states)
-        if policy.state_size:
-            self._states[envs] = after
+        if after is not None and policy.state_size:
+            self._states[envs] = np.where(np.isfinite(after), after, 0)  # Or one NaN spoils the episode.
         return Choices(
             envs,
             seen,
