@@ -3,10 +3,21 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
-.PHONY: demo test test-cluster images offline-images lint bench bench-advice bench-scale bench-simulators bench-cluster results proto docs tools
+.PHONY: demo campaign soak fuzz test test-cluster images offline-images lint results proto docs tools redis
+.PHONY: bench bench-advice bench-growth bench-scale bench-simulators bench-cluster
 
 demo: .venv/base
 	$(BIN)/greenroom train CartPole-v1 --target-return 475
+
+campaign: .venv/dev tools
+	PYTHONPATH=tests $(BIN)/python -m campaign $(ARGS)
+
+soak: .venv/base tools
+	$(BIN)/python benchmarks/soak.py $(ARGS)
+
+fuzz: .venv/dev
+	$(BIN)/python -m pip install --quiet atheris
+	PYTHONPATH=tests OPENBLAS_NUM_THREADS=1 $(BIN)/python -m fuzz $(or $(ARGS),60)
 
 test: .venv/dev tools
 	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
@@ -38,6 +49,9 @@ bench: .venv/bench
 bench-advice: .venv/base
 	$(BIN)/python benchmarks/advice.py $(ARGS)
 
+bench-growth: .venv/dev
+	$(BIN)/python benchmarks/growth.py $(ARGS)
+
 bench-scale: .venv/dev
 	$(BIN)/python benchmarks/scale.py $(ARGS)
 
@@ -57,16 +71,19 @@ proto:
 docs: .venv/base
 	$(BIN)/python docs/settings_tables.py
 
-# The tests run a real redis-server, compile the C example, make certificates, and open a report in a browser.
+# The tests run a real redis-server, compile the C example, make certificates, cut network links, and open
+# a report in a browser. `redis` is another name for this target.
+redis: tools
 tools:
-	@if command -v redis-server >/dev/null && command -v cc >/dev/null && command -v openssl >/dev/null; then :; \
+	@if command -v redis-server >/dev/null && command -v cc >/dev/null && command -v openssl >/dev/null && \
+	    { [ "$$(uname)" != Linux ] || PATH="$$PATH:/usr/sbin:/sbin" command -v ip >/dev/null; }; then :; \
 	elif command -v apt-get >/dev/null; then $(SUDO) apt-get update -qq && \
-	    $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server gcc libc6-dev openssl; \
-	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y /usr/bin/redis-server gcc openssl; \
-	elif command -v pacman >/dev/null; then $(SUDO) pacman -S --noconfirm --needed redis gcc openssl; \
-	elif command -v apk >/dev/null; then $(SUDO) apk add redis gcc musl-dev openssl; \
+	    $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server gcc libc6-dev openssl iproute2; \
+	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y /usr/bin/redis-server gcc openssl iproute; \
+	elif command -v pacman >/dev/null; then $(SUDO) pacman -S --noconfirm --needed redis gcc openssl iproute2; \
+	elif command -v apk >/dev/null; then $(SUDO) apk add redis gcc musl-dev openssl iproute2 util-linux; \
 	elif command -v brew >/dev/null; then brew install redis; \
-	else echo "The tests need redis-server, openssl and a C compiler. Install them, and run make test again."; exit 1; fi
+	else echo "The tests need redis-server, openssl, ip and a C compiler. Install them, and run make test again."; exit 1; fi
 	@for browser in chromium-headless-shell chromium chromium-browser google-chrome \
 	    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do \
 	    command -v "$$browser" >/dev/null && exit 0; done; \

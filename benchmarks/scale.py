@@ -70,7 +70,9 @@ def batch() -> None:
         update = run.timers["learner"]["children"]["update"]
         parts = update["children"]
         shares = {
-            name: parts[name]["total"] / update["total"] for name in ("assemble", "gae", "shuffle", "gather")
+            name: parts[name]["total"] / update["total"]
+            for name in ("assemble", "gae", "shuffle", "gather")
+            if name in parts
         }
         each = ", ".join(f"{name} {share:.1%}" for name, share in shares.items())
         seconds = update["total"] / update["count"]

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,13 +93,6 @@ class ActingPolicy:
         self._network = _mlp("policy", architecture, tensors)
         self._distribution = distribution(architecture.spaces.action, tensors.get("policy.log_std"))
         self.to_env = self._distribution.to_env
-
-    @classmethod
-    def from_weights(
-        cls, weights: Weights, folders: Sequence[str] = (), earlier: "ActingPolicy | None" = None
-    ) -> Self:
-        tensors, header = arrays.unpack(weights.data)
-        return cls(Architecture.from_json(header["architecture"]), tensors, weights.version, folders, earlier)
 
     def decide(
         self,

@@ -48,6 +48,8 @@ def invite(
 class Leader:
     """An algorithm whose every change is made on the other ranks too."""
 
+    skipped = 0.0
+
     def __init__(self, algorithm: Algorithm, ranks: Ranks) -> None:
         self._algorithm, self._ranks = algorithm, ranks
 
@@ -91,6 +93,7 @@ class Leader:
         figures = self._algorithm.update(batch, run_fraction, progressed)
         if held:
             raise held[0]
+        self.skipped = self._algorithm.skipped
         return figures
 
 

@@ -6,24 +6,23 @@ from collections.abc import Callable
 
 from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint
-from greenroom_core.errors import GreenroomError
 from greenroom_core.messages import VERSIONS_PER_UPDATE
 from greenroom_core.sampling import ActionLayout
 from greenroom_core.settings.schema import Settings
 from greenroom_core.timers import Timers
 from greenroom_learner.algorithm import Algorithm, Tensors
 from greenroom_learner.batch import assemble
+from greenroom_learner.divergence import Guard
 from greenroom_learner.ending import Ending
 from greenroom_learner.hub import Hub
 from greenroom_learner.omens import Omens
-from greenroom_learner.publisher import Publisher, finite
+from greenroom_learner.publisher import Publisher
 from greenroom_learner.records import Records
 from greenroom_learner.scoreboard import Scoreboard
 from greenroom_learner.symptoms import Symptoms
 
 _PUBLISH_SECONDS = 0.02
 _PUBLISH_SHARE = 0.1
-_MOST_DIVERGED = 3
 
 log = logging.getLogger("greenroom")
 
@@ -50,7 +49,7 @@ class Trainer:
         self.symptoms = Symptoms(ActionLayout(architecture.spaces.action), resumed=scoreboard.resumed_at > 0)
         self._settings_text = settings.to_toml()
         self._published = 0.0
-        self._diverged = 0
+        self._guard = Guard(algorithm)
         # The end of the last update: what a checkpoint holds, whenever one is asked for.
         self.state = Checkpoint(architecture, algorithm.state(), scoreboard.counters, self._settings_text)
 
@@ -80,7 +79,7 @@ class Trainer:
             run_fraction = self.state.counters.env_steps / self._settings.steps
             figures = self._algorithm.update(batch, run_fraction, self._progressed)
             self._timers.switch("update/record")
-            tensors = self._sound_state()
+            tensors = self._guard.sound_state(self.state.tensors)
             with self._hub.changing() as now:
                 self._ending.check()
                 line = self._board.updated(batch, arrivals, figures, self._hub.collection.tally())
@@ -95,17 +94,6 @@ class Trainer:
                 rewarded = bool(batch.rewards.any())
                 for warning in self.symptoms.read(figures, rewarded=rewarded, run_fraction=run_fraction):
                     log.warning("%s", warning)
-
-    def _sound_state(self) -> Tensors:
-        if finite(tensors := self._algorithm.state()):
-            self._diverged = 0
-            return tensors
-        self._diverged += 1
-        if self._diverged == _MOST_DIVERGED:
-            raise GreenroomError("Updates keep making the weights infinite or NaN. Lower ppo.learning_rate.")
-        log.warning("An update made the weights infinite or NaN, and was undone.")
-        self._algorithm.restore(self.state.tensors)
-        return self.state.tensors
 
     def _progressed(self, done: float, learnt: float, *, epoch_end: bool) -> None:
         self._ending.check()

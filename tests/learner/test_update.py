@@ -7,9 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from greenroom_core.errors import UsageError
+from greenroom_core.native import library
 from greenroom_core.policy import ActingPolicy, Critic, to_weights
 from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces import DictSpace, Discrete
+from greenroom_core.weights import WeightsReader
 from greenroom_learner import device
 from greenroom_learner.ppo import adam, shuffle
 from greenroom_learner.ppo.engine import Lesson
@@ -60,7 +62,9 @@ def test_actors_and_the_learner_agree_on_log_probabilities_and_values(architectu
     ppo = trained(architecture, rng)
     state, seen = dict(ppo.state()), observations(architecture.spaces.observation, steps, rng)
     banned = bans(architecture.spaces.action, steps, rng) if seed % 2 else None
-    actor = ActingPolicy.from_weights(to_weights(1, architecture, ppo.policy_later()()))
+    actor = ActingPolicy(
+        *WeightsReader(architecture.spaces).read(to_weights(1, architecture, ppo.policy_later()()).data)
+    )
     critic = Critic(actor, architecture, state)
     states, decisions, values = [np.zeros((1, architecture.state_size), np.float32)], [], []
     for row in (slice(t, t + 1) for t in range(steps)):
@@ -135,6 +139,16 @@ def test_a_restored_learner_makes_the_very_same_update(architecture):
     for ppo in (first, second):
         ppo.update(random_batch(architecture, 64, np.random.default_rng(1)), 0.5, unheeded)
     np.testing.assert_equal(dict(first.state()), dict(second.state()))
+
+
+@pytest.mark.parametrize("architecture", KINDS[:2])
+def test_without_the_compiled_code_the_update_is_the_same(architecture, monkeypatch):
+    usual = trained(architecture, np.random.default_rng(0)).state()
+    monkeypatch.setattr(library, "load", lambda: None)
+    ppo = trained(architecture, np.random.default_rng(0))
+    assert ppo._engine.library == "NumPy"
+    for name, array in ppo.state().items():
+        np.testing.assert_allclose(array, usual[name], atol=1e-4)
 
 
 @pytest.mark.parametrize("cores", [2, 6])

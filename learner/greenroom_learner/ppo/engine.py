@@ -51,6 +51,9 @@ class Engine(Protocol):
     def descend(self, lesson: Lesson, on_progress: OnProgress) -> Figures:
         """Takes the gradient steps, and lets the batch go."""
 
+    def skipped(self) -> int:
+        """The most steps of the last descent in which one network's gradient was not finite."""
+
     def acting_later(self) -> Callable[[], Array]:
         """Sets all parameters but the critic's aside, without waiting. Another thread calls for them."""
 

@@ -36,6 +36,7 @@ class Ppo:
         self._observations = ObservationNormaliser(architecture.inputs.numbers)
         self._values, self._schedule = PopArt(), Schedule()
         self._buffers, self._masked, self._gradient_steps = engine.read_buffers(), False, 0
+        self.skipped = 0.0
 
     def retune(self, settings: PpoSettings) -> None:
         self._settings = settings
@@ -60,6 +61,7 @@ class Ppo:
                 Lesson(self._settings, advantages, targets, epochs, scalars), on_progress
             )
         self._gradient_steps += steps
+        self.skipped = engine.skipped() / steps
         self._schedule.observe(self._settings, figures.kl)
         return {"learning_rate": learning_rate, **figures._asdict(), "explained_variance": explained_variance}
 

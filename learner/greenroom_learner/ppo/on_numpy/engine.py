@@ -150,6 +150,9 @@ class NumpyEngine:
         errors *= weight
         self._critic.mlp.backward(kept, errors, lane.layers)
 
+    def skipped(self) -> int:
+        return max(self._policy.skipped, self._critic.skipped)
+
     def acting_later(self) -> Callable[[], Array]:
         copy = self._state[0, : self.layout.policy.stop].copy()
         return lambda: copy

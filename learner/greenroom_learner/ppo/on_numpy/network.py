@@ -38,9 +38,11 @@ class Network:
             widths, activation, self._state[0, self._spreads :]
         )
         self.lanes: list[Lane] = []
+        self.skipped = 0
 
     def begin(self, lanes: int) -> None:
         self.lanes = [Lane(self._state.shape[1], self._spreads) for _ in range(lanes)]
+        self.skipped = 0
 
     def gradient(self, rows: Array, write: Callable[[Array, Lane], None], threads: Executor) -> Array:
         """The sum of what `write` gives for each lane's piece of the rows."""
@@ -60,6 +62,7 @@ class Network:
         norm = math.sqrt(gradient @ gradient)
         if not math.isfinite(norm):
             gradient[:] = norm = 0
+            self.skipped += 1
         adam = native.adam if self.compiled else _adam
         adam(gradient, self._state, 1 / max(1, norm / max_norm), 1 - BETAS[0], 1 - BETAS[1], size, epsilon)
         self.mlp.refresh()

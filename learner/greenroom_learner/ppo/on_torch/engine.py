@@ -60,7 +60,7 @@ class TorchEngine:
         self._precision_settled = False
         # Sequences have no fixed shape, and a user's module may choose its path in Python.
         fixed = not (architecture.state_size or architecture.module or means.ranks)
-        changed = [*networks.state, self._sums]
+        changed = [*networks.state, networks.skipped, self._sums]
         self._graphs = Graphs(changed, means.record) if means.record and fixed else None
 
     def _take_threads(self) -> None:
@@ -155,6 +155,7 @@ class TorchEngine:
             self._networks.step(lesson.settings.max_grad_norm, scalars[0], scalars[1])
 
         number = 0
+        self._networks.skipped.zero_()
         for deals in lesson.epochs:
             self._sums.zero_()
             for deal in deals:
@@ -214,6 +215,9 @@ class TorchEngine:
         networks.gradients.zero_()
         torch.autograd.backward(loss.total)
         return loss.figures
+
+    def skipped(self) -> int:
+        return int(self._networks.skipped.max())
 
     def acting_later(self) -> Callable[[], Array]:
         copy = self._networks.state[0, : self.layout.policy.stop].clone()

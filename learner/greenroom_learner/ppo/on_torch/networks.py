@@ -40,6 +40,7 @@ class Networks:
         self.state = torch.zeros(3, layout.size, device=device)  # The parameters, and Adam's two moments.
         self.state[0] = torch.from_numpy(layout.initial).to(device)
         self.gradients = torch.zeros(layout.size, device=device)
+        self.skipped = torch.zeros(3, device=device)  # Steps, for the trunk, the policy and the critic.
         parameters, gradients = layout.named(self.state[0]), layout.named(self.gradients)
         in_trunk = dict(trunk.to(device).named_parameters())
         for name, view in parameters.items():
@@ -79,10 +80,11 @@ class Networks:
     def step(self, max_norm: float, size: Tensor, epsilon: Tensor) -> None:
         """Clips each network's gradient, zeroing one that is not finite, and takes Adam's step."""
         layout, gradients, (parameters, mean, square) = self.layout, self.gradients, self.state
-        for gradient in (gradients[part] for part in (layout.trunk, layout.policy, layout.critic)):
-            if len(gradient):
+        for part, skipped in zip((layout.trunk, layout.policy, layout.critic), self.skipped, strict=True):
+            if len(gradient := gradients[part]):
                 shrink = torch.linalg.vector_norm(gradient).div_(max_norm).clamp_(min=1)
                 gradient.div_(shrink).nan_to_num_(0, 0, 0)
+                skipped.add_(~shrink.isfinite())
         mean.lerp_(gradients, 1 - BETAS[0])
         square.mul_(BETAS[1]).addcmul_(gradients, gradients, value=1 - BETAS[1])
         parameters.addcdiv_(mean, square.sqrt().add_(epsilon).div_(size), value=-1)
