@@ -1,0 +1,21 @@
+import numpy as np
+
+from awkward import Glitchy
+from greenroom_actor.list_pool import ListPool
+from greenroom_actor.player import Player
+from greenroom_core.policy import ActingPolicy
+from greenroom_core.supervision.pulse import Pulse
+from makers import architecture
+from untrained import tensors
+
+
+def test_one_nan_does_not_stay_in_the_memory_of_an_episode_that_never_ends():
+    pool, rng = ListPool([Glitchy({"3": "nan 1"}, length=-1)], Pulse()), np.random.default_rng(0)
+    design = architecture(pool.spaces.observation, pool.spaces.action, memory="lstm")
+    policy, player, sound = ActingPolicy(design, tensors(design, rng)), Player(pool), []
+    pool.begin(0)
+    for _ in range(6):
+        choices = player.choose(policy, pool.ready(), rng)
+        player.saw(pool.step(choices.envs, policy.to_env(choices.actions)))
+        sound.append(np.isfinite([*choices.log_probs, *choices.states.flat]).all())
+    assert sound == [True, True, True, False, True, True]
