@@ -1,10 +1,17 @@
 """The images' entry point: it prepares the container, and runs a `greenroom` command or any other program."""
 
+import signal
+import sys
+
+# Before all else. Process 1 ignores a signal that it has no handler for, and Docker would wait out its grace.
+for _number in (signal.SIGTERM, signal.SIGINT):
+    signal.signal(_number, lambda number, _: sys.exit(128 + number))
+
+# ruff: noqa: E402
 import os
 import secrets
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 from greenroom._container import identity, init, requirements
