@@ -85,7 +85,9 @@ class Connection:
 
             self._feed.redis = self._on_redis = True
             self._redis = RedisReader(redis.url, redis.key, self._from_redis)
-        self.send(Ready(pool.spaces, pool.size, self._on_redis, pool.leased, sources, pool.time_limit))
+        self.send(
+            Ready(pool.spaces, pool.size, self._on_redis, pool.leased, sources, pool.time_limit, pool.worlds)
+        )
         self._report()
 
     def _from_redis(self, news: bytes | Exception) -> None:
