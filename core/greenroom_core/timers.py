@@ -75,8 +75,7 @@ class Chores:
         try:
             yield
         finally:
-            before = self._totals.get(name, Timer(name, 0, 0))
-            self._totals[name] = Timer(name, before.seconds + perf_counter() - started, before.count + 1)
+            _add(self._totals, Timer(name, perf_counter() - started, 1))
 
     def read(self) -> tuple[Timer, ...]:
         return tuple(self._totals.copy().values())
@@ -85,9 +84,13 @@ class Chores:
 def add_up(timers: Iterable[Timer]) -> tuple[Timer, ...]:
     totals: dict[str, Timer] = {}
     for timer in timers:
-        before = totals.get(timer.name, Timer(timer.name, 0, 0))
-        totals[timer.name] = Timer(timer.name, before.seconds + timer.seconds, before.count + timer.count)
+        _add(totals, timer)
     return tuple(totals.values())
+
+
+def _add(totals: dict[str, Timer], timer: Timer) -> None:
+    before = totals.get(timer.name, Timer(timer.name, 0, 0))
+    totals[timer.name] = Timer(timer.name, before.seconds + timer.seconds, before.count + timer.count)
 
 
 def tree(timers: Iterable[Timer]) -> dict[str, Any]:

@@ -53,18 +53,24 @@ static void copy(Matrix from, count rows, count columns, float *to, count to_dow
         for (count j = 0; j < columns; j++) to[i * to_down + j] = from.at[i * from.down + j * from.across];
 }
 
-/* c = start + a b, in tiles of a constant size, which so stay in registers. */
+/* c = start + a b, in tiles whose size is a constant, so that they stay in registers. */
 AVX2 static inline __attribute__((always_inline)) void tiles(int tile_rows, int vectors, Product p) {
     for (count j = 0; j < p.columns; j += 8 * vectors)
         for (count i = 0; i < p.rows; i += tile_rows) {
             __m256 sums[TILE_ROWS][2];
-            EACH(r, tile_rows) EACH(v, vectors)
-                sums[r][v] = p.start ? _mm256_load_ps(p.start + (i + r) * p.start_down + j + 8 * v) : _mm256_setzero_ps();
+            EACH(r, tile_rows)
+                EACH(v, vectors) {
+                    count at = (i + r) * p.start_down + j + 8 * v;
+                    sums[r][v] = p.start ? _mm256_load_ps(p.start + at) : _mm256_setzero_ps();
+                }
             const float *a = p.a.at + i * p.a.down, *b = p.b + j;
             for (count k = 0; k < p.depth; k++, a += p.a.across, b += p.down)
-                EACH(r, tile_rows) EACH(v, vectors)
-                    sums[r][v] = _mm256_fmadd_ps(_mm256_set1_ps(a[r * p.a.down]), _mm256_load_ps(b + 8 * v), sums[r][v]);
-            EACH(r, tile_rows) EACH(v, vectors) _mm256_store_ps(p.c + (i + r) * p.down + j + 8 * v, sums[r][v]);
+                EACH(r, tile_rows)
+                    EACH(v, vectors)
+                        sums[r][v] = _mm256_fmadd_ps(_mm256_set1_ps(a[r * p.a.down]),
+                                                     _mm256_load_ps(b + 8 * v), sums[r][v]);
+            EACH(r, tile_rows)
+                EACH(v, vectors) _mm256_store_ps(p.c + (i + r) * p.down + j + 8 * v, sums[r][v]);
         }
 }
 
@@ -83,7 +89,8 @@ AVX2 static inline __m256 tanh8(__m256 x) {
     __m256 t = _mm256_max_ps(_mm256_set1_ps(-60), _mm256_min_ps(_mm256_set1_ps(60), x * (2 / ln2)));
     __m256i whole = _mm256_cvtps_epi32(t);
     __m256 y = (t - _mm256_cvtepi32_ps(whole)) * ln2, y2 = y * y;
-    __m256 series = (1 + y) + y2 * ((1.f / 2 + y * (1.f / 6)) + y2 * (1.f / 24 + y * (1.f / 120) + y2 * (1.f / 720)));
+    __m256 series =
+        (1 + y) + y2 * ((1.f / 2 + y * (1.f / 6)) + y2 * (1.f / 24 + y * (1.f / 120) + y2 * (1.f / 720)));
     __m256i power = _mm256_slli_epi32(_mm256_add_epi32(whole, _mm256_set1_epi32(127)), 23);
     return 1 - 2 / (series * _mm256_castsi256_ps(power) + 1);
 }
@@ -130,7 +137,9 @@ static count row_size(const Net *net, count layer) {
 
 count packed_size(const Net *net) { return layer_start(net, net->layers) + 16; }
 
-count work_size(const Net *net, count n) { return row_size(net, net->layers + 1) * rounded_up(n, TILE_ROWS) + 16; }
+count work_size(const Net *net, count n) {
+    return row_size(net, net->layers + 1) * rounded_up(n, TILE_ROWS) + 16;
+}
 
 /* `parameters` has each layer's weight [outputs, inputs] and then its bias. `packed` began as zeros. */
 AVX2 void pack(const Net *net, const float *parameters) {
@@ -139,7 +148,9 @@ AVX2 void pack(const Net *net, const float *parameters) {
         float *to = aligned(net->packed) + layer_start(net, layer);
         memcpy(to, parameters + inputs * outputs, outputs * sizeof(float));
         copy((Matrix){parameters, 1, inputs}, inputs, outputs, to + pitch(outputs), pitch(outputs));
-        if (layer) copy((Matrix){parameters, inputs, 1}, outputs, inputs, to + weight_start(inputs, outputs), pitch(inputs));
+        if (layer)
+            copy((Matrix){parameters, inputs, 1}, outputs, inputs, to + weight_start(inputs, outputs),
+                 pitch(inputs));
         parameters += (inputs + 1) * outputs;
     }
 }
@@ -153,17 +164,21 @@ static unsigned ignore_denormals(void) {
 
 /* Writes `results` [outputs, n] for the `chosen` rows of `features`, or for the first n without that.
  * `kept`, if given, is left holding what `backward` needs. Both passes return 0 for lack of memory. */
-AVX2 int forward(const Net *net, const float *features, const count *chosen, count n, float *kept, float *results) {
+AVX2 int forward(const Net *net, const float *features, const count *chosen, count n, float *kept,
+                 float *results) {
     float *work = kept ? kept : malloc(work_size(net, least(n, BLOCK_ROWS)) * sizeof(float));
     if (!work) return 0;
     unsigned mode = ignore_denormals();
     for (count first = 0; first < n; first += BLOCK_ROWS) {
-        count rows = least(n - first, BLOCK_ROWS), padded = rounded_up(rows, TILE_ROWS), width = net->widths[0];
+        count rows = least(n - first, BLOCK_ROWS), padded = rounded_up(rows, TILE_ROWS),
+              width = net->widths[0];
         float *x = aligned(work) + (kept ? first : 0) * row_size(net, net->layers + 1);
         for (count i = 0; i < rows; i++)
-            memcpy(x + i * pitch(width), features + (chosen ? chosen[first + i] : first + i) * width, width * sizeof(float));
+            memcpy(x + i * pitch(width), features + (chosen ? chosen[first + i] : first + i) * width,
+                   width * sizeof(float));
         for (count layer = 0; layer < net->layers; layer++) {
-            count inputs = width, across = pitch(width = net->widths[layer + 1]);
+            count inputs = width, across = pitch(net->widths[layer + 1]);
+            width = net->widths[layer + 1];
             float *bias = aligned(net->packed) + layer_start(net, layer), *y = x + padded * pitch(inputs);
             product((Product){rows, inputs, width, {x, pitch(inputs), 1}, bias + across, y, across, bias, 0});
             if (layer + 1 < net->layers) activate(net, y, rows, width);
@@ -199,13 +214,16 @@ AVX2 int backward(const Net *net, const float *at_results, count n, float *kept,
             float *sums = all_sums + layer_start(net, layer), *before = g - padded * x_down;
             add_rows(g, rows, outputs, sums);
             if (sums_transposed(inputs, outputs))
-                product((Product){inputs, rows, outputs, {x, 1, x_down}, g, sums + g_down, g_down, sums + g_down, g_down});
+                product((Product){
+                    inputs, rows, outputs, {x, 1, x_down}, g, sums + g_down, g_down, sums + g_down, g_down});
             else
-                product((Product){outputs, rows, inputs, {g, 1, g_down}, x, sums + weight, x_down, sums + weight, x_down});
+                product((Product){
+                    outputs, rows, inputs, {g, 1, g_down}, x, sums + weight, x_down, sums + weight, x_down});
             if (!layer) break;
             const float *w = aligned(net->packed) + layer_start(net, layer) + weight;
             product((Product){rows, outputs, inputs, {g, g_down, 1}, w, before, x_down, NULL, 0});
-            deactivate(net, x, g = before, rows, inputs);
+            deactivate(net, x, before, rows, inputs);
+            g = before;
         }
     }
     for (count layer = 0; layer < last; layer++) {
@@ -224,8 +242,9 @@ AVX2 int backward(const Net *net, const float *at_results, count n, float *kept,
 }
 
 /* The gradient is multiplied by `scale` first. `size` and `epsilon` have the corrections for bias in them. */
-AVX2 void adam(count n, const float *gradient, float *restrict parameters, float *restrict mean, float *restrict square,
-               float scale, float mean_share, float square_share, float size, float epsilon) {
+AVX2 void adam(count n, const float *gradient, float *restrict parameters, float *restrict mean,
+               float *restrict square, float scale, float mean_share, float square_share, float size,
+               float epsilon) {
     for (count i = 0; i < n; i++) {
         float g = gradient[i] * scale;
         mean[i] += mean_share * (g - mean[i]);
