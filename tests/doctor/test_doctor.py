@@ -8,8 +8,9 @@ import threading
 
 import pytest
 
-from greenroom._doctor import examine, services
+from greenroom._doctor import examine, packages, services
 from greenroom_core.errors import UsageError
+from greenroom_core.native import library
 from support import ROOT, ZOO
 
 PATIENTS, EXOTIC = ROOT / "tests" / "patients.py", ROOT / "tests" / "exotic.py"
@@ -39,13 +40,30 @@ class Engine(http.server.BaseHTTPRequestHandler):
         self.wfile.write(json.dumps({"Version": "99.1", "ApiVersion": "1.44"}).encode())
 
 
+def test_c_code_that_is_not_in_use_is_a_warning_only_where_a_compiler_would_help(monkeypatch, tmp_path):
+    monkeypatch.setattr(library, "load", lambda: None)
+    monkeypatch.setattr(library, "path", lambda: tmp_path / "mlp.so")
+    monkeypatch.setattr(library, "SUPPORTED", True)
+    assert packages.check_compiled().level == "warn"
+    library.path().touch()  # Built, but the processor lacks AVX2.
+    assert packages.check_compiled().level == "note"
+
+
 def test_the_install_is_checked_with_a_real_run(shell, redis_server):
     with http.server.HTTPServer(("127.0.0.1", 0), Engine) as engine:
         threading.Thread(target=engine.serve_forever, daemon=True).start()
         docker = {"DOCKER_HOST": f"tcp://127.0.0.1:{engine.server_port}", "DOCKER_TLS_VERIFY": ""}
         output = shell.run("doctor", "--redis", redis_server.url, env=docker)
         engine.shutdown()
-    for text in ("gymnasium", "usable", "answers a ping", "Engine 99.1", "GFLOPS", "Nothing is broken"):
+    for text in (
+        "gymnasium",
+        "C code",
+        "usable",
+        "answers a ping",
+        "Engine 99.1",
+        "GFLOPS",
+        "Nothing is broken",
+    ):
         assert text in output
     assert len(re.findall("Right for this machine|times slower than expected", output)) == 2
     assert redis_server.password not in output

@@ -9,10 +9,11 @@ from greenroom._doctor.printout import Printout, roughly
 from greenroom_actor.checkup.chart import Finding
 from greenroom_core.errors import GreenroomError
 from greenroom_core.machine import ONE_THREAD
+from greenroom_core.native import library
 
 
 def examine_install(out: Printout, redis: str | None) -> None:
-    out.show(*packages.check())
+    out.show(*packages.check(), packages.check_compiled())
     try:
         _examine_machine(out, redis)
     except ImportError as error:
@@ -48,7 +49,7 @@ def _examine_machine(out: Printout, redis: str | None) -> None:
     out.show(Finding("ok", "CartPole", f"A run of {trial.STEPS:,} steps finished."))
     threads = {name: value for name in ONE_THREAD if (value := os.environ.get(name, "1")) not in ("", "1")}
     seen = verdict.Conditions(
-        machine.cores, busy, machine.allowed, machine.quota, threads, _bytecode_cached()
+        machine.cores, busy, machine.allowed, machine.quota, threads, _bytecode_cached(), bool(library.load())
     )
     out.show(*verdict.judge(found, core, seen))
 

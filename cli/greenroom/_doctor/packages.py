@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 import greenroom
 from greenroom_actor.checkup.chart import Finding
+from greenroom_core.native import library
 
 _SHOWN = ("numpy", "gymnasium", "torch", "grpcio", "protobuf")
 _DISPENSABLE = {"torch": "a GPU, a CNN, memory or your own module", "docker": "`greenroom scale`"}
@@ -27,6 +28,15 @@ def version(package: str) -> str | None:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         return None
+
+
+def check_compiled() -> Finding:
+    if library.load():
+        return Finding("ok", "C code", "In use: it runs MLPs on the CPU.")
+    slower = "so MLPs run in NumPy, more slowly."
+    if library.SUPPORTED and not library.path().exists():
+        return Finding("warn", "C code", f"Not built, {slower} Install a C compiler, and reinstall.")
+    return Finding("note", "C code", f"It needs x86-64 with AVX2, and not Windows, {slower}")
 
 
 def check() -> list[Finding]:

@@ -20,6 +20,7 @@ class Conditions:
     quota: float | None = None
     thread_variables: dict[str, str] = field(default_factory=dict)  # Those that are not 1.
     bytecode_cached: bool = True
+    compiled: bool = True
 
 
 def expect(speed: Speed, cores: int, reference: Reference = REFERENCE) -> Trial:
@@ -40,8 +41,9 @@ def judge(trial: Trial, speed: Speed, seen: Conditions, reference: Reference = R
         "Python has no bytecode cache, so each process compiles its modules: unset PYTHONDONTWRITEBYTECODE, "
         "or run `python -m compileall` on the install."
     ] * (not seen.bytecode_cached)
+    in_numpy = ["The C code is not in use, and the reference had it."] * (not seen.compiled)
     return [
-        _finding("Rate", rate, due.steps_per_second / trial.steps_per_second, _SLOW_RATE, causes),
+        _finding("Rate", rate, due.steps_per_second / trial.steps_per_second, _SLOW_RATE, in_numpy + causes),
         _finding(
             "Start-up", start, trial.startup_seconds / due.startup_seconds, _SLOW_START, uncached + causes
         ),
