@@ -109,6 +109,7 @@ def test_a_pettingzoo_world_is_learned_here_and_resumed_behind_a_handle(shell):
 
 def test_the_swarm_example_fills_its_batch_from_130_agents(shell):
     run = shell.train(ROOT / "examples" / "swarm.toml", "--steps", 180_000, *sets(ppo__epochs=1))
+    assert "from 2 actors (each" in shell.output and "joined with 1 world of agents" in shell.output
     (update,) = run.updates()
     assert 180_000 <= update["batch_steps"] <= 180_130
     assert update["batch_episodes"] > 2900
