@@ -11,7 +11,6 @@ from greenroom_core.errors import ProtocolError
 from greenroom_core.messages import Fragment, Report, Score, SimulatorState
 from greenroom_core.sampling import ActionLayout
 from greenroom_core.spaces import Discrete, Space, Spaces, leaves
-from greenroom_core.timers import Timer
 from greenroom_learner import fragment_rows
 
 # Far above any real value, and low enough that a square of a sum of them fits float32.
@@ -46,9 +45,7 @@ def believable(report: Report) -> Report:
         return value if 0 <= value <= most else 0.0
 
     timers = tuple(
-        Timer(each.name, round(each.seconds, 9), each.count)  # Shares of far less time would overflow.
-        for each in report.timers[:_MOST_REPORTED]
-        if len(each.name) < 100 and 0 <= each.seconds < 1e12
+        each for each in report.timers[:_MOST_REPORTED] if len(each.name) < 100 and 0 <= each.seconds < 1e12
     )
     simulators = tuple(
         SimulatorState(each.handle[:300], each.instances, each.trouble[:2000], within(each.busy, 1))

@@ -1,4 +1,4 @@
-"""The fuzz targets as seeded property tests, and an example of each kind of input that once got through."""
+"""The fuzz targets as seeded property tests, and an example of each kind of bad input."""
 
 import dataclasses
 import json
@@ -69,6 +69,15 @@ def test_timers_of_next_to_no_time_leave_the_verdict_sound():
 
     said = [m.Join(m.ACTOR, "suspect"), m.Ready(PLAIN.spaces, 1), report(5e-324, 1e11), report(1e-9, 1e11)]
     targets.check_messages(PLAIN, said)
+
+
+def test_what_is_odd_in_a_report_is_left_out():
+    learner = rigs.Learner(PLAIN)
+    suspect, sound = learner.worker(), Timer("env", 1.0, 1)
+    odd = Timer("env", np.nan, 1), Timer("env", -1.0, 1), Timer("a/" * 5000, 1.0, 1)
+    suspect.say(m.Report((*odd, sound), (), np.inf))
+    roster = learner.hub.roster
+    assert (roster.timers(m.ACTOR), roster.cpu_seconds(), suspect.refusal) == ((sound,), 0, None)
 
 
 def test_a_malformed_score_goes_to_another_evaluator():
