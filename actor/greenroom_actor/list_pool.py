@@ -23,6 +23,7 @@ WORTH_A_THREAD = 0.0005  # A wait shorter than this is cheaper than the handover
 # One wait may have been for the GIL. Over a long run, so may any two in a row.
 _WAITS_IN_A_ROW, _WAITS_LATER, _EARLY_STEPS = 2, 10, 50
 _ONE_LONG_WAIT = 0.25
+_SAMPLE_CALLS = 3  # If so many first calls in a row make one long wait, the other envs are taken to be alike.
 _FINISH_SECONDS = 2.0
 
 
@@ -49,6 +50,7 @@ class ListPool(Pool):
         self._threaded = set(range(min(self.size, LANES - 1)) if apart else ())
         self._measuring = stepping == "auto" and self.size > 1
         self._waits: dict[int, int] = dict.fromkeys(range(self.size), 0)  # Of the envs under suspicion.
+        self._stall: list[float] = []  # The seconds of the latest calls in a row that waited, in any env.
         self._lanes: Lanes[_Event] = Lanes()
         self._round, self._once, self._steps = 0, False, 0
         self._playing, self._ready = np.ones(self.size, bool), np.zeros(self.size, bool)
@@ -76,7 +78,7 @@ class ListPool(Pool):
         self._apply(events)
 
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
-        together, events = not self.independent, list[_Event]()
+        events: list[_Event] = []
         space = self.spaces.action
         self._ready[envs] = False
         self.stepping += len(envs)
@@ -87,7 +89,7 @@ class ListPool(Pool):
         )
         for env, action in zip(envs.tolist(), each, strict=True):
             self._call(env, events, self._step, action)
-        if together:
+        if not self.independent:
             return dataclasses.replace(self._apply(events), envs=envs)
         return self._apply(events + self._lanes.take(0 if events else wait))
 
@@ -109,18 +111,23 @@ class ListPool(Pool):
                 env, functools.partial(call, self._round, env, env + 1, self._lanes.post, *arguments)
             )
             return
-        suspect = self._measuring and env in self._waits  # The thread's clock costs a system call.
+        early = self._steps < _EARLY_STEPS
+        suspect = self._measuring and (early or env in self._waits)  # The thread's clock costs a system call.
         cpu, blocked = (time.thread_time(), times_blocked()) if suspect else (0.0, None)
         started = time.perf_counter()
         call(self._round, env, 0, events.append, *arguments)
         seconds = time.perf_counter() - started
         if seconds < WORTH_A_THREAD:
             self._waits.pop(env, None)
+            self._stall.clear()
         elif self._measuring:
             waited = suspect and time.thread_time() - cpu < seconds / 2
             waited &= blocked is None or blocked != times_blocked()  # Else the machine is only crowded.
-            self._waits[env] = self._waits[env] + 1 if waited else 0
-            enough = _WAITS_IN_A_ROW if self._steps < _EARLY_STEPS else _WAITS_LATER
+            self._waits[env] = self._waits.get(env, 0) + 1 if waited else 0
+            self._stall = [*self._stall, seconds] if waited and early else []
+            if len(self._stall) >= _SAMPLE_CALLS and sum(self._stall) > _ONE_LONG_WAIT:
+                self._threaded = set(range(min(self.size, LANES - 1)))
+            enough = _WAITS_IN_A_ROW if early else _WAITS_LATER
             if self._waits[env] >= enough or (seconds > _ONE_LONG_WAIT and (waited or not suspect)):
                 self._threaded |= {env} if env + 1 < LANES else set()
 
