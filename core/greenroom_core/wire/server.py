@@ -126,6 +126,9 @@ class Server:
         if self._streams:
             await asyncio.wait(self._streams, timeout=1)
         await server.stop(0)
+        # A call that came meanwhile, as a worker's next one does, would be cancelled with the loop.
+        if late := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(late, timeout=1)
 
     async def _stream(self, _: Any, context: Any) -> None:
         if not self._admit(context):
