@@ -20,7 +20,8 @@ FROM ${PYTHON_IMAGE}
 RUN useradd --uid 1000 --create-home greenroom && mkdir -m 1777 /project /runs /secrets /cache
 WORKDIR /project
 HEALTHCHECK --interval=15s --timeout=10s --start-period=60s CMD ["python", "-P", "-m", "greenroom._container.health"]
-ENTRYPOINT ["python", "-P", "-m", "greenroom._container"]
+# Process 1 would lose a SIGTERM that came before Python has a handler. A blocked one waits.
+ENTRYPOINT ["env", "--block-signal=TERM", "python", "-P", "-m", "greenroom._container"]
 CMD ["--help"]
 ARG FLAVOUR=light
 ENV PATH=/opt/greenroom/bin:$PATH GREENROOM_FLAVOUR=$FLAVOUR \

@@ -6,6 +6,7 @@ import sys
 # Before all else. Process 1 ignores a signal that it has no handler for, and Docker would wait out its grace.
 for _number in (signal.SIGTERM, signal.SIGINT):
     signal.signal(_number, lambda number, _: sys.exit(128 + number))
+signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})  # The Dockerfile has held it back until now.
 
 # ruff: noqa: E402
 import os
