@@ -91,7 +91,6 @@ def test_a_count_in_a_file_or_an_option(written):
         ("1e6", "1,000,000", 3, "no commas"),
         ("1e6", "1 000 000", 3, "no commas or spaces"),
         ("1e6", "1M", 3, "1e5"),
-        ("1e6", "100.000", 3, "could be 100 or 100_000"),
         ("steps = 1e6", "shared = True", 3, "true or false, in lower case"),
         ("steps = 1e6", "steps: 1e6", 3, "not a colon"),
         ("steps = 1e6", "steps\u00a0= 1e6", 3, "no-break space"),
@@ -198,7 +197,7 @@ def test_a_value_that_was_meant_as_toml_and_is_not_is_pointed_out(text, cause, w
     assert re.match(f"--set env_args.x is not TOML.*{cause}", warnings[0])
 
 
-@pytest.mark.parametrize("text", ["1,000,000", "1,000", "1 000", "100k", "100.000", "10**6"])
+@pytest.mark.parametrize("text", ["1,000,000", "1,000", "1 000", "100k", "10**6"])
 def test_a_count_that_is_unclear_is_refused(text):
     with pytest.raises(UsageError, match=r"^steps = .*100_000"):
         typed(f"steps={text}")
@@ -210,3 +209,9 @@ def test_a_token_file_however_it_was_saved(encoding, tmp_path, monkeypatch):
     monkeypatch.delenv("GREENROOM_TOKEN", raising=False)
     monkeypatch.setenv("GREENROOM_TOKEN_FILE", "token")
     assert read_token() == "s3cré t"
+
+
+def test_a_count_that_may_be_meant_in_thousands_is_read_as_toml_has_it_with_a_warning(caplog):
+    layer = load.parse_assignments(["env=CartPole-v1", "steps=123.000"], "--set")
+    assert load.validate(layer).steps == 123
+    assert "123.000 is read as 123. For thousands, write 123_000." in caplog.text

@@ -1,12 +1,16 @@
 """The kinds of value that settings have, and how loosely each may be written."""
 
 import contextlib
+import functools
+import logging
 import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from greenroom_core.settings import slips
+
+log = logging.getLogger("greenroom")
 
 
 class _Grouped(float):
@@ -31,8 +35,13 @@ def _number(value: Any) -> Any:
 
 def _whole(value: Any) -> Any:
     if isinstance(value := _number(value), _Grouped):
-        raise ValueError(f"{value:.3f} could be {value:.0f} or {value:.0f}_000. Write one of those")
+        _warn_of_grouping(int(value))
     return value
+
+
+@functools.cache  # Settings are validated more than once.
+def _warn_of_grouping(count: int) -> None:
+    log.warning("%d.000 is read as %d. For thousands, write %d_000.", count, count, count)
 
 
 def _name(value: str) -> str:
