@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import shlex
 import time
 from pathlib import Path
 from typing import Any
@@ -82,5 +83,10 @@ def _of_folder(folder: RunFolder) -> dict[str, Any]:
     nobody: dict[str, Any] = {key: [] for key in ("actors", "evaluators", "joining", "simulators", "notes")}
     if status or not summary:  # Its learner was killed, or is frozen.
         known = {"env_steps": None, "updates": None, "bottleneck": None} | status
-        return where | known | nobody | {"status": "silent", "waiting_for": None}
+        resume = f"greenroom train --resume --out {shlex.quote(str(folder.path))}"
+        notes = [
+            f"Its newest checkpoint is at step {steps:,}. To continue: {resume}"
+            for steps in folder.saved_steps()[-1:]
+        ]
+        return where | known | nobody | {"status": "silent", "waiting_for": None, "notes": notes}
     return where | summary | {"bottleneck": timers.pop("bottleneck", None), "timers": timers} | nobody

@@ -7,7 +7,7 @@ from greenroom._columns import aligned
 from greenroom._display import duration, number
 from greenroom_core.settings.plan import count
 
-_HEADLINES = {"silent": "Its learner has stopped without saving, or is frozen"}
+_HEADLINES = {"silent": "Its learner was killed, or is frozen"}
 
 
 def describe(status: dict[str, Any]) -> str:

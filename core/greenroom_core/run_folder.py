@@ -107,8 +107,11 @@ class RunFolder:
 
     def newest(self) -> Loaded:
         """The whole checkpoint with the most steps."""
+        return self._newest(self.whole_best())
+
+    def _newest(self, best: Loaded | None) -> Loaded:
         newest_first = (self.step_file(steps) for steps in reversed(self.saved_steps()))
-        whole = [found for found in (_first_whole(newest_first), self.whole_best()) if found]
+        whole = [found for found in (_first_whole(newest_first), best) if found]
         if not whole:
             raise UsageError(f"{self.path} has no whole checkpoint.")
         return max(whole, key=lambda found: found.checkpoint.counters.env_steps)
@@ -119,8 +122,11 @@ class RunFolder:
     def _best(self) -> Loaded:
         if best := self.whole_best():
             return best
-        last = self.newest()
-        log.warning("%s has no scored checkpoint, so this is its last one and not its best.", self.path)
+        last = self._newest(None)
+        state = "no whole" if self.best.exists() else "no"
+        log.warning(
+            "%s has %s scored checkpoint, so this is its last one and not its best.", self.path, state
+        )
         return last
 
     def _at(self, steps: int) -> Loaded:

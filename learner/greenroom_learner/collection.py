@@ -117,9 +117,13 @@ class Collection:
         streak.steps += fragment.steps
         streak.dropped += dropped
         if streak.fragments * (10 if 2 * streak.dropped >= streak.steps else 1) >= _LASTING_FRAGMENTS:
-            raise LastingBadData(
-                f"{actor.name} keeps sending bad data: {found}. Look for the cause in the env."
+            from_env = found.startswith(("observation", "reward"))
+            advice = (
+                "Look for the cause in the env"
+                if from_env
+                else "The policy has diverged. Lower ppo.learning_rate"
             )
+            raise LastingBadData(f"{actor.name} keeps sending bad data: {found}. {advice}.")
         if now - self._warned >= _WARN_SECONDS:
             self._warned = now
             lost = self.intake.lost["bad data"]

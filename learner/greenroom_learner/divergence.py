@@ -2,34 +2,41 @@
 
 import logging
 
+import numpy as np
+
 from greenroom_core.errors import GreenroomError
 from greenroom_learner.algorithm import Algorithm, Tensors
-from greenroom_learner.publisher import finite
 
-_MOST_SPOILT = 3  # Updates in a row.
-_MOST_SKIPPED = 0.5  # With more of its steps skipped, an update is spoilt too.
+_MOST_UNDONE = 3  # Updates in a row.
+_MOST_SKIPPED = 0.5  # If more of an update's steps overflow, its first ones have ruined the weights.
+_LARGEST_LOG_STD = 30  # Beyond it, actions and their gradients overflow.
 
 log = logging.getLogger("greenroom")
 
 
+def sound(tensors: Tensors) -> bool:
+    finite = all(np.isfinite(array).all() for array in tensors.values() if array.dtype.kind == "f")
+    return finite and bool(np.all(np.abs(tensors.get("policy.log_std", 0)) <= _LARGEST_LOG_STD))
+
+
 class Guard:
     def __init__(self, algorithm: Algorithm) -> None:
-        self._algorithm, self._spoilt, self._warned = algorithm, 0, False
+        self._algorithm, self._undone, self._warned = algorithm, 0, False
 
     def sound_state(self, before: Tensors) -> Tensors:
         """The state after an update, or `before` if the update had to be undone."""
         tensors, skipped = self._algorithm.state(), self._algorithm.skipped
-        sound = finite(tensors)
-        self._spoilt = 0 if sound and skipped <= _MOST_SKIPPED else self._spoilt + 1
-        if self._spoilt == _MOST_SPOILT:
-            raise GreenroomError(
-                f"Updates keep making the {'gradients' if sound else 'weights'} infinite or NaN. Lower "
-                "ppo.learning_rate, and check model.module if you have one."
-            )
-        if not sound:
-            log.warning("An update made the weights infinite or NaN, and was undone.")
+        if skipped > _MOST_SKIPPED or not sound(tensors):
+            self._undone += 1
+            if self._undone == _MOST_UNDONE:
+                raise GreenroomError(
+                    "Updates keep making the weights or their gradients overflow. Lower ppo.learning_rate, "
+                    "and check model.module if you have one."
+                )
+            log.warning("An update made the weights or their gradients overflow, and was undone.")
             self._algorithm.restore(before)
             return before
+        self._undone = 0
         if skipped and not self._warned:
             self._warned = True
             log.warning(

@@ -6,14 +6,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-import numpy as np
-
 from greenroom_core.architecture import Architecture
 from greenroom_core.messages import Weights
 from greenroom_core.policy import to_weights
 from greenroom_core.timers import Chores
 from greenroom_core.wire.server import Peer
 from greenroom_learner.algorithm import Tensors
+from greenroom_learner.divergence import sound
 
 _MESSAGE_SECONDS = 0.00025  # What the server's thread spends on each.
 _READER_SECONDS = 0.001  # What a worker spends. Many workers may well share few cores, so that counts too.
@@ -90,7 +89,7 @@ class Publisher:
     ) -> None:
         tensors = fetch()
         started = time.thread_time()
-        if not finite(tensors):
+        if not sound(tensors):
             return  # The training thread finds this too at the update's end, and goes back.
         weights = to_weights(version, architecture, tensors)
         with self._changed:
@@ -121,7 +120,3 @@ class Publisher:
             log.warning("Redis failed (%s), so weights go over gRPC until it is back.", error.rstrip("."))
         else:
             log.info("Redis is back, and carries the weights again.")
-
-
-def finite(tensors: Tensors) -> bool:
-    return all(np.isfinite(array).all() for array in tensors.values() if array.dtype.kind == "f")

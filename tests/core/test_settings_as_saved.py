@@ -99,6 +99,7 @@ def test_a_count_in_a_file_or_an_option(written):
         ("steps = 1e6", "eval = { episodes = 0 }", 3, "eval.episodes = 0"),
         ("steps = 1e6", "eval.episodes = 0 # not eval.episodes = 1", 3, "eval.episodes = 0"),
         ("gamma = 0.98", "gamma = 0.98\ngamma = 0.9", 8, "set twice"),
+        ("steps = 1e6", 'stepping = "Togther"', 3, "stepping"),
         ("gamma = 0.98", "steps = 5", 7, "goes above the first"),
         ("gamma = 0.98", "n_steps = 5", 7, "another library's name"),
         ("[model]", "[ppo]", 9, "has begun above"),

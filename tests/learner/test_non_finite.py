@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from greenroom_core.errors import GreenroomError
 from greenroom_core.settings.sections import PpoSettings
-from greenroom_learner.divergence import Guard
-from greenroom_learner.publisher import finite
+from greenroom_learner.divergence import Guard, sound
 from makers import architecture, box, learner, random_batch, seeds, unheeded
 
 SETTINGS = PpoSettings(batch_steps=64, minibatch_steps=16, epochs=2, schedule="adaptive")
@@ -38,7 +37,7 @@ def test_any_value_in_a_batch_leaves_a_finite_state_that_goes_on_learning(how, c
     for batch in (spoilt(rng, column, 0, value), random_batch(DESIGN, 64, rng)):
         ppo.update(batch, 0, unheeded)
         before, state = state, guard.sound_state(state)
-        assert finite(state) and finite(ppo.policy_later()())
+        assert all(np.isfinite(each).all() for each in state.values()) and sound(ppo.policy_later()())
     assert ppo.skipped == 0 and (state["policy.2.weight"] != before["policy.2.weight"]).any()
 
 
@@ -57,7 +56,7 @@ def test_one_bad_row_costs_its_minibatches_and_one_warning(how, caplog):
 def test_gradients_that_are_never_finite_end_the_run(how):
     rng, ppo = np.random.default_rng(0), learner(DESIGN, SETTINGS, **how)
     guard, start, updates = Guard(ppo), ppo.state(), 0
-    with pytest.raises(GreenroomError, match="keep making the gradients infinite or NaN"):
+    with pytest.raises(GreenroomError, match="keep making the weights or their gradients overflow"):
         for updates in range(1, 9):  # noqa: B007
             ppo.update(spoilt(rng, "actions", slice(None), np.nan), 0, unheeded)
             guard.sound_state(start)

@@ -114,7 +114,11 @@ def test_a_second_learner_on_one_folder_is_refused(shell):
     shell.results().wait_for_updates()
 
 
-def test_weights_that_blow_up_are_never_saved(shell):
-    run = shell.train(*zoo("Target"), *QUICK, *NO_EVAL, *ENDLESS, *sets(ppo__learning_rate=3e38), status=1)
-    assert "Lower ppo.learning_rate" in shell.output
+@pytest.mark.parametrize("rate", [10, 3e38])
+def test_weights_that_blow_up_are_never_saved_so_a_lower_rate_rescues_the_run(shell, rate):
+    ruinous = sets(ppo__learning_rate=rate, ppo__batch_steps=256, ppo__minibatch_steps=32, seed=1)
+    run = shell.train(*zoo("Target"), *NO_EVAL, *ENDLESS, *ruinous, status=1)
+    assert "Lower ppo.learning_rate" in shell.output and "RuntimeWarning" not in shell.output
     assert all(np.isfinite(tensor).all() for tensor in run.newest().checkpoint.tensors.values())
+    shell.train("--resume", "--steps", run["env_steps"] + 1024, *sets(ppo__learning_rate=1e-3))
+    assert "undone" not in shell.output

@@ -92,3 +92,12 @@ def test_resume_or_new_continues_only_the_unfinished_run_with_these_settings(she
     assert "takes a folder of runs" in shell.run(
         "train", "CartPole-v1", "--out", first.path, "--resume-or-new", status=2
     )
+
+
+def test_a_killed_runs_status_names_its_newest_checkpoint(shell):
+    run = shell.results("my run")
+    run.checkpoints.mkdir(parents=True)
+    run.step_file(1234).touch()
+    output = shell.run("status", "my run")
+    assert "Its learner was killed, or is frozen" in output
+    assert "at step 1,234. To continue: greenroom train --resume --out 'my run'" in output

@@ -152,8 +152,8 @@ def validate(layer: Mapping[str, Any], *files: Path | None) -> Settings:
 def _place(texts: list[TomlText], key: Key, value: object, kind: str) -> str:
     key = key[:-1] if kind == "missing" else key
     for text in texts:
-        # By repr, which holds for nan too. Another value came from the command line.
-        if repr(text.value(key)) == repr(value):
+        # By repr, which holds for nan too; a choice has been lowered. Others came from the command line.
+        if repr(text.value(key)).lower() == repr(value).lower():
             return text.place(key)
     return ""
 
