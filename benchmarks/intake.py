@@ -63,8 +63,9 @@ def measure(name: str, streams: int, seconds: float) -> Intake:
     work = LOADS[name]
     ending, given = Ending(), {"env": "none", "steps": 1e15, "ppo": {"batch_steps": work.batch_steps}}
     settings = load.validate(given)
-    roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Publisher("", print, Chores())
-    hub = Hub(settings, 0, None, roster, publisher, ending, judge=None)  # No evaluator joins.
+    chores = Chores()
+    roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Publisher("", print, chores)
+    hub = Hub(settings, 0, None, roster, publisher, ending, judge=None, chores=chores)  # No evaluator joins.
     server = Server(LEARNER, Address("127.0.0.1", 0), "", hub)
 
     def take() -> int:

@@ -84,9 +84,8 @@ class VectorPool(Pool):
             self.infos.add_vector(info, envs[~aside])
             self.infos.add_vector(info.get("final_info"), envs[aside])
         if self._mode is AutoresetMode.NEXT_STEP:
-            if (
-                np.count_nonzero(over) == self.size and not self._once
-            ):  # Nobody would be ready for the step that resets them.
+            # Nobody would be ready for the step that resets them.
+            if np.count_nonzero(over) == self.size and not self._once:
                 seen, *_, info = self._step_all(self._idle_actions)
                 after, over = self._observed(seen), ~over
                 self._note_all(info)

@@ -73,10 +73,7 @@ def _import_module(name: str, folders: Sequence[str]) -> ModuleType:
 
 
 def _import_file(name: str, folders: Sequence[str]) -> ModuleType:
-    spellings = (
-        name,
-        name.replace("\\", "/"),
-    )  # Settings that were written on Windows run in containers too.
+    spellings = (name, name.replace("\\", "/"))  # Settings written on Windows run in containers too.
     candidates = [Path(folder, Path(each).expanduser()) for each in spellings for folder in folders]
     path = next((path for path in candidates if path.is_file()), None)
     if path is None:

@@ -61,9 +61,8 @@ class Image:
                 sides = (sides - kernel) // stride + 1
             if sides.min() <= _LARGEST_MAP:
                 return layers, int(sides.prod()) * layers[-1][0], 512 if large else 128
-            layers.append(
-                (64, 3, 2)
-            )  # Or a large picture's dense layer would have a hundred million weights.
+            # Or a large picture's dense layer would have a hundred million weights.
+            layers.append((64, 3, 2))
 
 
 def image_paths(space: Space, rule: str) -> tuple[str, ...]:

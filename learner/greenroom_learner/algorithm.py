@@ -19,7 +19,9 @@ class OnProgress(Protocol):
 
 
 class Algorithm(Protocol):
-    skipped: float  # The share of the last update's gradient steps that were not finite, and so not taken.
+    @property
+    def skipped(self) -> float:
+        """The share of the last update's gradient steps that were not finite, and so not taken."""
 
     def retune(self, settings: PpoSettings) -> None:
         """Before the first update, once the env's speed is known."""

@@ -48,10 +48,12 @@ def invite(
 class Leader:
     """An algorithm whose every change is made on the other ranks too."""
 
-    skipped = 0.0
-
     def __init__(self, algorithm: Algorithm, ranks: Ranks) -> None:
         self._algorithm, self._ranks = algorithm, ranks
+
+    @property
+    def skipped(self) -> float:
+        return self._algorithm.skipped
 
     def policy_later(self) -> Callable[[], Tensors]:
         return self._algorithm.policy_later()
@@ -93,7 +95,6 @@ class Leader:
         figures = self._algorithm.update(batch, run_fraction, progressed)
         if held:
             raise held[0]
-        self.skipped = self._algorithm.skipped
         return figures
 
 

@@ -40,14 +40,14 @@ class Hub:
         publisher: Publisher,
         ending: Ending,
         judge: Judge,
-        chores: Chores | None = None,
+        chores: Chores,
     ) -> None:
         self.roster = roster
         self.collection = Collection(settings.ppo, settings.all_sources, settings.steps - done)
         self.evaluations = Evaluations(settings.eval, done)
         self.settings, self._publisher, self._ending, self._judge = settings, publisher, ending, judge
         self.describe: Callable[[], str] = lambda: "{}"  # Answers an Inquiry.
-        self.chores = chores or Chores()
+        self.chores = chores
         self.roster_changed = threading.Event()
         self._admission = Admission(
             settings.model, spaces, roster, self.collection, self.evaluations, publisher

@@ -29,10 +29,8 @@ def check_envs(envs: int, least: int = 0) -> None:
 
 
 def check_score(score: Score, episodes: int) -> None:
-    returns, lengths = score.returns, score.lengths
-    if (returns.dtype.kind, lengths.dtype.kind) != ("f", "i") or not returns.shape == lengths.shape == (
-        episodes,
-    ):
+    forms = [(each.dtype.kind, each.shape) for each in (score.returns, score.lengths)]
+    if forms != [("f", (episodes,)), ("i", (episodes,))]:
         raise ProtocolError(f"a Score needs {episodes} returns as floats, and as many lengths as integers")
     if not (0 <= score.seconds < 1e9 and score.capped <= episodes and _is_tally(score.infos)):
         raise ProtocolError("a Score's seconds, capped or infos are out of range")
@@ -94,7 +92,6 @@ def check_form(
         raise ProtocolError(
             f"a Fragment's episodes pass its rows by over the limit of {limits.MESSAGE_ENTRIES:,}"
         )
-    check_envs(fragment.envs)
 
     seen, action = spaces.observation, _layout(spaces)
     for name, count in (("observations", rows), ("final_observations", len(fragment.final_rows()))):
