@@ -105,7 +105,7 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Greenroom needs Python 3.11 or later. Try: make PYTHON=python3.12 ...")'
 	$(PYTHON) -m venv .venv
 
-.venv/base: pyproject.toml constraints.txt core/greenroom_core/native/mlp.c | $(BIN)/pip
+.venv/base: pyproject.toml constraints.txt $(wildcard core/greenroom_core/native/*.[ch]) | $(BIN)/pip
 	@echo "Installing into .venv. The first time, torch is a download of several GB."
 	$(INSTALL) .
 	@touch $@

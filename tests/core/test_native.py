@@ -1,5 +1,6 @@
 """The compiled MLP, held to autograd, and its guards."""
 
+import functools
 import itertools
 import shutil
 import subprocess
@@ -17,7 +18,8 @@ from greenroom_core.native.mlp import NativeMlp
 from greenroom_learner.ppo.on_numpy.mlp import Mlp, layers
 from makers import seeds
 
-KINDS = [Mlp, NativeMlp] if library.SUPPORTED else [Mlp]
+COMPILED = [NativeMlp, functools.partial(NativeMlp, wide=False)]  # They differ where there is AVX-512.
+KINDS = [Mlp, *COMPILED] if library.SUPPORTED else [Mlp]
 
 
 def parameters(widths, rng):
@@ -53,9 +55,10 @@ def test_both_passes_are_autograds_for_any_sizes(kind, widths, activation, n, se
 
 if library.SUPPORTED:
 
-    def test_tanh_is_right_everywhere_and_keeps_nan():
+    @pytest.mark.parametrize("kind", COMPILED)
+    def test_tanh_is_right_everywhere_and_keeps_nan(kind):
         x = np.array([*np.linspace(-12, 12, 100_001), -np.inf, np.inf, -1e30, 1e30, np.nan], "f4")
-        alone = NativeMlp([1, 1, 1], "tanh", np.array([1, 0, 1, 0], "f4"))
+        alone = kind([1, 1, 1], "tanh", np.array([1, 0, 1, 0], "f4"))
         np.testing.assert_allclose(alone.outputs(x[:, None])[0], np.tanh(x.astype(float)), atol=3e-7, rtol=0)
 
     def test_any_layout_of_the_features_serves():
@@ -83,9 +86,10 @@ if library.SUPPORTED:
             with pytest.raises((ValueError, IndexError, TypeError)):
                 call()
 
-    def test_without_a_compiler_or_after_a_change_of_the_source_nothing_is_loaded(tmp_path):
+    @pytest.mark.parametrize("name", ["mlp.c", "loops.h"])
+    def test_without_a_compiler_or_after_a_change_of_the_source_nothing_is_loaded(tmp_path, name):
         shutil.copytree(library.SOURCE.parent, tmp_path, dirs_exist_ok=True)
-        with (tmp_path / "mlp.c").open("a") as source:
+        with (tmp_path / name).open("a") as source:
             source.write("\n")
         done = subprocess.run(
             [sys.executable, "-c", "import library; print(library.build(), library.load())"],

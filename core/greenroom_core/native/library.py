@@ -17,7 +17,8 @@ _FLAGS = ("-O3", "-fno-math-errno", "-shared", "-fPIC")
 
 def path() -> Path:
     """It is named after its source, so a checkout never loads one that was built from another commit."""
-    return SOURCE.with_name(f"mlp-{hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:12]}.so")
+    text = SOURCE.read_bytes() + SOURCE.with_name("loops.h").read_bytes()
+    return SOURCE.with_name(f"mlp-{hashlib.sha256(text).hexdigest()[:12]}.so")
 
 
 def build() -> Path | None:

@@ -1,4 +1,4 @@
-/* An MLP's two passes and Adam's step, for x86-64 with AVX2. mlp.py is the only caller.
+/* An MLP's two passes and Adam's step, for x86-64 with AVX2 or AVX-512. mlp.py is the only caller.
  *
  * NumPy makes a trip through memory for each bias, activation and derivative, and its tanh is slow. Here a
  * block of rows goes through all layers while it is in the cache. One product serves every pass, and it
@@ -10,13 +10,15 @@
 #include <string.h>
 
 #define AVX2 __attribute__((target("avx2,fma")))
+#define PASTE(a, b, c) a##b##c
+#define JOIN(a, b, c) PASTE(a, b, c)
 #define EACH(index, end) _Pragma("GCC unroll 6") for (int index = 0; index < (end); index++)
 
 typedef int64_t count;
-enum { TILE_ROWS = 6, TILE_COLUMNS = 16, BLOCK_ROWS = 32 * TILE_ROWS };
+enum { TILE_ROWS = 6, CACHE_LINE = 16, BLOCK_ROWS = 32 * TILE_ROWS };
 
 typedef struct {
-    count layers, is_tanh;
+    count layers, is_tanh, is_wide;
     const count *widths; /* Of the inputs, and then of each layer. */
     float *packed;       /* For each layer: its bias as one row, its weight transposed, and its weight. */
 } Net;
@@ -38,6 +40,13 @@ typedef struct {
     count start_down;
 } Product;
 
+typedef struct {
+    void (*product)(Product p);
+    void (*activate)(int is_tanh, float *x, count rows, count width);
+    void (*deactivate)(int is_tanh, const float *x, float *gradient, count rows, count width);
+    void (*add_rows)(const float *x, count rows, count width, float *sums);
+} Loops;
+
 int has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 int has_avx512(void) { return __builtin_cpu_supports("avx512f"); }
 
@@ -46,77 +55,24 @@ static count rounded_up(count n, count unit) { return (n + unit - 1) / unit * un
 static float *aligned(float *at) { return (float *)rounded_up((intptr_t)at, 64); }
 
 /* A padded row's length. An odd number of cache lines spreads a column over all of the cache's sets. */
-static count pitch(count width) { return rounded_up(width + TILE_ROWS, TILE_COLUMNS) | TILE_COLUMNS; }
+static count pitch(count width) { return rounded_up(width + TILE_ROWS, CACHE_LINE) | CACHE_LINE; }
 
 static void copy(Matrix from, count rows, count columns, float *to, count to_down) {
     for (count i = 0; i < rows; i++)
         for (count j = 0; j < columns; j++) to[i * to_down + j] = from.at[i * from.down + j * from.across];
 }
 
-/* c = start + a b, in tiles whose size is a constant, so that they stay in registers. */
-AVX2 static inline __attribute__((always_inline)) void tiles(int tile_rows, int vectors, Product p) {
-    for (count j = 0; j < p.columns; j += 8 * vectors)
-        for (count i = 0; i < p.rows; i += tile_rows) {
-            __m256 sums[TILE_ROWS][2];
-            EACH(r, tile_rows)
-                EACH(v, vectors) {
-                    count at = (i + r) * p.start_down + j + 8 * v;
-                    sums[r][v] = p.start ? _mm256_load_ps(p.start + at) : _mm256_setzero_ps();
-                }
-            const float *a = p.a.at + i * p.a.down, *b = p.b + j;
-            for (count k = 0; k < p.depth; k++, a += p.a.across, b += p.down)
-                EACH(r, tile_rows)
-                    EACH(v, vectors)
-                        sums[r][v] = _mm256_fmadd_ps(_mm256_set1_ps(a[r * p.a.down]),
-                                                     _mm256_load_ps(b + 8 * v), sums[r][v]);
-            EACH(r, tile_rows)
-                EACH(v, vectors) _mm256_store_ps(p.c + (i + r) * p.down + j + 8 * v, sums[r][v]);
-        }
-}
+#define BITS 256
+#define TARGET "avx2,fma"
+#define TILE_VECTORS 2
+#include "loops.h"
 
-AVX2 static void product(Product p) {
-    if (p.columns <= 8)
-        tiles(TILE_ROWS, 1, p);
-    else if (p.rows <= 4)
-        tiles(4, 2, p);
-    else
-        tiles(TILE_ROWS, 2, p);
-}
+#define BITS 512
+#define TARGET "avx512f"
+#define TILE_VECTORS 4
+#include "loops.h"
 
-/* 1 - 2 / (2^t + 1) for t = 2x / ln 2, with Taylor's series for the fraction of t. NaN stays NaN. */
-AVX2 static inline __m256 tanh8(__m256 x) {
-    const float ln2 = 0.69314718f;
-    __m256 t = _mm256_max_ps(_mm256_set1_ps(-60), _mm256_min_ps(_mm256_set1_ps(60), x * (2 / ln2)));
-    __m256i whole = _mm256_cvtps_epi32(t);
-    __m256 y = (t - _mm256_cvtepi32_ps(whole)) * ln2, y2 = y * y;
-    __m256 series =
-        (1 + y) + y2 * ((1.f / 2 + y * (1.f / 6)) + y2 * (1.f / 24 + y * (1.f / 120) + y2 * (1.f / 720)));
-    __m256i power = _mm256_slli_epi32(_mm256_add_epi32(whole, _mm256_set1_epi32(127)), 23);
-    return 1 - 2 / (series * _mm256_castsi256_ps(power) + 1);
-}
-
-AVX2 static void activate(const Net *net, float *x, count rows, count width) {
-    for (count i = 0, down = pitch(width); i < rows; i++)
-        for (__m256 *at = (__m256 *)(x + i * down), *end = at + (width + 7) / 8; at < end; at++)
-            *at = net->is_tanh ? tanh8(*at) : _mm256_max_ps(_mm256_setzero_ps(), *at);
-}
-
-/* Multiplies the gradient at an activation's outputs `x` by its slope there. */
-AVX2 static void deactivate(const Net *net, const float *x, float *gradient, count rows, count width) {
-    for (count i = 0, down = pitch(width); i < rows; i++)
-        for (count j = i * down; j < i * down + width; j += 8) {
-            __m256 y = _mm256_load_ps(x + j), *at = (__m256 *)(gradient + j);
-            if (net->is_tanh)
-                *at *= 1 - y * y;
-            else
-                *at = _mm256_and_ps(*at, _mm256_cmp_ps(y, _mm256_setzero_ps(), _CMP_GT_OQ));
-        }
-}
-
-AVX2 static void add_rows(const float *x, count rows, count width, float *sums) {
-    for (count i = 0, down = pitch(width); i < rows; i++)
-        for (count j = 0; j < width; j += 8) *(__m256 *)(sums + j) += _mm256_load_ps(x + i * down + j);
-}
+static const Loops *loops_of(const Net *net) { return net->is_wide ? &loops_512 : &loops_256; }
 
 /* Where a layer's part begins in `packed`, and in the sums of its gradient, which are laid out alike. */
 static count layer_start(const Net *net, count layer) {
@@ -168,6 +124,7 @@ AVX2 int forward(const Net *net, const float *features, const count *chosen, cou
                  float *results) {
     float *work = kept ? kept : malloc(work_size(net, least(n, BLOCK_ROWS)) * sizeof(float));
     if (!work) return 0;
+    const Loops *loops = loops_of(net);
     unsigned mode = ignore_denormals();
     for (count first = 0; first < n; first += BLOCK_ROWS) {
         count rows = least(n - first, BLOCK_ROWS), padded = rounded_up(rows, TILE_ROWS),
@@ -180,8 +137,9 @@ AVX2 int forward(const Net *net, const float *features, const count *chosen, cou
             count inputs = width, across = pitch(net->widths[layer + 1]);
             width = net->widths[layer + 1];
             float *bias = aligned(net->packed) + layer_start(net, layer), *y = x + padded * pitch(inputs);
-            product((Product){rows, inputs, width, {x, pitch(inputs), 1}, bias + across, y, across, bias, 0});
-            if (layer + 1 < net->layers) activate(net, y, rows, width);
+            loops->product(
+                (Product){rows, inputs, width, {x, pitch(inputs), 1}, bias + across, y, across, bias, 0});
+            if (layer + 1 < net->layers) loops->activate(net->is_tanh, y, rows, width);
             x = y;
         }
         copy((Matrix){x, 1, pitch(width)}, width, rows, results + first, n);
@@ -198,6 +156,7 @@ static int sums_transposed(count inputs, count outputs) { return outputs > input
 AVX2 int backward(const Net *net, const float *at_results, count n, float *kept, float *gradient) {
     float *scratch = malloc((packed_size(net) + work_size(net, least(n, BLOCK_ROWS))) * sizeof(float));
     if (!scratch) return 0;
+    const Loops *loops = loops_of(net);
     unsigned mode = ignore_denormals();
     count last = net->layers;
     float *all_sums = aligned(scratch), *slopes = all_sums + layer_start(net, last);
@@ -212,17 +171,17 @@ AVX2 int backward(const Net *net, const float *at_results, count n, float *kept,
             count x_down = pitch(inputs), g_down = pitch(outputs), weight = weight_start(inputs, outputs);
             const float *x = block + padded * row_size(net, layer);
             float *sums = all_sums + layer_start(net, layer), *before = g - padded * x_down;
-            add_rows(g, rows, outputs, sums);
+            loops->add_rows(g, rows, outputs, sums);
             if (sums_transposed(inputs, outputs))
-                product((Product){
+                loops->product((Product){
                     inputs, rows, outputs, {x, 1, x_down}, g, sums + g_down, g_down, sums + g_down, g_down});
             else
-                product((Product){
+                loops->product((Product){
                     outputs, rows, inputs, {g, 1, g_down}, x, sums + weight, x_down, sums + weight, x_down});
             if (!layer) break;
             const float *w = aligned(net->packed) + layer_start(net, layer) + weight;
-            product((Product){rows, outputs, inputs, {g, g_down, 1}, w, before, x_down, NULL, 0});
-            deactivate(net, x, before, rows, inputs);
+            loops->product((Product){rows, outputs, inputs, {g, g_down, 1}, w, before, x_down, NULL, 0});
+            loops->deactivate(net->is_tanh, x, before, rows, inputs);
             g = before;
         }
     }

@@ -9,14 +9,14 @@ import numpy as np
 from greenroom_core.arrays import Array
 from greenroom_core.native import library
 
-# In one layer. Beyond it nearly all is products, at which a BLAS is better; sooner if that has AVX-512.
-_MOST_WEIGHTS, _MOST_WEIGHTS_WITH_AVX512 = 2**17, 2**14
+_MOST_WEIGHTS = 2**17  # In one layer. Beyond it nearly all is products, at which a BLAS is better.
 
 
 class _Net(ctypes.Structure):
     _fields_ = (
         ("layers", ctypes.c_int64),
         ("is_tanh", ctypes.c_int64),
+        ("is_wide", ctypes.c_int64),
         ("widths", ctypes.POINTER(ctypes.c_int64)),
         ("packed", ctypes.c_void_p),
     )
@@ -24,22 +24,25 @@ class _Net(ctypes.Structure):
 
 def suits(widths: Sequence[int]) -> bool:
     """`widths` are those of the inputs, and then of each layer."""
-    if (code := library.load()) is None or not min(widths):
+    if library.load() is None or not min(widths):
         return False
-    largest = max(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
-    return largest <= (_MOST_WEIGHTS_WITH_AVX512 if code.has_avx512() else _MOST_WEIGHTS)
+    return max(inputs * outputs for inputs, outputs in itertools.pairwise(widths)) <= _MOST_WEIGHTS
 
 
 class NativeMlp:
     """`parameters` has each layer's weight [outputs, inputs] and then its bias. Threads may share it."""
 
-    def __init__(self, widths: Sequence[int], activation: str, parameters: Array) -> None:
+    def __init__(
+        self, widths: Sequence[int], activation: str, parameters: Array, *, wide: bool = True
+    ) -> None:
+        """`wide` allows AVX-512, where the processor has it."""
         code = library.load()
         assert code is not None
         self._code, self._inputs, self._outputs = code, widths[0], widths[-1]
         self._size = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(widths))
         self._parameters = parameters
-        self._net = _Net(len(widths) - 1, activation == "tanh", (ctypes.c_int64 * len(widths))(*widths))
+        flags = activation == "tanh", wide and code.has_avx512() != 0
+        self._net = _Net(len(widths) - 1, *flags, (ctypes.c_int64 * len(widths))(*widths))
         self._at = ctypes.addressof(self._net)
         self._packed = np.zeros(code.packed_size(self._at), np.float32)
         self._net.packed = self._packed.ctypes.data

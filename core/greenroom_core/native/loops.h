@@ -1,0 +1,96 @@
+/* The inner loops of mlp.c, which includes this once for each width of vector.
+ *
+ * It sets BITS, the TARGET that has such vectors, and TILE_VECTORS: how many of them fit across a tile
+ * without its sums leaving the registers. Each name here gets BITS appended.
+ */
+#define LANES (BITS / 32)
+#define OWN(name) JOIN(name, _, BITS)
+#define OP(name) JOIN(_mm, BITS, _##name)
+#define Floats JOIN(__m, BITS, )
+#define Wholes JOIN(__m, BITS, i)
+#define LOOP __attribute__((target(TARGET))) static
+#define INLINE LOOP inline __attribute__((always_inline))
+
+/* The columns from j of c = start + a b, in tiles whose size is a constant. */
+INLINE void OWN(tiles)(int tile_rows, int vectors, count j, Product p) {
+    for (count i = 0; i < p.rows; i += tile_rows) {
+        Floats sums[TILE_ROWS][TILE_VECTORS];
+        EACH(r, tile_rows)
+            EACH(v, vectors) {
+                count at = (i + r) * p.start_down + j + LANES * v;
+                sums[r][v] = p.start ? OP(load_ps)(p.start + at) : OP(setzero_ps)();
+            }
+        const float *a = p.a.at + i * p.a.down, *b = p.b + j;
+        for (count k = 0; k < p.depth; k++, a += p.a.across, b += p.down)
+            EACH(r, tile_rows)
+                EACH(v, vectors)
+                    sums[r][v] =
+                        OP(fmadd_ps)(OP(set1_ps)(a[r * p.a.down]), OP(load_ps)(b + LANES * v), sums[r][v]);
+        EACH(r, tile_rows)
+            EACH(v, vectors) OP(store_ps)(p.c + (i + r) * p.down + j + LANES * v, sums[r][v]);
+    }
+}
+
+INLINE count OWN(strip)(int vectors, count j, Product p) {
+    if (p.rows <= 4)
+        OWN(tiles)(4, vectors, j, p);
+    else
+        OWN(tiles)(TILE_ROWS, vectors, j, p);
+    return LANES * vectors;
+}
+
+LOOP void OWN(product)(Product p) {
+    for (count j = 0; j < p.columns;)
+        if (p.columns - j > LANES * (TILE_VECTORS - 1))
+            j += OWN(strip)(TILE_VECTORS, j, p);
+        else if (p.columns - j > LANES)
+            j += OWN(strip)(2, j, p);
+        else
+            j += OWN(strip)(1, j, p);
+}
+
+/* 1 - 2 / (2^t + 1) for t = 2x / ln 2, with Taylor's series for the fraction of t. NaN stays NaN. */
+INLINE Floats OWN(tanh)(Floats x) {
+    const float ln2 = 0.69314718f;
+    Floats t = OP(max_ps)(OP(set1_ps)(-60), OP(min_ps)(OP(set1_ps)(60), x * (2 / ln2)));
+    Wholes whole = OP(cvtps_epi32)(t);
+    Floats y = (t - OP(cvtepi32_ps)(whole)) * ln2, y2 = y * y;
+    Floats series =
+        (1 + y) + y2 * ((1.f / 2 + y * (1.f / 6)) + y2 * (1.f / 24 + y * (1.f / 120) + y2 * (1.f / 720)));
+    Wholes power = OP(slli_epi32)(OP(add_epi32)(whole, OP(set1_epi32)(127)), 23);
+    return 1 - 2 / (series * (Floats)power + 1);
+}
+
+LOOP void OWN(activate)(int is_tanh, float *x, count rows, count width) {
+    for (count i = 0, down = pitch(width); i < rows; i++)
+        for (count j = i * down; j < i * down + width; j += LANES) {
+            Floats *at = (Floats *)(x + j);
+            *at = is_tanh ? OWN(tanh)(*at) : OP(max_ps)(OP(setzero_ps)(), *at);
+        }
+}
+
+/* Multiplies the gradient at an activation's outputs `x` by its slope there. */
+LOOP void OWN(deactivate)(int is_tanh, const float *x, float *gradient, count rows, count width) {
+    for (count i = 0, down = pitch(width); i < rows; i++)
+        for (count j = i * down; j < i * down + width; j += LANES) {
+            Floats y = OP(load_ps)(x + j), *at = (Floats *)(gradient + j);
+            if (is_tanh)
+                *at *= 1 - y * y;
+            else
+                *at = (Floats)((Wholes)*at & (Wholes)(y > 0));
+        }
+}
+
+LOOP void OWN(add_rows)(const float *x, count rows, count width, float *sums) {
+    for (count j = 0, down = pitch(width); j < width; j += LANES) {
+        Floats sum = OP(load_ps)(sums + j);
+        for (count i = 0; i < rows; i++) sum += OP(load_ps)(x + i * down + j);
+        OP(store_ps)(sums + j, sum);
+    }
+}
+
+static const Loops OWN(loops) = {OWN(product), OWN(activate), OWN(deactivate), OWN(add_rows)};
+
+#undef BITS
+#undef TARGET
+#undef TILE_VECTORS
