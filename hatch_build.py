@@ -1,4 +1,4 @@
-"""Compiles the MLP's passes while a wheel is built. Without a compiler the wheel is pure Python."""
+"""Compiles the networks' passes while a wheel is built. Without a compiler the wheel is pure Python."""
 
 import runpy
 import sysconfig

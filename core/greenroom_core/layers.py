@@ -22,30 +22,19 @@ def mlp(stack: Sequence[tuple[Array, Array]], activation: str, x: Array) -> Arra
     return x.T
 
 
-def cnn(image: Image, tensors: Mapping[str, Array], name: str, batch: Array) -> Array:
-    """[n, features]. Each convolution is one matrix product, over a copy of its windows."""
-    x, convolutions = _pixels(image, batch), image.layers()[0]
-    for i, (filters, kernel, stride) in enumerate(convolutions):
+def cnn(image: Image, parameters: Sequence[Array], pixels: Array) -> Array:
+    """[n, features], from each layer's weight and bias. A convolution multiplies a copy of its windows."""
+    x = np.multiply(pixels, image.scale, dtype=np.float32)
+    for i, (filters, kernel, stride) in enumerate(image.layers()[0]):
         windows = sliding_window_view(x, (kernel, kernel), axis=(1, 2))[:, ::stride, ::stride]
         rows = windows.transpose(0, 1, 2, 4, 5, 3).reshape(-1, kernel * kernel * x.shape[3])
-        x = _dense(rows, tensors, f"{name}.{i}").reshape(*windows.shape[:3], filters)
-    return _dense(x.reshape(len(x), -1), tensors, f"{name}.{len(convolutions)}")
+        x = _dense(rows, *parameters[2 * i : 2 * i + 2]).reshape(*windows.shape[:3], filters)
+    return _dense(x.reshape(len(x), -1), *parameters[-2:])
 
 
-def _pixels(image: Image, batch: Array) -> Array:
-    """Scaled, with channels last. A frame at a time is three times as fast as one copy of a transpose."""
-    frames = batch.reshape(len(batch), image.frames, image.height, image.width, image.colours)
-    x = np.empty((len(batch), image.height, image.width, image.frames, image.colours), np.float32)
-    for frame in range(image.frames):
-        x[:, :, :, frame] = frames[:, frame]
-    x *= image.scale
-    return x.reshape(*x.shape[:3], image.channels)
-
-
-def _dense(x: Array, tensors: Mapping[str, Array], name: str) -> Array:
-    weight = tensors[f"{name}.weight"]
+def _dense(x: Array, weight: Array, bias: Array) -> Array:
     x = x @ weight.reshape(len(weight), -1).T
-    x += tensors[f"{name}.bias"]
+    x += bias
     np.maximum(x, 0, out=x)
     return x
 

@@ -10,10 +10,12 @@ import numpy as np
 from greenroom_core import arrays, layers
 from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
-from greenroom_core.inputs import scaling
+from greenroom_core.inputs import Image, scaling
 from greenroom_core.masks import BANNED_LOGIT
 from greenroom_core.messages import Weights
+from greenroom_core.native import library
 from greenroom_core.native import mlp as native
+from greenroom_core.native.cnn import NativeCnn
 from greenroom_core.sampling import distribution
 
 ACTING = ("observation.", "encoder.", "memory.", "policy.")  # The tensors that a worker needs.
@@ -27,6 +29,8 @@ class _Trunk:
     def __init__(self, architecture: Architecture, tensors: Tensors, module: Any) -> None:
         self._architecture, self._inputs, self._tensors = architecture, architecture.inputs, tensors
         self._module = module
+        images = () if module else self._inputs.images
+        self._cnns = [_cnn(f"encoder.{i}", image, tensors) for i, image in enumerate(images)]
         self._scaling = scaling(tensors["observation.mean"], tensors["observation.variance"])
 
     def __call__(self, observations: Array, states: Array | None) -> tuple[Array, Array | None]:
@@ -35,15 +39,22 @@ class _Trunk:
         if self._module:
             x = self._module.in_numpy(x, images)
         elif images:
-            pairs = enumerate(zip(self._inputs.images, images, strict=True))
-            x = np.hstack(
-                [*(layers.cnn(image, self._tensors, f"encoder.{i}", batch) for i, (image, batch) in pairs), x]
-            )
+            x = np.hstack([*(cnn(batch) for cnn, batch in zip(self._cnns, images, strict=True)), x])
         if size := self._architecture.state_size:
             states = np.zeros((len(x), size), np.float32) if states is None else states
             recalled, states = layers.recur(self._architecture.memory, self._tensors, x, states)
             x = np.hstack([recalled, x])
         return x, states
+
+
+def _cnn(name: str, image: Image, tensors: Tensors) -> Callable[[Array], Array]:
+    """From images as the env gave them to features [n, size]."""
+    depth = len(image.layers()[0]) + 1
+    parameters = [tensors[f"{name}.{i}.{kind}"] for i in range(depth) for kind in ("weight", "bias")]
+    if library.load() is None:
+        return lambda batch: layers.cnn(image, parameters, image.channels_last(batch))
+    compiled = NativeCnn(image, parameters)
+    return lambda batch: compiled.forward(image.channels_last(batch))[0]
 
 
 def _mlp(name: str, architecture: Architecture, tensors: Tensors) -> Callable[[Array], Array]:

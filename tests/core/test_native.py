@@ -88,7 +88,7 @@ if library.SUPPORTED:
 
     @pytest.mark.parametrize("name", ["mlp.c", "loops.h"])
     def test_without_a_compiler_or_after_a_change_of_the_source_nothing_is_loaded(tmp_path, name):
-        shutil.copytree(library.SOURCE.parent, tmp_path, dirs_exist_ok=True)
+        shutil.copytree(library.FOLDER, tmp_path, dirs_exist_ok=True)
         with (tmp_path / name).open("a") as source:
             source.write("\n")
         done = subprocess.run(

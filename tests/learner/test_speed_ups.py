@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from greenroom_core.native import library
 from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces import DictSpace, Discrete
 from greenroom_core.torch_arrays import as_tensor
@@ -21,6 +22,11 @@ from makers import MIXED, architecture, box, image, learner, random_batch, seeds
 SETTINGS = PpoSettings(batch_steps=64, minibatch_steps=32, epochs=2, learning_rate=1e-3, entropy=0.01)
 MLP, CNN = architecture(box(3), box(2)), architecture(image(2, 9, 9), Discrete(3))
 RECURRENT = architecture(DictSpace.of({"eye": image(8, 8, 3), "n": Discrete(3)}), MIXED, memory="lstm")
+
+
+@pytest.fixture(autouse=True)
+def torchs_own_kernels(monkeypatch):
+    monkeypatch.setattr(library, "load", lambda: None)
 
 
 def trained(design, **means):

@@ -141,12 +141,15 @@ def test_a_restored_learner_makes_the_very_same_update(architecture):
     np.testing.assert_equal(dict(first.state()), dict(second.state()))
 
 
-@pytest.mark.parametrize("architecture", KINDS[:2])
-def test_without_the_compiled_code_the_update_is_the_same(architecture, monkeypatch):
+@pytest.mark.parametrize("architecture", KINDS)
+def test_without_the_compiled_code_the_update_and_the_policy_are_the_same(architecture, monkeypatch):
     usual = trained(architecture, np.random.default_rng(0)).state()
+    seen = observations(architecture.spaces.observation, 5, np.random.default_rng(0))
+    acted = ActingPolicy(architecture, usual).decide(seen, None).actions
     monkeypatch.setattr(library, "load", lambda: None)
     ppo = trained(architecture, np.random.default_rng(0))
-    assert ppo._engine.library == "NumPy"
+    assert not architecture.plain or ppo._engine.library == "NumPy"
+    np.testing.assert_allclose(ActingPolicy(architecture, usual).decide(seen, None).actions, acted, atol=1e-5)
     for name, array in ppo.state().items():
         np.testing.assert_allclose(array, usual[name], atol=1e-4)
 
@@ -198,6 +201,13 @@ def torch_stepper(design):
     return networks.layout, networks.state.numpy(), step
 
 
+@pytest.fixture(params=["C", "no C"])
+def either_way(request, monkeypatch):
+    if request.param == "no C":
+        monkeypatch.setattr(library, "load", lambda: None)
+
+
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("stepper", [numpy_stepper, torch_stepper])
 @given(seed=seeds)
 @settings(max_examples=5)

@@ -1,4 +1,4 @@
-"""Builds and finds the compiled form of mlp.c. A wheel's build runs this file, so it stands alone."""
+"""Builds and finds the compiled form of the C code. A wheel's build runs this file, so it stands alone."""
 
 import ctypes
 import functools
@@ -10,15 +10,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-SOURCE = Path(__file__).with_name("mlp.c")
+FOLDER = Path(__file__).parent
 SUPPORTED = sys.platform != "win32" and platform.machine() in ("x86_64", "amd64")
 _FLAGS = ("-O3", "-fno-math-errno", "-shared", "-fPIC")
 
 
 def path() -> Path:
     """It is named after its source, so a checkout never loads one that was built from another commit."""
-    text = SOURCE.read_bytes() + SOURCE.with_name("loops.h").read_bytes()
-    return SOURCE.with_name(f"mlp-{hashlib.sha256(text).hexdigest()[:12]}.so")
+    text = b"".join(source.read_bytes() for source in sorted(FOLDER.glob("*.[ch]")))
+    return FOLDER / f"passes-{hashlib.sha256(text).hexdigest()[:12]}.so"
 
 
 def build() -> Path | None:
@@ -27,9 +27,9 @@ def build() -> Path | None:
         return None
     compiler, draft = shlex.split(os.environ.get("CC") or "cc"), path().with_suffix(f".{os.getpid()}.so")
     try:
-        subprocess.run([*compiler, *_FLAGS, "-o", draft, SOURCE], check=True)
+        subprocess.run([*compiler, *_FLAGS, "-o", draft, *sorted(FOLDER.glob("*.c"))], check=True)
     except (OSError, subprocess.CalledProcessError) as error:
-        print(f"Greenroom will train in NumPy, since mlp.c could not be compiled: {error}", file=sys.stderr)
+        print(f"Greenroom will train in NumPy, since its C code did not compile: {error}", file=sys.stderr)
         return None
     return draft.replace(path())  # Writing over a library would crash the processes that have it loaded.
 
@@ -51,6 +51,10 @@ def load() -> ctypes.CDLL | None:
         ("adam", None, [count, *[at] * 4, *[ctypes.c_float] * 5]),
         ("forward", ctypes.c_int, [at, at, at, count, at, at]),
         ("backward", ctypes.c_int, [at, at, count, at, at]),
+        ("packed_layer_size", count, [at]),
+        ("pack_layer", None, [at] * 4),
+        ("convolve", ctypes.c_int, [at, at, count, at, at]),
+        ("convolve_back", ctypes.c_int, [at, at, count, *[at] * 6]),
     ):
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments

@@ -1,4 +1,4 @@
-/* The inner loops of mlp.c, which includes this once for each width of vector.
+/* The inner loops of product.h, which includes this once for each width of vector.
  *
  * It sets BITS, the TARGET that has such vectors, and TILE_VECTORS: how many of them fit across a tile
  * without its sums leaving the registers. Each name here gets BITS appended.
@@ -21,11 +21,11 @@ INLINE void OWN(tiles)(int tile_rows, int vectors, count j, Product p) {
                 sums[r][v] = p.start ? OP(load_ps)(p.start + at) : OP(setzero_ps)();
             }
         const float *a = p.a.at + i * p.a.down, *b = p.b + j;
-        for (count k = 0; k < p.depth; k++, a += p.a.across, b += p.down)
+        for (count k = 0; k < p.depth; k++, a += p.a.across, b += p.b_down)
             EACH(r, tile_rows)
                 EACH(v, vectors)
                     sums[r][v] =
-                        OP(fmadd_ps)(OP(set1_ps)(a[r * p.a.down]), OP(load_ps)(b + LANES * v), sums[r][v]);
+                        OP(fmadd_ps)(OP(set1_ps)(a[r * p.a.down]), OP(loadu_ps)(b + LANES * v), sums[r][v]);
         EACH(r, tile_rows)
             EACH(v, vectors) OP(store_ps)(p.c + (i + r) * p.down + j + LANES * v, sums[r][v]);
     }
@@ -40,6 +40,7 @@ INLINE count OWN(strip)(int vectors, count j, Product p) {
 }
 
 LOOP void OWN(product)(Product p) {
+    if (!p.b_down) p.b_down = p.down;
     for (count j = 0; j < p.columns;)
         if (p.columns - j > LANES * (TILE_VECTORS - 1))
             j += OWN(strip)(TILE_VECTORS, j, p);

@@ -1,21 +1,11 @@
-/* An MLP's two passes and Adam's step, for x86-64 with AVX2 or AVX-512. mlp.py is the only caller.
+/* An MLP's two passes and Adam's step. mlp.py is the only caller.
  *
  * NumPy makes a trip through memory for each bias, activation and derivative, and its tanh is slow. Here a
- * block of rows goes through all layers while it is in the cache. One product serves every pass, and it
- * only knows whole tiles, so matrices are padded. Whatever lands in the padding is never read as a result.
+ * block of rows goes through all layers while it is in the cache.
  */
-#include <immintrin.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
+#include "product.h"
 
-#define AVX2 __attribute__((target("avx2,fma")))
-#define PASTE(a, b, c) a##b##c
-#define JOIN(a, b, c) PASTE(a, b, c)
-#define EACH(index, end) _Pragma("GCC unroll 6") for (int index = 0; index < (end); index++)
-
-typedef int64_t count;
-enum { TILE_ROWS = 6, CACHE_LINE = 16, BLOCK_ROWS = 32 * TILE_ROWS };
+enum { BLOCK_ROWS = 32 * TILE_ROWS };
 
 typedef struct {
     count layers, is_tanh, is_wide;
@@ -23,56 +13,8 @@ typedef struct {
     float *packed;       /* For each layer: its bias as one row, its weight transposed, and its weight. */
 } Net;
 
-/* Element (i, j) is at[i * down + j * across]. */
-typedef struct {
-    const float *at;
-    count down, across;
-} Matrix;
-
-/* a is [rows, depth]. The rows of b and c are `down` apart. A `start_down` of 0 adds a bias. */
-typedef struct {
-    count rows, depth, columns;
-    Matrix a;
-    const float *b;
-    float *c;
-    count down;
-    const float *start;
-    count start_down;
-} Product;
-
-typedef struct {
-    void (*product)(Product p);
-    void (*activate)(int is_tanh, float *x, count rows, count width);
-    void (*deactivate)(int is_tanh, const float *x, float *gradient, count rows, count width);
-    void (*add_rows)(const float *x, count rows, count width, float *sums);
-} Loops;
-
 int has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 int has_avx512(void) { return __builtin_cpu_supports("avx512f"); }
-
-static count least(count a, count b) { return a < b ? a : b; }
-static count rounded_up(count n, count unit) { return (n + unit - 1) / unit * unit; }
-static float *aligned(float *at) { return (float *)rounded_up((intptr_t)at, 64); }
-
-/* A padded row's length. An odd number of cache lines spreads a column over all of the cache's sets. */
-static count pitch(count width) { return rounded_up(width + TILE_ROWS, CACHE_LINE) | CACHE_LINE; }
-
-static void copy(Matrix from, count rows, count columns, float *to, count to_down) {
-    for (count i = 0; i < rows; i++)
-        for (count j = 0; j < columns; j++) to[i * to_down + j] = from.at[i * from.down + j * from.across];
-}
-
-#define BITS 256
-#define TARGET "avx2,fma"
-#define TILE_VECTORS 2
-#include "loops.h"
-
-#define BITS 512
-#define TARGET "avx512f"
-#define TILE_VECTORS 4
-#include "loops.h"
-
-static const Loops *loops_of(const Net *net) { return net->is_wide ? &loops_512 : &loops_256; }
 
 /* Where a layer's part begins in `packed`, and in the sums of its gradient, which are laid out alike. */
 static count layer_start(const Net *net, count layer) {
@@ -111,20 +53,13 @@ AVX2 void pack(const Net *net, const float *parameters) {
     }
 }
 
-/* The padding holds whatever was in memory, and on some processors a denormal there would cost dearly. */
-static unsigned ignore_denormals(void) {
-    unsigned before = _mm_getcsr();
-    _mm_setcsr(before | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
-    return before;
-}
-
 /* Writes `results` [outputs, n] for the `chosen` rows of `features`, or for the first n without that.
  * `kept`, if given, is left holding what `backward` needs. Both passes return 0 for lack of memory. */
 AVX2 int forward(const Net *net, const float *features, const count *chosen, count n, float *kept,
                  float *results) {
     float *work = kept ? kept : malloc(work_size(net, least(n, BLOCK_ROWS)) * sizeof(float));
     if (!work) return 0;
-    const Loops *loops = loops_of(net);
+    const Loops *loops = loops_of(net->is_wide);
     unsigned mode = ignore_denormals();
     for (count first = 0; first < n; first += BLOCK_ROWS) {
         count rows = least(n - first, BLOCK_ROWS), padded = rounded_up(rows, TILE_ROWS),
@@ -156,7 +91,7 @@ static int sums_transposed(count inputs, count outputs) { return outputs > input
 AVX2 int backward(const Net *net, const float *at_results, count n, float *kept, float *gradient) {
     float *scratch = malloc((packed_size(net) + work_size(net, least(n, BLOCK_ROWS))) * sizeof(float));
     if (!scratch) return 0;
-    const Loops *loops = loops_of(net);
+    const Loops *loops = loops_of(net->is_wide);
     unsigned mode = ignore_denormals();
     count last = net->layers;
     float *all_sums = aligned(scratch), *slopes = all_sums + layer_start(net, last);

@@ -8,6 +8,7 @@ import numpy as np
 
 from greenroom_core.arrays import Array
 from greenroom_core.native import library
+from greenroom_core.native.buffers import address, checked
 
 _MOST_WEIGHTS = 2**17  # In one layer. Beyond it nearly all is products, at which a BLAS is better.
 
@@ -50,7 +51,7 @@ class NativeMlp:
 
     def refresh(self) -> None:
         """Call it when the parameters have changed."""
-        self._code.pack(self._at, _checked(self._parameters, self._size))
+        self._code.pack(self._at, checked(self._parameters, self._size))
 
     def outputs(self, features: Array) -> Array:
         """[outputs, n] for `features` [n, inputs]."""
@@ -62,21 +63,21 @@ class NativeMlp:
         if rows.view(np.uint64).max() >= len(features):
             raise IndexError("a row is not among the features")
         kept = np.empty(self._code.work_size(self._at, len(rows)), np.float32)
-        return self._forward(features, _address(rows), len(rows), _address(kept)), kept
+        return self._forward(features, address(rows), len(rows), address(kept)), kept
 
     def _forward(self, features: Array, chosen: int | None, n: int, kept: int | None) -> Array:
         features = np.ascontiguousarray(features, np.float32)
         results = np.empty((self._outputs, n), np.float32)
-        source = _checked(features, len(features), self._inputs)
-        if not self._code.forward(self._at, source, chosen, n, kept, _address(results)):
+        source = checked(features, len(features), self._inputs)
+        if not self._code.forward(self._at, source, chosen, n, kept, address(results)):
             raise MemoryError
         return results
 
     def backward(self, kept: Array, gradient: Array, into: Array) -> None:
         """From the outputs' `gradient` [outputs, n] to that of the parameters."""
         gradient, n = np.ascontiguousarray(gradient, np.float32), gradient.shape[1]
-        source, work = _checked(gradient, self._outputs, n), _checked(kept, self._code.work_size(self._at, n))
-        if not self._code.backward(self._at, source, n, work, _checked(into, self._size)):
+        source, work = checked(gradient, self._outputs, n), checked(kept, self._code.work_size(self._at, n))
+        if not self._code.backward(self._at, source, n, work, checked(into, self._size)):
             raise MemoryError
 
 
@@ -84,19 +85,4 @@ def adam(gradient: Array, state: Array, *scalars: float) -> None:
     """`state` is the parameters and their two moments, as [3, n]. mlp.c names the scalars."""
     code, n = library.load(), len(gradient)
     assert code is not None
-    code.adam(n, *(_checked(each, n) for each in (gradient, state[0], state[1], state[2])), *scalars)
-
-
-def _checked(array: Array, *shape: int) -> int:
-    if array.shape != shape or array.dtype.char != "f":
-        raise ValueError(f"expected float32{shape}, not {array.dtype}{array.shape}")
-    return _address(array)
-
-
-def _address(array: Array) -> int:
-    try:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))  # Faster than `array.ctypes`.
-    except (TypeError, ValueError):  # It is empty or read-only, or has gaps.
-        if not array.flags.c_contiguous:
-            raise
-        return array.ctypes.data
+    code.adam(n, *(checked(each, n) for each in (gradient, state[0], state[1], state[2])), *scalars)

@@ -1,6 +1,5 @@
 """One MLP in training: its gradient, found in pieces, then clipped, and Adam's step."""
 
-import math
 from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from greenroom_core.arrays import Array
 from greenroom_core.native import mlp as native
-from greenroom_learner.ppo.adam import BETAS
+from greenroom_learner.ppo import adam
 from greenroom_learner.ppo.on_numpy.mlp import Mlp
 from greenroom_learner.ppo.parameters import Layout
 
@@ -58,35 +57,5 @@ class Network:
         return first.gradient
 
     def step(self, gradient: Array, max_norm: float, size: float, epsilon: float) -> None:
-        """A gradient that is not finite counts as zero. It uses `gradient` up."""
-        norm = math.sqrt(gradient @ gradient)
-        if not math.isfinite(norm):
-            gradient[:] = norm = 0
-            self.skipped += 1
-        adam = native.adam if self.compiled else _adam
-        adam(gradient, self._state, 1 / max(1, norm / max_norm), 1 - BETAS[0], 1 - BETAS[1], size, epsilon)
+        self.skipped += not adam.step(gradient, self._state, max_norm, size, epsilon)
         self.mlp.refresh()
-
-
-def _adam(
-    gradient: Array,
-    state: Array,
-    scale: float,
-    mean_share: float,
-    square_share: float,
-    size: float,
-    epsilon: float,
-) -> None:
-    parameters, mean, square = state
-    gradient *= mean_share * scale
-    mean *= 1 - mean_share
-    mean += gradient
-    gradient *= gradient
-    gradient *= square_share / mean_share**2
-    square *= 1 - square_share
-    square += gradient
-    move = np.sqrt(square, out=gradient)
-    move += epsilon
-    np.divide(mean, move, out=move)
-    move *= size
-    parameters -= move

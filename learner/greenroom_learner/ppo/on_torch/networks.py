@@ -10,7 +10,8 @@ from torch.nn import functional
 
 from greenroom_core.architecture import Architecture
 from greenroom_core.sampling import ActionLayout
-from greenroom_learner.ppo.adam import BETAS
+from greenroom_learner.ppo import adam
+from greenroom_learner.ppo.on_torch import compiled
 from greenroom_learner.ppo.on_torch.loss import Distribution
 from greenroom_learner.ppo.on_torch.trunk import Grid, Trunk
 from greenroom_learner.ppo.parameters import Layout
@@ -80,11 +81,17 @@ class Networks:
     def step(self, max_norm: float, size: Tensor, epsilon: Tensor) -> None:
         """Clips each network's gradient, zeroing one that is not finite, and takes Adam's step."""
         layout, gradients, (parameters, mean, square) = self.layout, self.gradients, self.state
-        for part, skipped in zip((layout.trunk, layout.policy, layout.critic), self.skipped, strict=True):
+        parts = zip((layout.trunk, layout.policy, layout.critic), self.skipped, strict=True)
+        if compiled.suits(self.state):  # One trip through memory, in place of nine.
+            for part, skipped in parts:
+                arrays = gradients[part].numpy(), self.state[:, part].numpy()
+                skipped.add_(not adam.step(*arrays, max_norm, size.item(), epsilon.item()))
+            return
+        for part, skipped in parts:
             if len(gradient := gradients[part]):
                 shrink = torch.linalg.vector_norm(gradient).div_(max_norm).clamp_(min=1)
                 gradient.div_(shrink).nan_to_num_(0, 0, 0)
                 skipped.add_(~shrink.isfinite())
-        mean.lerp_(gradients, 1 - BETAS[0])
-        square.mul_(BETAS[1]).addcmul_(gradients, gradients, value=1 - BETAS[1])
+        mean.lerp_(gradients, 1 - adam.BETAS[0])
+        square.mul_(adam.BETAS[1]).addcmul_(gradients, gradients, value=1 - adam.BETAS[1])
         parameters.addcdiv_(mean, square.sqrt().add_(epsilon).div_(size), value=-1)

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from greenroom_core.architecture import Architecture
 from greenroom_core.inputs import Image
+from greenroom_learner.ppo.on_torch import compiled
 
 
 class Grid(NamedTuple):
@@ -43,6 +44,8 @@ class Cnn(nn.ModuleList):
 
     def forward(self, batch: Tensor) -> Tensor:
         *convolutions, dense = (layer for layer in self if isinstance(layer, _Layer))
+        if compiled.suits(dense.weight.detach()):
+            return compiled.cnn(self._image, batch, list(self.parameters()))
         x = batch.float().permute(0, 3, 1, 2)
         for layer, stride in zip(convolutions, self._strides, strict=True):
             # The first weights take the pixels' scale, since there are far fewer of them.
