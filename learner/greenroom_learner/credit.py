@@ -21,7 +21,7 @@ from greenroom_core.messages import Grant
 
 USEFUL_RUN = 32  # Steps per env in a grant: with fewer, messages cost more than the steps.
 _GRANTS_PER_BATCH = 8
-_LONGEST_GRANT = 0.25
+_SHORTEST_GRANT, _LONGEST_GRANT = 0.025, 0.25  # A grant and its fragment cost the two ends about 2 ms.
 _TRICKLE_GRANT = 0.1
 _OVERDUE_FACTOR, _OVERDUE_SECONDS = 3.0, 0.5
 _RATE_MEMORY = 0.8
@@ -151,8 +151,9 @@ class Credit:
         timed = [account for account in wanting.values() if account.rate]
         grant_seconds = min((self._useful(account) / account.rate for account in timed), default=0.0)
         seconds = min(grant_seconds, _LONGEST_GRANT)
+        batch_seconds = self._batch / sum(account.rate for account in timed) if timed else 0.0
         if timed:
-            self._lead = _PACE_MARGIN * max(self._batch / sum(a.rate for a in timed), seconds)
+            self._lead = _PACE_MARGIN * max(batch_seconds, seconds)
         trickles = [actor for actor, account in wanting.items() if self._trickles(account, grant_seconds)]
         others = sorted(wanting.keys() - set(trickles))
 
@@ -171,6 +172,7 @@ class Credit:
             room, seconds = ceiling, min(seconds, self._lead / 4)
         else:
             room = min(ceiling, self._batch - queued)
+        seconds = max(seconds, min(_SHORTEST_GRANT, _PACE_MARGIN * batch_seconds))
         trickle_room = min(ceiling + self._batch // _GRANTS_PER_BATCH, needed - queued)
         return [
             *granted,

@@ -182,6 +182,16 @@ def test_fast_actors_collect_late_and_the_learner_never_waits():
     assert world.now < 30 * 0.1 * 1.02
 
 
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_batch_that_is_filled_in_a_moment_takes_one_grant_from_each_actor(count):
+    world, sizes = World([Actor(8, 5e-5) for _ in range(count)], 2048, 1, 0.1, 30), []
+    granted = world.granted
+    world.granted = lambda number, limit: (sizes.append(limit), granted(number, limit))
+    world.run()
+    assert len(sizes) <= (30 + 4) * count
+    assert min(actor.collected for actor in world.actors) > 0.8 * world.budget / count
+
+
 @pytest.mark.parametrize("count", [1, 4, 32])
 def test_slow_actors_never_pause(count):
     world = World([Actor(1, 0.05) for _ in range(count)], 256, 1, update_seconds=0.2, updates=12).run()
