@@ -36,6 +36,7 @@ def times_blocked() -> int | None:
 def keep_freed_memory() -> None:
     """Stops glibc from returning each large array to the kernel, only to fault its pages in again."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        mallopt(top_pad, 64 * 2**20)  # Other threads' heaps are this large, and heed only this.
         mallopt(mmap_threshold, 32 * 2**20)
         mallopt(trim_threshold, 256 * 2**20)

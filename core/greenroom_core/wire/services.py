@@ -41,6 +41,8 @@ def server_options(connections: int) -> list[tuple[str, int]]:
         ("grpc.server_handshake_timeout_ms", int(1000 * limits.GREETING_SECONDS)),
         ("grpc.max_connection_idle_ms", int(1000 * limits.GREETING_SECONDS)),
         ("grpc.http2.min_ping_interval_without_data_ms", 500),
+        # Otherwise each connection keeps a read buffer as large as its messages: a gigabyte for 256 actors.
+        ("grpc.experimental.tcp_max_read_buffer_size", 2**18),
         # By default a second server binds the same port in silence, and takes half of the connections.
         ("grpc.so_reuseport", 0),
     ]
