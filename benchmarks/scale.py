@@ -64,9 +64,7 @@ def actors() -> None:
 def batch() -> None:
     for memory in ("none", "lstm"):
         example = HERE.parent / "examples" / "swarm.toml"
-        run = harness.greenroom(
-            str(example), "--steps", "540000", *sets(f"model.memory={memory}", "eval.actors=0")
-        )
+        run = harness.greenroom(str(example), *sets(f"model.memory={memory}", "eval.actors=0"))
         update = run.timers["learner"]["children"]["update"]
         parts = update["children"]
         shares = {

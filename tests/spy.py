@@ -47,8 +47,8 @@ def _main(folder):
 
     assemble, updates = trainer.assemble, itertools.count(1)
 
-    def watched(arrivals):
-        batch, update = assemble(arrivals), next(updates)
+    def watched(*given):
+        batch, update = assemble(*given), next(updates)
         small = {name: a for name, a in vars(batch).items() if a is not None and a.nbytes < 100_000}
         with (folder / "draft").open("wb") as draft:
             np.savez(draft, **small)

@@ -36,7 +36,22 @@ class Batch:
         return None if self.banned is None else np.unpackbits(self.banned, axis=1, count=choices).view(bool)
 
 
-def assemble(arrivals: Sequence[Arrival]) -> Batch:
+class Room:
+    """Memory that each batch takes over from the last. A large new array costs more to map than to fill."""
+
+    def __init__(self) -> None:
+        self._columns: dict[str, Array] = {}
+
+    def column(self, name: str, rows: int, like: Array) -> Array:
+        kept = self._columns.get(name)
+        if kept is None or len(kept) < rows:
+            kept = self._columns[name] = np.empty((rows + rows // 4, *like.shape[1:]), like.dtype)
+        return kept[:rows]
+
+
+def assemble(arrivals: Sequence[Arrival], room: Room | None = None) -> Batch:
+    """It overwrites the last batch that was made in `room`."""
+    room = room or Room()
     fragments = [arrival.fragment for arrival in arrivals]
 
     def joined(name: str) -> Array:
@@ -58,8 +73,9 @@ def assemble(arrivals: Sequence[Arrival]) -> Batch:
     for name in COLUMNS + OPTIONAL_COLUMNS:
         pairs = zip((getattr(fragment, name) for fragment in fragments), places_by_fragment, strict=True)
         if parts := [(part, rows) for part, rows in pairs if part is not None]:
-            new = np.empty if len(parts) == len(fragments) else np.zeros  # Not every env need have masks.
-            columns[name] = new((len(places), *parts[0][0].shape[1:]), parts[0][0].dtype)
+            columns[name] = room.column(name, len(places), parts[0][0])
+            if len(parts) < len(fragments):  # Not every env need have masks.
+                columns[name].fill(0)
             for part, rows in parts:
                 columns[name][rows] = part
 

@@ -11,7 +11,7 @@ from greenroom_core.sampling import ActionLayout
 from greenroom_core.settings.schema import Settings
 from greenroom_core.timers import Timers
 from greenroom_learner.algorithm import Algorithm, Tensors
-from greenroom_learner.batch import assemble
+from greenroom_learner.batch import Room, assemble
 from greenroom_learner.divergence import Guard
 from greenroom_learner.ending import Ending
 from greenroom_learner.hub import Hub
@@ -49,7 +49,7 @@ class Trainer:
         self.symptoms = Symptoms(ActionLayout(architecture.spaces.action), resumed=scoreboard.resumed_at > 0)
         self._settings_text = settings.to_toml()
         self._published = 0.0
-        self._guard = Guard(algorithm)
+        self._guard, self._room = Guard(algorithm), Room()
         # The end of the last update: what a checkpoint holds, whenever one is asked for.
         self.state = Checkpoint(architecture, algorithm.state(), scoreboard.counters, self._settings_text)
 
@@ -75,7 +75,7 @@ class Trainer:
             arrivals = self._hub.wait_for(self._hub.collection.take_batch)
         with self._timers("update"):
             with self._timers("update/assemble"):
-                batch = assemble(arrivals)
+                batch = assemble(arrivals, self._room)
             run_fraction = self.state.counters.env_steps / self._settings.steps
             figures = self._algorithm.update(batch, run_fraction, self._progressed)
             self._timers.switch("update/record")

@@ -7,8 +7,8 @@ from greenroom_actor.fragments import Choices, FragmentBuilder
 from greenroom_actor.vector_pool import VectorPool
 from greenroom_core.errors import ProtocolError
 from greenroom_core.supervision.pulse import Pulse
-from greenroom_learner.batch import assemble
-from greenroom_learner.intake import Intake
+from greenroom_learner.batch import Room, assemble
+from greenroom_learner.intake import Arrival, Intake
 from greenroom_learner.validation import check_form, drop_bad_numbers
 from makers import SPACES, fragment
 from zoo import vector
@@ -44,9 +44,9 @@ def test_however_steps_are_cut_up_each_is_trained_once_and_followed_by_the_right
         check_form(built, SPACES, sent, 10**6)
         intake.add(actor, built)
 
-    labels, episodes, ends = [], 0, 0
+    labels, episodes, ends, room = [], 0, 0, Room()
     while intake.queued:
-        batch = assemble(intake.take(min(size, intake.queued)))
+        batch = assemble(intake.take(min(size, intake.queued)), room)
         followed = np.isin(batch.versions + 1, batch.versions)
         assert (np.diff(batch.versions)[followed[:-1]] == 1).all()
         assert (
@@ -72,6 +72,15 @@ def test_runs_are_not_joined_across_a_gap():
     for start in (0, 2, 10):
         intake.add(0, fragment(2, start))
     assert assemble(intake.take(6)).final_rows.tolist() == [3, 5]
+
+
+def test_a_batch_keeps_nothing_of_the_last_one_in_its_room():
+    room, masked = Room(), fragment(2, banned=np.ones((2, 1), np.uint8))
+    first = assemble([Arrival(0, masked), Arrival(1, masked)], room)
+    second = assemble([Arrival(0, masked), Arrival(1, fragment(2))], room)
+    assert np.shares_memory(first.observations, second.observations)
+    assert second.banned.ravel().tolist() == [1, 1, 0, 0]
+    assert assemble([Arrival(0, fragment(9))], room).banned is None
 
 
 def test_steps_that_never_arrived_are_lost_once():
