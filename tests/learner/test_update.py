@@ -89,7 +89,7 @@ def test_actors_and_the_learner_agree_on_log_probabilities_and_values(architectu
     deals = (
         shuffle.sequences(np.array([0, 5, 6]), steps, 1, rng)
         if architecture.state_size
-        else shuffle.rows(steps, 1, rng)
+        else shuffle.rows(steps, 1, 1, rng)[0]
     )
     ones = np.ones(steps, np.float32)
     lesson = Lesson(PpoSettings(clip=2e-4), ones, ones, [deals], adam.scalars(0, 1, 1e-3))
@@ -113,6 +113,18 @@ def test_sequences_are_whole_stay_within_an_episode_and_cover_the_batch_once(
                 length = sum(row >= 0 for row in column)
                 assert column[:length] == list(range(first, first + length))
                 assert (ends[column[: length - 1]] == ".").all()
+
+
+@given(seeds)
+def test_each_epoch_covers_the_batch_once_and_any_two_minibatches_overlap_as_by_chance(seed):
+    epochs = shuffle.rows(4000, 4, 12, np.random.default_rng(seed))
+    dealt = np.zeros((12, 4, 4000))
+    for epoch, deals in enumerate(epochs):
+        for number, deal in enumerate(deals):
+            dealt[epoch, number, deal.rows] += 1
+    assert (dealt.sum(1) == 1).all()
+    overlaps = np.einsum("amr,bnr->abmn", dealt, dealt)[~np.eye(12, dtype=bool)]
+    assert overlaps.min() > 150 and overlaps.max() < 350  # Chance gives 250, give or take 12.
 
 
 def test_the_three_schedules():

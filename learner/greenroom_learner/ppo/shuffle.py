@@ -28,13 +28,16 @@ def sequence_starts(terminated: Array, final_rows: Array, longest: int) -> Array
     return np.flatnonzero((rows - episode_starts) % longest == 0)
 
 
-def rows(steps: int, minibatches: int, rng: np.random.Generator) -> list[Deal]:
-    """One epoch."""
-    return [Deal(part) for part in np.array_split(rng.permutation(steps), minibatches)]
+def rows(steps: int, minibatches: int, epochs: int, rng: np.random.Generator) -> list[list[Deal]]:
+    """Each epoch shuffles the last one's order by the same permutation, since drawing one costs far more."""
+    orders = [rng.permutation(steps)]
+    while len(orders) < epochs:
+        orders.append(orders[-1].take(orders[0]))
+    return [[Deal(part) for part in np.array_split(order, minibatches)] for order in orders]
 
 
 def sequences(starts: Array, steps: int, minibatches: int, rng: np.random.Generator) -> list[Deal]:
-    """Likewise. Minibatches are as equal as whole sequences allow."""
+    """One epoch. Minibatches are as equal as whole sequences allow."""
     order = rng.permutation(len(starts))
     lengths = np.diff(starts, append=steps)[order]
     cuts = np.flatnonzero(np.diff((np.cumsum(lengths) - lengths) * minibatches // steps)) + 1

@@ -89,12 +89,12 @@ class Ppo:
         )
 
     def _deal(self, batch: Batch) -> list[list[shuffle.Deal]]:
-        rng, epochs = np.random.default_rng([self._seed, self._gradient_steps]), range(self._settings.epochs)
+        rng, epochs = np.random.default_rng([self._seed, self._gradient_steps]), self._settings.epochs
         minibatches = max(1, batch.steps // self._settings.minibatch_steps)
         if batch.states is None:
-            return [shuffle.rows(batch.steps, minibatches, rng) for _ in epochs]
+            return shuffle.rows(batch.steps, minibatches, epochs, rng)
         starts = shuffle.sequence_starts(batch.terminated, batch.final_rows, self._sequence_steps)
-        return [shuffle.sequences(starts, batch.steps, minibatches, rng) for _ in epochs]
+        return [shuffle.sequences(starts, batch.steps, minibatches, rng) for _ in range(epochs)]
 
     def policy_later(self) -> Callable[[], Tensors]:
         fetch, fixed = self._engine.acting_later(), self._observations.state() | self._buffers
