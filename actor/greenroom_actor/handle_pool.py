@@ -110,9 +110,8 @@ class HandlePool(Pool):
             self._worlds[0].handle.release()
 
     def abandon(self) -> None:
-        if (
-            not self.leased
-        ):  # Its next round's reset comes after the call in progress, whose reply is ignored.
+        if not self.leased:
+            # Its next round's reset comes after the call in progress, whose reply is ignored.
             return
         self.close()  # That also ends a wait for a lease, and a reply that is on its way is then ignored.
         self._worlds = [_World(0, self._worlds[0].handle.another())]

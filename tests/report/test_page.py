@@ -44,8 +44,8 @@ def test_runs_of_every_format(tmp_path, version, best):
     [
         ({"summary": {"status": "failed", "error": "It broke.", "verdict": None}}, "Failed", "It broke."),
         ({"summary": {"status": "interrupted", "env_steps": 7}}, "Interrupted", "step 7 of 5,000"),
-        ({"status": {"time": 1, "env_steps": 40}}, "Stopped without saving", "last heard of at step 40"),
-        ({}, "Stopped without saving", "killed"),
+        ({"status": {"time": 1, "env_steps": 40}}, "Killed or frozen", "last heard of at step 40"),
+        ({}, "Killed or frozen", "killed"),
         ({"summary": "damaged"}, "Ended", "summary.json cannot be read"),
     ],
 )

@@ -79,7 +79,10 @@ def test_a_run_outlasts_every_kind_of_bad_worker(shell):
         assert complaint in refusal(LEARNER, address, join, ready, message)
     spoilt = (fragment(1, i, observations=seen[:1] + np.nan, final_observations=seen[:1]) for i in range(20))
     own = dataclasses.replace(join, own_env=True), dataclasses.replace(ready, envs=32)
-    assert "keeps sending bad data" in refusal(LEARNER, address, *own, *spoilt)
+    assert "is nan in env 0. Look for the cause in the env" in refusal(LEARNER, address, *own, *spoilt)
+    finite = {"observations": seen[:1], "final_observations": seen[:1]}
+    diverged = (fragment(1, i, log_probs=np.float32([np.nan]), **finite) for i in range(20))
+    assert "The policy has diverged" in refusal(LEARNER, address, *own, *diverged)
 
     run.wait_for_updates(2)
     learner.process.terminate()

@@ -32,8 +32,8 @@ def version(package: str) -> str | None:
 
 def check_compiled() -> Finding:
     if library.load():
-        return Finding("ok", "C code", "In use: it runs MLPs on the CPU.")
-    slower = "so MLPs run in NumPy, more slowly."
+        return Finding("ok", "C code", "In use: it runs the built-in networks on the CPU.")
+    slower = "so the built-in networks run more slowly."
     if library.SUPPORTED and not library.path().exists():
         return Finding("warn", "C code", f"Not built, {slower} Install a C compiler, and reinstall.")
     return Finding("note", "C code", f"It needs x86-64 with AVX2, and not Windows, {slower}")

@@ -14,7 +14,7 @@ _STATUSES = {
     "finished": ("Finished", "good"),
     "running": ("In progress", "live"),
     "interrupted": ("Interrupted", "warn"),
-    "silent": ("Stopped without saving", "bad"),
+    "silent": ("Killed or frozen", "bad"),
     "failed": ("Failed", "bad"),
 }
 
