@@ -87,7 +87,8 @@ def test_only_the_odd_actors_are_refused(shell):
         (fragment(1, actions=np.array([9])), "outside"),
     ):
         with contextlib.closing(Link(LEARNER, Address.parse(learner.address), "")) as link:
-            for message in (m.Join("actor", "handmade"), m.Ready(SPACES, 1), bad):
+            # With two envs, one step is within the overdraft, even before any grant.
+            for message in (m.Join("actor", "handmade"), m.Ready(SPACES, 2), bad):
                 link.send(message)
             with pytest.raises(Refused, match=complaint):
                 while True:

@@ -156,7 +156,7 @@ def test_a_thousand_reconnects_and_an_evaluators_visit_leave_nothing_behind(shel
         before = {each: footprint(each) for each in (psutil.Process(learner.process.pid), worker)}
         reconnect(1000)
         for process, earlier in before.items():
-            assert_flat(process, earlier, 8)
+            assert_flat(process, earlier, 16)  # It rises and falls by up to 9. A copy of the weights is 0.3.
         assert "restarting" not in actor.output
 
         evaluator = shell.start("evaluator", "--learner", learner.address)
