@@ -44,6 +44,8 @@ class _Account:
     recent_steps: float = 0.0
     recent_seconds: float = 0.0
     rate: float = 0.0  # Steps a second while it has credit, or 0 until it has sent some.
+    trip: float | None = None  # The least time yet from a grant to its first steps, less their collection.
+    timed_grant: tuple[int, float] | None = None  # Its first step, and when it was sent.
 
     @property
     def outstanding(self) -> int:
@@ -52,6 +54,16 @@ class _Account:
     def expect(self, now: float) -> None:
         needs = max(self.outstanding, self.envs) / self.rate if self.rate else 0.0
         self.due = now + _OVERDUE_FACTOR * needs + _OVERDUE_SECONDS
+
+    def time_trip(self, collecting: float, now: float) -> None:
+        if self.timed_grant and self.received >= self.timed_grant[0]:
+            trip, self.timed_grant = now - self.timed_grant[1] - collecting, None
+            self.trip = trip if self.trip is None else min(self.trip, trip)
+
+    def grant_size(self, seconds: float) -> int:
+        """A far actor's grant lasts a round trip, or it would idle until the next arrived."""
+        seconds = max(seconds, min(self.trip or 0.0, _LONGEST_GRANT))
+        return max(1, round(self.rate * seconds / self.envs)) * self.envs
 
 
 class Credit:
@@ -98,6 +110,7 @@ class Credit:
 
     def spent(self, actor: int, steps: int, seconds: float, now: float) -> None:
         account = self._accounts[actor]
+        account.time_trip(seconds, now)
         account.received += steps
         account.recent_steps = _RATE_MEMORY * account.recent_steps + steps
         account.recent_seconds = _RATE_MEMORY * account.recent_seconds + seconds
@@ -190,7 +203,7 @@ class Credit:
                 if room <= 0:
                     break
                 account = self._accounts[actor]
-                size = max(1, round(account.rate * seconds / account.envs)) * account.envs
+                size = account.grant_size(seconds)
                 overdue = account.outstanding and now > account.due
                 if overdue or account.outstanding > held * size:
                     continue
@@ -198,7 +211,8 @@ class Credit:
                 # off, and all that it collected meanwhile would be a whole update old.
                 size = min(size, room, self._batch - promised % self._batch)
                 room, promised = room - size, promised + size
-                account.limit = max(account.limit, account.received) + size
+                first = max(account.limit, account.received)
+                account.limit, account.timed_grant = first + size, account.timed_grant or (first, now)
                 account.highest_limit = max(account.highest_limit, account.limit)
                 account.turn = next(self._turns)
                 account.expect(now)

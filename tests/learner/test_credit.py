@@ -192,6 +192,12 @@ def test_a_batch_that_is_filled_in_a_moment_takes_one_grant_from_each_actor(coun
     assert min(actor.collected for actor in world.actors) > 0.8 * world.budget / count
 
 
+@pytest.mark.parametrize("batch", [2048, 8192])
+def test_a_batch_of_any_size_costs_a_far_actor_one_round_trip(batch):
+    world = World([Actor(16, 2e-4)], batch, 1, update_seconds=0.05, updates=20, latency=0.1).run()
+    assert world.now < 1.2 * (20 * 0.2 + world.actors[0].worked)
+
+
 @pytest.mark.parametrize("count", [1, 4, 32])
 def test_slow_actors_never_pause(count):
     world = World([Actor(1, 0.05) for _ in range(count)], 256, 1, update_seconds=0.2, updates=12).run()
