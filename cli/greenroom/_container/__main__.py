@@ -3,9 +3,11 @@
 import signal
 import sys
 
+from greenroom._container.last_failure import settle
+
 # Before all else. Process 1 ignores a signal that it has no handler for, and Docker would wait out its grace.
 for _number in (signal.SIGTERM, signal.SIGINT):
-    signal.signal(_number, lambda number, _: sys.exit(128 + number))
+    signal.signal(_number, lambda number, _: sys.exit(settle(128 + number)))
 signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})  # The Dockerfile has held it back until now.
 
 # ruff: noqa: E402
@@ -78,7 +80,7 @@ def _secret(path: Path) -> str:
 
 
 try:
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(settle(main(sys.argv[1:])))
 except GreenroomError as error:
     print(f"Error: {error}", file=sys.stderr)
-    sys.exit(error.exit_status)
+    sys.exit(settle(error.exit_status))
