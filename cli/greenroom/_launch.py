@@ -21,6 +21,7 @@ from greenroom_core.settings import plan
 from greenroom_core.supervision.signals import on_interrupt
 from greenroom_learner import following
 from greenroom_learner.ending import INTERRUPTED, Ending
+from greenroom_learner.folder_lock import FolderTaken
 from greenroom_learner.ranks import Ranks, under_torchrun
 from greenroom_learner.run import Placement, Run
 
@@ -51,7 +52,16 @@ def launch(request: Request, ending: Ending, *, may_rank: bool = True) -> Outcom
 
 
 def _lead(request: Request, ending: Ending, ranks: Ranks | None) -> Outcome:
-    prepared = prepare(request)
+    while True:
+        prepared = prepare(request)
+        try:
+            return _run(request, prepared, ending, ranks)
+        except FolderTaken:  # Runs of one env that start in the same second can choose the same name.
+            if not prepared.any_folder:
+                raise
+
+
+def _run(request: Request, prepared: Prepared, ending: Ending, ranks: Ranks | None) -> Outcome:
     settings, folder, resumed = prepared.settings, prepared.folder, prepared.origin.resumed
     placement = _place(request, prepared, ranks)
     if (

@@ -42,6 +42,7 @@ class Prepared:
     folder: RunFolder
     origin: Origin
     env_folders: list[str]
+    any_folder: bool = False  # The folder is new and the user did not name it, so another would do.
 
 
 def prepare(request: Request) -> Prepared:
@@ -63,6 +64,7 @@ def prepare(request: Request) -> Prepared:
         folder = _run_folders.unfinished(request.out, asked) if request.resume_or_new else None
 
     resumed = policy = None
+    any_folder = not folder and (request.out is None or request.resume_or_new)
     if request.init_from is not None and not (folder and folder.holds_results()):
         policy = open_checkpoint(request.init_from, None)[1].checkpoint
         given = load.merge({"model": tomllib.loads(policy.settings)["model"]}, given)
@@ -74,8 +76,7 @@ def prepare(request: Request) -> Prepared:
     else:
         settings = load.validate(load.with_preset(given))
         label = settings.env or "+".join(source.name for source in settings.sources)
-        named = request.out is not None and not request.resume_or_new
-        folder = _run_folders.named(request.out or "") if named else _run_folders.new(request.out, label)
+        folder = _run_folders.new(request.out, label) if any_folder else _run_folders.named(request.out or "")
     if policy:
         check_model(settings, policy, "--init-from")
     if settings.shared and not request.local_workers:
@@ -85,7 +86,8 @@ def prepare(request: Request) -> Prepared:
         )
     settings = load.resolve(settings, local_actors=request.local_workers)
     folders += [str(Path.cwd()), *host_paths.of_project()]
-    return Prepared(settings, folder, Origin(resumed, policy, asked), list(dict.fromkeys(folders)))
+    origin = Origin(resumed, policy, asked)
+    return Prepared(settings, folder, origin, list(dict.fromkeys(folders)), any_folder)
 
 
 def _target(request: Request) -> Target:

@@ -10,6 +10,10 @@ from greenroom_core.errors import UsageError
 from greenroom_core.run_folder import RunFolder
 
 
+class FolderTaken(UsageError):
+    """Another learner got there first."""
+
+
 class FolderLock:
     """`env_steps` is how far the run had come when it was read, before the lock, or None without results."""
 
@@ -20,7 +24,7 @@ class FolderLock:
             folder.path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
         except filelock.Timeout:
-            raise UsageError(
+            raise FolderTaken(
                 f"Another learner is using {folder.path}. Stop it, or choose another --out."
             ) from None
         except OSError as error:
@@ -29,7 +33,7 @@ class FolderLock:
             ) from None
         if folder.has_passed(env_steps):
             self.release()
-            raise UsageError(f"Another learner was using {folder.path} a moment ago. Try again.")
+            raise FolderTaken(f"Another learner was using {folder.path} a moment ago. Try again.")
         described = (folder.manifest, folder.config, folder.summary) if env_steps is None else ()
         self._found = {path: path.read_bytes() for path in described if path.is_file()}
 
@@ -41,7 +45,9 @@ class FolderLock:
         folder = self._folder
         with contextlib.suppress(OSError):
             for path, data in self._found.items():
-                write_atomically(path, data)
+                # Runs are ordered by the time of their manifest, so one that is unchanged is not touched.
+                if not path.is_file() or path.read_bytes() != data:
+                    write_atomically(path, data)
             for path in () if self._found else (folder.manifest, folder.config, folder.log):
                 path.unlink(missing_ok=True)
         self.release()

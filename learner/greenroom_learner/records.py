@@ -76,11 +76,15 @@ class Records:
         try:
             with self._writing():
                 self._check_room()
-                if self.fresh:
-                    self._describe_run()
         except GreenroomError:
             self.close(discard=True)
             raise
+
+    def announce(self) -> None:
+        """From here on, other commands take the folder for a run, and --resume-or-new may choose it."""
+        if self.fresh:
+            with self._writing():
+                self._describe_run()
 
     def _check_room(self) -> None:
         """Before any worker has joined, since they would leave a run that fails."""

@@ -115,6 +115,8 @@ class Run:
                 prometheus.serving(placement.metrics, lambda: gauges.of(self.monitor.status()))
             )
             self._server = Server(LEARNER, placement.listen, placement.token, self._hub)
+            undo.callback(self._server.close)
+            self._records.announce()  # Last, so that a learner whose port is taken is never seen as a run.
             undo.pop_all()
         self.address = self._server.address
         self.monitor.start()

@@ -1,6 +1,10 @@
 """Two learners that want the same folder, port or Redis."""
 
 import signal
+import socket
+import sys
+
+import pytest
 
 from support import ENDLESS, NO_EVAL, QUICK, Results, wait_until, zoo
 
@@ -29,6 +33,42 @@ def test_a_second_learner_is_refused_and_harms_nothing(shell):
     first.process.send_signal(signal.SIGTERM)
     assert "left" not in first.finish(143).replace("  left ", "")
     assert [line["update"] for line in run.updates()] == list(range(1, run["updates"] + 1))
+
+
+@pytest.mark.parametrize("option", ["--listen", "--metrics"])
+def test_a_learner_whose_port_is_taken_never_describes_its_run(shell, option):
+    """If it did so for a moment, a neighbour's --resume-or-new could choose that run."""
+    (run := shell.results()).path.mkdir()
+    run.manifest.write_text('{"format": 1, "starts": 1}')
+    before = run.manifest.stat().st_mtime_ns
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        ports = {"--listen": "127.0.0.1:0", option: f"127.0.0.1:{taken.getsockname()[1]}"}
+        options = (part for pair in ports.items() for part in pair)
+        assert "already in use" in shell.run("learner", "CartPole-v1", "--out", "run", *options, status=2)
+    assert run.manifest.stat().st_mtime_ns == before
+    assert not run.config.exists()
+
+
+def test_a_run_whose_new_name_is_taken_at_the_last_moment_chooses_another(shell):
+    beaten_once = """
+import greenroom._cli
+from greenroom import _run_folders
+from greenroom_learner.folder_lock import FolderLock
+
+def new(*arguments, choose=_run_folders.new, neighbours=[]):
+    folder = choose(*arguments)
+    if not neighbours:
+        neighbours.append(FolderLock(folder, None))
+    return folder
+
+_run_folders.new = new
+greenroom._cli.main()
+"""
+    asked = ("train", *zoo("Counter"), *QUICK, *NO_EVAL, "--steps", 256)
+    shell.program(sys.executable, "-c", beaten_once, *asked).finish()
+    neighbours, mine = map(Results, sorted((shell.cwd / "runs").iterdir()))
+    assert not neighbours.manifest.exists()
+    assert mine["status"] == "finished"
 
 
 def test_two_runs_share_a_redis_and_their_keys_expire(shell, redis_server):
