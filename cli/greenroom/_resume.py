@@ -18,6 +18,10 @@ def resume(folder: RunFolder, given: load.Layer, file: Path | None) -> tuple[Set
     """`file` is the settings file that `given` began as, if any."""
     if not folder.holds_results():
         log.warning("%s had not trained yet, so it starts from the beginning.", folder.path)
+        # A kill can come between run.json and config.toml, and a power cut can leave the second empty.
+        lost = not (folder.config.exists() and folder.config.stat().st_size)
+        if lost and given.keys() & {"env", "sources"}:
+            return load.validate(load.with_preset(given), file), None
         return load.validate(load.merge(load.read_file(folder.config), given), file, folder.config), None
     state = folder.newest().checkpoint
     trained_with = tomllib.loads(state.settings)

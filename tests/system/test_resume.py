@@ -1,9 +1,11 @@
 import signal
+import tomllib
+from pathlib import Path
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from support import ENDLESS, NO_EVAL, QUICK, ZOO, sets, wait_until, zoo
+from support import ENDLESS, NO_EVAL, QUICK, ZOO, Results, sets, wait_until, zoo
 
 
 def assert_one_history(run):
@@ -83,3 +85,17 @@ def test_a_project_may_be_moved_with_its_runs_inside(shell):
     shell.run("train", "envs:Counter", *QUICK, "--steps", "1", "--out", "runs/a", cwd=project)
     project.rename(shell.cwd / "moved")
     assert shell.score("moved/runs/a")["mean_return"] == 3
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_text("")], ids=["missing", "empty"])
+def test_a_run_that_was_killed_before_its_settings_were_written_starts_again(shell, lose):
+    asked = (*zoo("Counter"), *QUICK, *NO_EVAL, *sets(steps=256, preset="ppo1-mujoco"), "--resume-or-new")
+    killed = shell.learner(*asked, out="runs")
+    killed.wait_for("Listening on")
+    killed.kill()
+    (run,) = map(Results, (shell.cwd / "runs").iterdir())
+    described = tomllib.loads(run.config.read_text())
+    lose(run.config)
+    assert "starts from the beginning" in shell.run("train", *asked, "--out", "runs")
+    assert (run["status"], run["env_steps"]) == ("finished", 256)
+    assert tomllib.loads(run.config.read_text())["ppo"] == described["ppo"]
