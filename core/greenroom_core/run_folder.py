@@ -110,11 +110,19 @@ class RunFolder:
         return self._newest(self.whole_best())
 
     def _newest(self, best: Loaded | None) -> Loaded:
-        newest_first = (self.step_file(steps) for steps in reversed(self.saved_steps()))
-        whole = [found for found in (_first_whole(newest_first), best) if found]
+        whole = [found for found in (self._newest_step_file(), best) if found]
         if not whole:
             raise UsageError(f"{self.path} has no whole checkpoint.")
         return max(whole, key=lambda found: found.checkpoint.counters.env_steps)
+
+    def _newest_step_file(self) -> Loaded | None:
+        while True:
+            saved = self.saved_steps()
+            try:
+                return _first_whole(map(self.step_file, reversed(saved)))
+            except UsageError:
+                if saved == self.saved_steps():  # Otherwise a learner at work has replaced it meanwhile.
+                    raise
 
     def whole_best(self) -> Loaded | None:
         return _first_whole([self.best] if self.best.exists() else [])
@@ -156,9 +164,11 @@ def usual_places() -> list[Path]:
 
 def runs_in(*parents: Path) -> list[RunFolder]:
     """The one that was started or resumed last comes first."""
-    found = (path for parent in parents for path in parent.glob("*/run.json"))
-    manifests = sorted(found, key=lambda path: path.stat().st_mtime_ns, reverse=True)
-    return [RunFolder(path.parent) for path in manifests]
+    found = []
+    for manifest in (path for parent in parents for path in parent.glob("*/run.json")):
+        with contextlib.suppress(FileNotFoundError):  # A learner that could not begin removes its own.
+            found.append((manifest.stat().st_mtime_ns, manifest.parent))
+    return [RunFolder(path) for _, path in sorted(found, reverse=True)]
 
 
 def all_runs() -> list[RunFolder]:

@@ -10,7 +10,7 @@ from greenroom_core import arrays, checkpoint
 from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint, Counters, DamagedCheckpoint
 from greenroom_core.errors import UsageError
-from greenroom_core.run_folder import RunFolder, open_run
+from greenroom_core.run_folder import RunFolder, open_run, runs_in
 from makers import SPACES
 
 
@@ -60,6 +60,31 @@ def test_a_damaged_newest_falls_back_with_a_warning(folder, caplog):
     folder.step_file(100).write_bytes(b"")
     with pytest.raises(UsageError, match="no whole checkpoint"):
         folder.load("last")
+
+
+def test_a_checkpoint_that_a_learner_replaces_during_the_search_gives_way_to_the_next(folder, monkeypatch):
+    read = checkpoint.read
+
+    def after_a_save(path):
+        checkpoint.write(folder.step_file(500), state(500))
+        folder.step_file(300).unlink(missing_ok=True)
+        return read(path)
+
+    monkeypatch.setattr(checkpoint, "read", after_a_save)
+    assert folder.newest().checkpoint.counters.env_steps == 500
+    folder.step_file(700).mkdir()
+    with pytest.raises(UsageError, match="Cannot read the checkpoint"):
+        folder.newest()
+
+
+def test_a_run_that_is_removed_during_the_search_is_left_out(tmp_path, monkeypatch):
+    for name in ("kept", "removed"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "run.json").write_text("{}")
+    listed = list(tmp_path.glob("*/run.json"))
+    (tmp_path / "removed" / "run.json").unlink()
+    monkeypatch.setattr(type(tmp_path), "glob", lambda *_: listed)
+    assert [run.path.name for run in runs_in(tmp_path)] == ["kept"]
 
 
 def test_choosing_a_checkpoint(folder, caplog):
