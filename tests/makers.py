@@ -128,6 +128,7 @@ def learner(architecture, settings=None, *, cores=None, timers=None, **means):
 
         from greenroom_learner.ppo.on_torch.engine import Means, TorchEngine
 
+        torch.set_num_threads(1)  # As in a run: threads change how the first weights are rounded.
         means["device"] = torch.device(means.get("device", "cpu"))
         engine = TorchEngine(architecture, 1, timers, Means(**means))
     return Ppo(settings or PpoSettings(), architecture, engine, 1, timers, 4)
