@@ -84,6 +84,14 @@ class Slow(Counter):
         return super().reset(seed=seed, options={"pay": 1000.0})
 
 
+class Fitful(Counter):
+    """Its steps take different times, and longer than an actor keeps a fragment back."""
+
+    def step(self, action):
+        time.sleep(self.np_random.uniform(0.2, 0.6))
+        return super().step(action)
+
+
 class Witness(Counter):
     """Writes down how it was built and seeded. Instance 0 dies once, after `die_at` steps."""
 

@@ -126,5 +126,6 @@ class Actor:
     def _flush(self, learner: Connection) -> None:
         if self._fragment.steps:
             with self._timers("encode"):
-                fragment = self._fragment.take()
+                # In real time a step is always under way, so there is no end to wait for.
+                fragment = self._fragment.take(unfinished=self._pool.stepping > 0 and not self._beat)
                 learner.send(stacks.shrink(fragment) if learner.takes_shifted else fragment)

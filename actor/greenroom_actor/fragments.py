@@ -118,7 +118,7 @@ class FragmentBuilder:
                 return
         self._next_step[env] += 1  # Its last step has gone out already, with that observation.
 
-    def take(self) -> Fragment:
+    def take(self, *, unfinished: bool = False) -> Fragment:
         columns = [joined(parts) for parts in zip(*self._rows, strict=True)]
         columns[-1][list(self._finals)] = True
         order = np.argsort(columns[0], kind="stable")
@@ -161,6 +161,7 @@ class FragmentBuilder:
             banned=banned if banned.size else None,
             states=states if states.size else None,
             infos=self._pool.infos.take(),
+            unfinished=unfinished,
         )
         self._next_step[run_env] += run_length
         self._surplus = self.missed_deadlines = 0

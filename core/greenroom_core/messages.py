@@ -156,6 +156,7 @@ class Fragment:
     states: Array | None = None
     infos: Array | None = None
     shifted: Array | None = None
+    unfinished: bool = False
 
     @property
     def steps(self) -> int:

@@ -99,7 +99,7 @@ class Collection:
         actor.rate.add(fragment.steps, now)
         self._surplus[source] += fragment.surplus_steps
         self._missed[source] += fragment.missed_deadlines
-        self.credit.spent(actor.number, fragment.steps, fragment.seconds, now)
+        self.credit.spent(actor.number, fragment.steps, fragment.seconds, now, unfinished=fragment.unfinished)
         sound, found = validation.drop_bad_numbers(fragment, spaces.observation)
         dropped = fragment.steps - sound.steps
         self.intake.add(actor.number, sound, source, dropped=dropped)

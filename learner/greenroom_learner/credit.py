@@ -39,6 +39,7 @@ class _Account:
     limit: int = 0
     highest_limit: int = 0
     received: int = 0
+    unfinished: bool = False  # Steps have started that are not here yet, even if its credit is spent.
     turn: int = 0
     due: float = math.inf
     recent_steps: float = 0.0
@@ -92,6 +93,7 @@ class Credit:
         """Either way, its credit so far is void."""
         account = self._accounts[actor]
         account.demands, account.wanting, account.limit = account.demands + 1, wanted, account.received
+        account.unfinished = False
 
     def wants(self, actor: int) -> bool:
         return self._accounts[actor].wanting
@@ -108,9 +110,10 @@ class Credit:
         account = self._accounts[actor]
         return account.received + steps < account.highest_limit + account.envs
 
-    def spent(self, actor: int, steps: int, seconds: float, now: float) -> None:
+    def spent(self, actor: int, steps: int, seconds: float, now: float, *, unfinished: bool = False) -> None:
         account = self._accounts[actor]
         account.time_trip(seconds, now)
+        account.unfinished = unfinished
         account.received += steps
         account.recent_steps = _RATE_MEMORY * account.recent_steps + steps
         account.recent_seconds = _RATE_MEMORY * account.recent_seconds + seconds
@@ -127,7 +130,8 @@ class Credit:
         if queued < self._batch:
             return 0
         if self._max_lag == 0:
-            return 0 if self._counted(list(self._accounts.values()), now) else queued
+            awaited = any((a.outstanding or a.unfinished) and now <= a.due for a in self._accounts.values())
+            return 0 if awaited else queued
         # An overdraft is fresher now than it would be in the next batch. Anything more is that batch.
         overdraft = min(sum(account.envs for account in self._accounts.values()), self._batch // 4)
         return queued if queued - self._batch <= overdraft else self._batch

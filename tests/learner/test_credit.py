@@ -238,6 +238,19 @@ def test_without_lag_every_step_is_taken_with_the_weights_that_train_on_it():
     assert world.lags == [0] * len(world.lags)
 
 
+@pytest.mark.parametrize("end", ["they arrive", "they are overdue", "the actor gives up"])
+def test_without_lag_an_update_waits_for_steps_that_have_started(end):
+    credit = Credit(20, 0, 100)
+    credit.join(0, 16)
+    credit.spent(0, 21, 0.3, 0.3, unfinished=True)
+    assert credit.batch_size(21, 0.4) == 0
+    if end == "they arrive":
+        credit.spent(0, 11, 0.2, 0.5)
+    if end == "the actor gives up":
+        credit.demand(0, wanted=False)
+    assert credit.batch_size(21, 9.0 if end == "they are overdue" else 0.5) == 21
+
+
 def test_nothing_is_collected_beyond_the_budget():
     world = World([Actor(1, 0.05)], 64, 3, 1.0, 4).run()
     assert world.actors[0].collected == world.trained

@@ -73,9 +73,10 @@ def test_a_far_slower_actor_is_trained_on_and_keeps_up_with_the_weights(shell):
     assert alone[0]["policy_lag"] <= 1
 
 
-def test_a_slow_actor_alone_without_lag_does_not_deadlock(shell):
+@pytest.mark.parametrize("env", ["Slow", "Fitful"])
+def test_a_slow_actor_alone_without_lag_does_not_deadlock(shell, env):
     run = shell.train(
-        *zoo("Slow"), *NO_EVAL, "--steps", "60", "--actors", "1", *sets(ppo__batch_steps=20, ppo__max_lag=0)
+        *zoo(env), *NO_EVAL, "--steps", "60", "--actors", "1", *sets(ppo__batch_steps=20, ppo__max_lag=0)
     )
     assert (run["status"], run["mean_policy_lag"], run["steps_lost"]) == ("finished", 0, 0)
     assert run["updates"] >= 2

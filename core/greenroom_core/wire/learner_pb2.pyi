@@ -221,7 +221,7 @@ class Grant(_message.Message):
     def __init__(self, limit: _Optional[int] = ..., min_version: _Optional[int] = ..., demands: _Optional[int] = ...) -> None: ...
 
 class Fragment(_message.Message):
-    __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds", "envs", "running_length", "surplus_steps", "missed_deadlines", "banned", "states", "infos", "shifted")
+    __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds", "envs", "running_length", "surplus_steps", "missed_deadlines", "banned", "states", "infos", "shifted", "unfinished")
     RUN_ENV_FIELD_NUMBER: _ClassVar[int]
     RUN_START_FIELD_NUMBER: _ClassVar[int]
     RUN_LENGTH_FIELD_NUMBER: _ClassVar[int]
@@ -244,6 +244,7 @@ class Fragment(_message.Message):
     STATES_FIELD_NUMBER: _ClassVar[int]
     INFOS_FIELD_NUMBER: _ClassVar[int]
     SHIFTED_FIELD_NUMBER: _ClassVar[int]
+    UNFINISHED_FIELD_NUMBER: _ClassVar[int]
     run_env: _common_pb2.Tensor
     run_start: _common_pb2.Tensor
     run_length: _common_pb2.Tensor
@@ -266,7 +267,8 @@ class Fragment(_message.Message):
     states: _common_pb2.Tensor
     infos: _common_pb2.Tensor
     shifted: _common_pb2.Tensor
-    def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ..., envs: _Optional[int] = ..., running_length: _Optional[int] = ..., surplus_steps: _Optional[int] = ..., missed_deadlines: _Optional[int] = ..., banned: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., shifted: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    unfinished: bool
+    def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ..., envs: _Optional[int] = ..., running_length: _Optional[int] = ..., surplus_steps: _Optional[int] = ..., missed_deadlines: _Optional[int] = ..., banned: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., shifted: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., unfinished: bool = ...) -> None: ...
 
 class Evaluate(_message.Message):
     __slots__ = ("version", "episodes", "seed", "deterministic", "max_steps", "reset_options", "share", "video_from")
