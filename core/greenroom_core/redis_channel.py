@@ -5,20 +5,31 @@ Each end works on a thread of its own, so a Redis that is slow or gone holds up 
 
 import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import redis
 from redis.backoff import NoBackoff
+from redis.connection import AbstractConnection
 from redis.retry import Retry
 
 from greenroom_core.errors import UsageError
 from greenroom_core.messages import Weights
 
 _TIMEOUT = 3.0
+_PIECE_BYTES = 2**20
 _POLL_SECONDS = 0.5
 _REFRESH_SECONDS = 5.0
 _EXPIRY_SECONDS = 600
 _TROUBLE = (redis.RedisError, OSError)
+
+
+class _InPieces(AbstractConnection):
+    """Python's timeout covers a whole `sendall`, which large weights on a narrow link would never meet."""
+
+    def send_packed_command(self, command: Iterable[bytes], check_health: bool = True) -> None:
+        views = map(memoryview, command)
+        pieces = [view[at : at + _PIECE_BYTES] for view in views for at in range(0, len(view), _PIECE_BYTES)]
+        super().send_packed_command(pieces, check_health)  # type: ignore[no-untyped-call]
 
 
 def connect(url: str) -> redis.Redis:
@@ -29,6 +40,8 @@ def connect(url: str) -> redis.Redis:
         )
         pool = client.connection_pool
         pool.connection_kwargs["decode_responses"] = False  # A URL's options win over ours.
+        transport = pool.connection_class  # TCP, TLS or a Unix socket.
+        pool.connection_class = type("Connection", (_InPieces, transport), {})
         pool.connection_class(**pool.connection_kwargs)  # Nothing looks at them before this.
     except ValueError:
         raise UsageError("That is not a Redis URL. Write redis://[:password@]host:port.") from None
