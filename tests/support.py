@@ -33,6 +33,10 @@ def sets(**settings):
     return [part for pair in pairs for part in ("--set", pair)]
 
 
+# Without the last two, the env's measured speed would choose them, and so the machine's load.
+REPEATABLE = sets(actors=1, seed=1, ppo__max_lag=0, envs_per_actor=16, stepping="together")
+
+
 def wait_until(condition, what="", seconds=DEADLINE, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

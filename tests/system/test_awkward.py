@@ -9,11 +9,10 @@ import pytest
 
 from greenroom_core.machine import usable_cores
 from greenroom_core.supervision.supervisor import Supervisor
-from support import NO_EVAL, QUICK, ROOT, read_lines, sets, wait_until, zoo
+from support import NO_EVAL, QUICK, REPEATABLE, ROOT, read_lines, sets, wait_until, zoo
 
 AWKWARD = ROOT / "tests" / "awkward.py"
 ONE_ENV = ("--actors", "1", "--envs-per-actor", "1")
-REPEATABLE = sets(actors=1, seed=1, ppo__max_lag=0, stepping="together")
 
 
 @pytest.mark.parametrize(("kind", "most"), [("tuple", 2), ("grid", 4)])

@@ -9,10 +9,9 @@ import pytest
 
 import exotic
 import greenroom
-from support import NO_EVAL, QUICK, ROOT, sets, zoo
+from support import NO_EVAL, QUICK, REPEATABLE, ROOT, sets, zoo
 
 EXOTIC = ROOT / "tests" / "exotic.py"
-REPEATABLE = (*sets(actors=1, seed=1, ppo__max_lag=0, stepping="together"),)
 SMALL = sets(ppo__batch_steps=512, ppo__minibatch_steps=128, ppo__epochs=4, ppo__learning_rate=3e-3)
 
 

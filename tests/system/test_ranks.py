@@ -6,17 +6,14 @@ import sys
 import numpy as np
 import pytest
 
-from support import ENDLESS, NO_EVAL, ROOT, alive, free_port, sets
+from support import ENDLESS, NO_EVAL, REPEATABLE, ROOT, alive, free_port, sets
 
 ONE_UPDATE = (
     "--steps",
     256,
-    "--seed",
-    1,
-    "--actors",
-    1,
+    *REPEATABLE,
     *NO_EVAL,
-    *sets(ppo__batch_steps=256, ppo__minibatch_steps=51, ppo__max_lag=0, ppo__epochs=2),
+    *sets(ppo__batch_steps=256, ppo__minibatch_steps=51, ppo__epochs=2),
 )
 
 
