@@ -20,7 +20,7 @@ fuzz: .venv/dev
 	PYTHONPATH=tests OPENBLAS_NUM_THREADS=1 $(BIN)/python -m fuzz $(or $(ARGS),60)
 
 test: .venv/dev tools
-	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-cluster: .venv/dev .tools/installed
 	GREENROOM_PROJECT= GREENROOM_WORKER_IMAGE= $(MAKE) offline-images
