@@ -27,7 +27,7 @@ class _InPieces(AbstractConnection):
     """Python's timeout covers a whole `sendall`, which large weights on a narrow link would never meet."""
 
     def send_packed_command(self, command: Iterable[bytes], check_health: bool = True) -> None:
-        views = map(memoryview, command)
+        views = [memoryview(part) for part in command]
         pieces = [view[at : at + _PIECE_BYTES] for view in views for at in range(0, len(view), _PIECE_BYTES)]
         super().send_packed_command(pieces, check_health)  # type: ignore[no-untyped-call]
 
