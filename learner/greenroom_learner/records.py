@@ -121,6 +121,8 @@ class Records:
     def _scores(self, counters: Counters) -> tuple[float | None, float | None]:
         folder = self._folder
         if (best := folder.whole_best()) is None:
+            with contextlib.suppress(FileNotFoundError):
+                folder.best.replace(folder.best.with_suffix(".damaged"))
             return None, None
         if _scoring(load.validate(tomllib.loads(best.checkpoint.settings))) == _scoring(self._settings):
             return self._latest_score, best.checkpoint.eval_return

@@ -140,6 +140,17 @@ def test_a_killed_learners_draft_is_removed_and_its_losses_are_remembered(tmp_pa
     assert not draft.exists()
 
 
+def test_a_damaged_best_checkpoint_is_set_aside_and_not_overwritten(tmp_path):
+    with contextlib.closing(begun(run := Results(tmp_path))) as records:
+        records.save_now(at(1))
+    run.best.write_bytes(b"half")
+    with contextlib.closing(opened(run, at(1).counters)) as records:
+        records.begin(at(1).counters)
+        records.save_best(at(2), 1.5, b"")
+    assert (run.checkpoints / "best.damaged").read_bytes() == b"half"
+    assert run.whole_best().checkpoint.eval_return == 1.5
+
+
 @pytest.mark.parametrize("read", [None, at(1).counters])
 def test_a_learner_that_read_the_folder_before_another_finished_is_refused(tmp_path, read):
     with contextlib.closing(begun(run := Results(tmp_path))) as records:
