@@ -9,7 +9,15 @@ from typing import Any
 
 from greenroom_core.address import Address, is_handle, parse_handle, read_simulator_token, read_token
 from greenroom_core.errors import Refused, UsageError
-from greenroom_core.run_folder import RUNS, SILENT_SECONDS, RunFolder, open_run, runs_in, usual_places
+from greenroom_core.run_folder import (
+    RUNS,
+    SILENT_SECONDS,
+    STATUS_SECONDS,
+    RunFolder,
+    open_run,
+    runs_in,
+    usual_places,
+)
 
 
 def fetch(where: str | None, project: str | None) -> dict[str, Any]:
@@ -78,15 +86,22 @@ def _age(status: dict[str, Any]) -> float:
 def _of_folder(folder: RunFolder) -> dict[str, Any]:
     status, summary, timers = folder.read_status(), folder.read_summary(), folder.read_timers()
     where = {"run": str(folder.path)}
-    if _age(status) < SILENT_SECONDS:
+    if (age := _age(status)) < SILENT_SECONDS:
+        if age > 2 * STATUS_SECONDS:
+            status["notes"].append(f"This is {age:.0f} s old, so its learner may have been killed or frozen.")
         return where | status
     nobody: dict[str, Any] = {key: [] for key in ("actors", "evaluators", "joining", "simulators", "notes")}
     if status or not summary:  # Its learner was killed, or is frozen.
         known = {"env_steps": None, "updates": None, "bottleneck": None} | status
-        resume = f"greenroom train --resume --out {shlex.quote(str(folder.path))}"
-        notes = [
-            f"Its newest checkpoint is at step {steps:,}. To continue: {resume}"
-            for steps in folder.saved_steps()[-1:]
-        ]
+        notes = [_how_to_continue(folder)]
         return where | known | nobody | {"status": "silent", "waiting_for": None, "notes": notes}
     return where | summary | {"bottleneck": timers.pop("bottleneck", None), "timers": timers} | nobody
+
+
+def _how_to_continue(folder: RunFolder) -> str:
+    try:
+        steps = folder.newest().checkpoint.counters.env_steps
+    except UsageError as error:
+        return str(error)
+    resume = f"greenroom train --resume --out {shlex.quote(str(folder.path))}"
+    return f"Its newest checkpoint is at step {steps:,}. To continue: {resume}"

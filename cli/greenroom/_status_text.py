@@ -39,7 +39,9 @@ def _run(status: dict[str, Any]) -> Iterator[str]:
     if status.get("waiting_for"):
         yield f"Waiting for {status['waiting_for']}."
     if verdict := status.get("verdict"):
-        yield from (verdict["finding"], verdict["advice"])
+        yield verdict["finding"]
+        if status["status"] != "failed":
+            yield verdict["advice"]
     elif status["bottleneck"]:
         yield f"The {status['bottleneck']} sets the pace."
     yield from status.get("warnings", ())

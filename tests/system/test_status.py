@@ -1,7 +1,17 @@
 """`greenroom status`, and `--resume-or-new`."""
 
+import json
 import signal
+import types
 
+import numpy as np
+import pytest
+
+import untrained
+from greenroom import _status
+from greenroom_core import checkpoint
+from greenroom_core.checkpoint import Checkpoint, Counters
+from makers import SPACES, architecture
 from support import ENDLESS, NO_EVAL, QUICK, ZOO, Results, free_port, read_json, wait_until, zoo
 
 
@@ -94,10 +104,26 @@ def test_resume_or_new_continues_only_the_unfinished_run_with_these_settings(she
     )
 
 
-def test_a_killed_runs_status_names_its_newest_checkpoint(shell):
+def test_a_killed_runs_status_names_the_checkpoint_that_it_would_resume_from(shell):
     run = shell.results("my run")
     run.checkpoints.mkdir(parents=True)
-    run.step_file(1234).touch()
+    run.step_file(9999).write_bytes(b"half")
+    assert "has no whole checkpoint" in shell.run("status", "my run")
+
+    network = architecture(SPACES.observation, SPACES.action)
+    tensors = untrained.tensors(network, np.random.default_rng(0))
+    for path, steps in ((run.step_file(100), 100), (run.best, 1234)):
+        checkpoint.write(path, Checkpoint(network, tensors, Counters(steps, 1)))
     output = shell.run("status", "my run")
     assert "Its learner was killed, or is frozen" in output
     assert "at step 1,234. To continue: greenroom train --resume --out 'my run'" in output
+
+
+@pytest.mark.parametrize(
+    ("age", "notes"), [(1, []), (6, ["This is 6 s old, so its learner may have been killed or frozen."])]
+)
+def test_a_status_that_is_overdue_gives_its_age(tmp_path, monkeypatch, age, notes):
+    (run := Results(tmp_path)).checkpoints.mkdir()
+    run.status.write_text(json.dumps({"status": "running", "time": 1000, "notes": []}))
+    monkeypatch.setattr(_status, "time", types.SimpleNamespace(time=lambda: 1000 + age))
+    assert _status.fetch(str(tmp_path), None)["notes"] == notes
