@@ -58,7 +58,7 @@ class Pace:
         recent, latest = (now.learner - mark.learner for mark in (self._marks[0], self._marks[-1]))
         self.waiting_share = recent["wait/data"] / recent[""] if recent[""] else None
         changed = set(actors) != self._numbers
-        # A glimpse replaces a verdict only if that rests on still less of the same span.
+        # Under 2 s is too little to replace a verdict, unless that one came from a part of the same time.
         from_start = self._marks[0].updates == self._first_update
         due = updates > self._marks[0].updates and (recent[""] >= 2 or from_start or not self.advice)
         if actors and due and not (changed and self.advice) and (facts := self._facts(now, actors.values())):
