@@ -1,6 +1,7 @@
 """`greenroom status`: gets a run's status from its learner, its folder or its cluster."""
 
 import contextlib
+import functools
 import importlib.util
 import shlex
 import time
@@ -93,15 +94,18 @@ def _of_folder(folder: RunFolder) -> dict[str, Any]:
     nobody: dict[str, Any] = {key: [] for key in ("actors", "evaluators", "joining", "simulators", "notes")}
     if status or not summary:  # Its learner was killed, or is frozen.
         known = {"env_steps": None, "updates": None, "bottleneck": None} | status
-        notes = [_how_to_continue(folder)]
+        changed_at = folder.checkpoints.stat().st_mtime_ns if folder.checkpoints.is_dir() else None
+        notes = [_how_to_continue(folder.path, changed_at)]
         return where | known | nobody | {"status": "silent", "waiting_for": None, "notes": notes}
     return where | summary | {"bottleneck": timers.pop("bottleneck", None), "timers": timers} | nobody
 
 
-def _how_to_continue(folder: RunFolder) -> str:
+@functools.lru_cache(maxsize=1)
+def _how_to_continue(path: Path, _changed_at: int | None) -> str:
+    """It reads whole checkpoints, which `--watch` should do again only when they have changed."""
     try:
-        steps = folder.newest().checkpoint.counters.env_steps
+        steps = RunFolder(path).newest().checkpoint.counters.env_steps
     except UsageError as error:
         return str(error)
-    resume = f"greenroom train --resume --out {shlex.quote(str(folder.path))}"
+    resume = f"greenroom train --resume --out {shlex.quote(str(path))}"
     return f"Its newest checkpoint is at step {steps:,}. To continue: {resume}"

@@ -1,6 +1,7 @@
 """`greenroom status`, and `--resume-or-new`."""
 
 import json
+import os
 import signal
 import types
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import untrained
-from greenroom import _status
+from greenroom import _status, _status_text
 from greenroom_core import checkpoint
 from greenroom_core.checkpoint import Checkpoint, Counters
 from makers import SPACES, architecture
@@ -127,3 +128,25 @@ def test_a_status_that_is_overdue_gives_its_age(tmp_path, monkeypatch, age, note
     run.status.write_text(json.dumps({"status": "running", "time": 1000, "notes": []}))
     monkeypatch.setattr(_status, "time", types.SimpleNamespace(time=lambda: 1000 + age))
     assert _status.fetch(str(tmp_path), None)["notes"] == notes
+
+
+def test_watching_a_killed_run_reads_its_checkpoints_again_only_when_they_change(tmp_path, caplog):
+    (run := Results(tmp_path)).checkpoints.mkdir()
+    run.step_file(10).write_bytes(b"half")
+    os.utime(run.checkpoints, (0, 0))
+    assert _status.fetch(str(tmp_path), None) == _status.fetch(str(tmp_path), None)
+    assert caplog.text.count("is damaged") == 1
+    run.step_file(20).write_bytes(b"half")
+    _status.fetch(str(tmp_path), None)
+    assert run.step_file(20).name in caplog.text
+
+
+@pytest.mark.parametrize("ended", ["finished", "failed"])
+def test_a_failed_run_gets_no_advice_on_its_speed(tmp_path, ended):
+    (run := Results(tmp_path)).checkpoints.mkdir()
+    figures = ("env_steps", "updates", "steps_per_second", "steps_lost", "train_return", "eval_return")
+    verdict = {"finding": "The env sets the pace.", "advice": "More actors will help."}
+    run.summary.write_text(json.dumps(dict.fromkeys(figures, 1) | {"status": ended, "verdict": verdict}))
+    text = _status_text.describe(_status.fetch(str(tmp_path), None))
+    assert verdict["finding"] in text
+    assert (verdict["advice"] in text) == (ended == "finished")
