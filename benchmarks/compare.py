@@ -31,7 +31,17 @@ def parse() -> argparse.Namespace:
     parser.add_argument(
         "--patience", type=float, default=90, help="seconds without an update that are a hang"
     )
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="for Greenroom and sb3")
+    parser.add_argument(
+        "--actors",
+        type=int,
+        choices=[1, 2, 4, 8],
+        default=1,
+        help="that share the envs of `table` and `pong`",
+    )
     given = parser.parse_args()
+    if given.device != "cpu" and set(given.peers) - {"sb3"}:
+        parser.error("only sb3 is set up for --device cuda")
     if min(given.seeds, given.seconds, given.cap, given.patience) <= 0:
         parser.error("--seeds, --seconds, --cap and --patience must be above 0")
     return given
@@ -47,11 +57,11 @@ def write_table(path: Path) -> None:
 
 def compare(given: argparse.Namespace, scratch: Path) -> None:
     table, cores = scratch / "table.npy", usable_cores()
-    rows = workloads.rows(given.seconds, given.cap, str(table))
+    rows = workloads.rows(given.seconds, given.cap, str(table), given.device, given.actors)
     names = [name for name in ORDER if name in (given.only or ORDER)]
     greenroom = Greenroom(scratch, given.patience)
     peers = [
-        Peer(name, set_ups(cores)[name], scratch, table, given.patience)
+        Peer(name, set_ups(cores)[name], scratch, table, given.patience, given.device)
         for name in dict.fromkeys(["sb3", *given.peers])
     ]
     for peer in peers:

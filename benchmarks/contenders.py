@@ -75,13 +75,19 @@ class Greenroom:
 
 class Peer:
     def __init__(
-        self, name: str, set_ups: dict[str, list[SetUp]], scratch: Path, table: Path, patience: float
+        self,
+        name: str,
+        set_ups: dict[str, list[SetUp]],
+        scratch: Path,
+        table: Path,
+        patience: float,
+        device: str,
     ) -> None:
         self.title, self.version = TITLES[name], "(not run)"
         self._best: dict[str, SetUp] = {}  # By row.
         self._counted: dict[tuple[str, str], str] = {}
         self._name, self._set_ups, self._patience = name, set_ups, patience
-        self._scratch, self._table = scratch, table
+        self._scratch, self._table, self._device = scratch, table, device
         self._python = sys.executable
         self._refusal: str | None = None
         self._runs: dict[tuple[str, str, int], list[Line]] = {}
@@ -141,7 +147,7 @@ class Peer:
                 folder = Path(tempfile.mkdtemp(dir=self._scratch))
                 (folder / "run").mkdir()
                 target = TARGET if row.workload == "solve" else None
-                job = Job(work, set_up, seed, str(folder / "run"), str(self._table), target)
+                job = Job(work, set_up, seed, str(folder / "run"), str(self._table), target, self._device)
                 lines = self._runs[*way, seed] = follow(
                     self._command("-m", self._module, job.to_argument()),
                     self._environment,

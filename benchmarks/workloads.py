@@ -25,12 +25,15 @@ class Row:
     is_rate: bool
 
 
-def rows(seconds: float, cap: float, table: str) -> dict[str, Row]:
-    throughput = (str(HERE / "throughput.toml"),)
+def rows(seconds: float, cap: float, table: str, device: str, actors: int) -> dict[str, Row]:
+    throughput = (str(HERE / "throughput.toml"), "--device", device)
     # Greenroom finds an env's vector form by its id, and a factory has none.
     plain = (*throughput, "--set", "env=gymnasium:make", "--set", "env_args.id=CartPole-v1")
     plain += ("--actors", "2", "--envs-per-actor", "32")  # Still 64 envs, which are now most of the work.
-    on_table = (str(HERE / "table.toml"), "--set", f"env_args.path={table}")
+    spread = ("--device", device, "--actors", str(actors))
+    on_table = (str(HERE / "table.toml"), "--set", f"env_args.path={table}", *spread)
+    on_table += ("--set", f"env_args.envs={work_of('table').envs // actors}")
+    pong = (str(HERE / "pong.toml"), *spread, "--envs-per-actor", str(work_of("pong").envs // actors))
     rate = _rate(seconds, updates=3)
     return {
         "throughput": Row("CartPole, steps/s", "throughput", throughput, rate, True),
@@ -40,19 +43,19 @@ def rows(seconds: float, cap: float, table: str) -> dict[str, Row]:
         "solve": Row(
             f"seconds until 20 greedy episodes average {TARGET}",
             "solve",
-            ("CartPole-v1", "--target-return", str(TARGET)),
+            ("CartPole-v1", "--device", device, "--target-return", str(TARGET)),
             _time_to("eval_return", cap),
             False,
         ),
         "solve-training": Row(
             f"seconds until the last 100 training episodes average {TARGET}",
             "solve",
-            ("CartPole-v1",),
+            ("CartPole-v1", "--device", device),
             _time_to("train_return", cap),
             False,
         ),
         "table": Row("{:,} x {} table, steps/s".format(*TABLE_SHAPE), "table", on_table, rate, True),
-        "pong": Row("Pong, agent steps/s", "pong", (str(HERE / "pong.toml"),), _rate(0, updates=3), True),
+        "pong": Row("Pong, agent steps/s", "pong", pong, rate, True),
     }
 
 

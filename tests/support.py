@@ -167,6 +167,14 @@ class Shell:
     def run(self, *arguments, status=0, **options):
         return self.start(*arguments, **options).finish(status)
 
+    def torchrun(self, *arguments, ranks=2):
+        where = ("--master-addr", "127.0.0.1", "--master-port", free_port(), "--nproc-per-node", ranks)
+        command = (sys.executable, "-m", "torch.distributed.run", *where, "-m", "greenroom", *arguments)
+        loopback = next(name for _, name in socket.if_nameindex() if name in ("lo", "lo0"))
+        return self.program(
+            *command, env=dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), loopback)
+        )
+
     def results(self, out="run"):
         return Results(self.cwd / out)
 

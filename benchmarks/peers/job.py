@@ -46,6 +46,7 @@ class Job:
     folder: str
     table: str
     target: float | None  # Evaluate until a score reaches this.
+    device: str = "cpu"
 
     def to_argument(self) -> str:
         return json.dumps(asdict(self))

@@ -67,7 +67,7 @@ class AfterUpdate(BaseCallback):
 
     def _greedy(self, seen: torch.Tensor) -> torch.Tensor:
         policy = self.model.policy
-        return policy.action_net(policy.mlp_extractor.forward_actor(seen)).argmax(1)
+        return policy.action_net(policy.mlp_extractor.forward_actor(seen.to(policy.device))).argmax(1).cpu()
 
     def _on_step(self) -> bool:
         return True
@@ -81,9 +81,9 @@ def make_envs(job: Job) -> VecEnv:
     return envs if job.target is None else VecMonitor(envs)
 
 
-def main() -> None:
-    job = Job.from_command_line()
+def make_model(job: Job, envs: VecEnv) -> PPO:
     work = job.work
+    torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = job.device != "cpu"
     torch.set_num_threads(job.set_up.threads)
     torch.distributions.Distribution.set_default_validate_args(False)
 
@@ -92,7 +92,7 @@ def main() -> None:
 
     model = PPO(
         "CnnPolicy" if work.task == "pong" else "MlpPolicy",
-        make_envs(job),
+        envs,
         n_steps=work.batch_steps // work.envs,
         batch_size=work.minibatch_steps,
         n_epochs=work.epochs,
@@ -102,11 +102,16 @@ def main() -> None:
         clip_range=lambda left: 0.2 * decay(left),
         policy_kwargs={"net_arch": work.hidden},
         seed=job.seed,
-        device="cpu",
+        device=job.device,
     )
     if job.set_up.channels_last:
         model.policy.to(memory_format=torch.channels_last)
-    model.learn(ENDLESS, AfterUpdate(Recorder(job)), log_interval=None)
+    return model
+
+
+def main() -> None:
+    job = Job.from_command_line()
+    make_model(job, make_envs(job)).learn(ENDLESS, AfterUpdate(Recorder(job)), log_interval=None)
 
 
 if __name__ == "__main__":

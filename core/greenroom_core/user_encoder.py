@@ -51,10 +51,28 @@ class UserEncoder(nn.Module):
             )
         self.size = first.shape[1]
 
+    def train_on(self, device: torch.device) -> None:
+        self.to(device)
+        for layer in self.modules():
+            if isinstance(layer, nn.RNNBase):
+                # cuDNN has no backward pass in eval mode. Without dropout the two modes compute the same.
+                layer.dropout, layer.training = 0.0, True
+                # Many a `forward` calls this, which would move the weights out of the buffer that is trained.
+                layer.flatten_parameters = lambda: None  # type: ignore[method-assign]
+        try:
+            self._try(2, device)
+        except Exception as error:
+            raise UsageError(
+                f"{self._name} works on the CPU, and fails on {device}. Keep its constant tensors with "
+                f"register_buffer, and make new ones on its input's device, or use --device cpu.\n"
+                f"{users_traceback(error)}"
+            ) from None
+
     @torch.no_grad()
-    def _try(self, rows: int) -> Tensor:
+    def _try(self, rows: int, device: torch.device | str = "cpu") -> Tensor:
         images = self._inputs.split(np.stack([packing.any_member(self._inputs.space)] * rows)).images
-        result = self(torch.ones(rows, self._inputs.size), [as_tensor(each) for each in images])
+        features = torch.ones(rows, self._inputs.size, device=device)
+        result = self(features, [as_tensor(each).to(device) for each in images])
         if not (isinstance(result, Tensor) and result.ndim == 2 and len(result) == rows):
             gave = (
                 f"the shape {list(result.shape)}" if isinstance(result, Tensor) else f"a {type_name(result)}"

@@ -1,6 +1,6 @@
-"""What the rest of the learner needs of a learning algorithm."""
+"""What the rest of the learner needs of a learning algorithm. Only the training thread calls it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Protocol
 
 from greenroom_core.arrays import Array
@@ -29,8 +29,8 @@ class Algorithm(Protocol):
     def update(self, batch: Batch, run_fraction: float, on_progress: OnProgress) -> dict[str, float]:
         """Trains on the batch, and returns figures for the metrics."""
 
-    def policy_later(self) -> Callable[[], Tensors]:
-        """Sets the policy aside without waiting for the device. Another thread calls for the result."""
+    def policy(self) -> Tensors:
+        """A copy of what actors need, which may be asked for during an update."""
 
     def state(self) -> Tensors:
         """A copy of all that training needs to go on."""

@@ -44,10 +44,13 @@ def choose(wanted: str, ranks: "Ranks | None" = None) -> Choice:
         raise UsageError(
             f"Under torchrun each rank takes a GPU of its own, so use cuda or cpu and not {name}."
         )
+    if ranks and 0 < (gpus := torch.cuda.device_count()) < ranks.local_size:
+        raise UsageError(
+            f"Under torchrun each rank takes a GPU of its own, and this machine has {gpus} for "
+            f"{ranks.local_size} ranks. Lower --nproc-per-node, or use --device cpu."
+        )
     name = f"cuda:{ranks.local_rank}" if ranks else name
     if (reason := why_not(name)) is None:
-        if name.startswith("cuda:"):
-            torch.cuda.set_device(name)
         return Choice(name, torch.cuda.get_device_name(name) if name.startswith("cuda") else "")
     if wanted != "auto":
         raise UsageError(f"Cannot train on {name}: {reason}. Use --device auto or --device cpu.")
@@ -70,10 +73,15 @@ def why_not(name: str) -> str | None:
     torch, kind = load_torch(), name.partition(":")[0]
     if kind in ("cuda", "mps") and not getattr(torch.backends, kind).is_built():
         return "this build of torch lacks it"
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            if name.startswith("cuda:"):  # First, or torch would take memory on GPU 0 too.
+                torch.cuda.set_device(name)
             ones = torch.ones(8, 8, device=name)
             return None if (ones @ ones).sum().item() == 512 else "a test kernel gave a wrong result"
-    except Exception as error:  # Drivers fail with many types.
-        return str(error).strip().split("\n")[0].split(". ")[0].rstrip(".") or type(error).__name__
+        except Exception as error:  # Drivers fail with many types.
+            reason = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".") or type(error).__name__
+    # Only the warning says that the card is too old for this build, and which cards it supports.
+    said = " ".join(word for each in warned for word in str(each.message).split())
+    return f"{reason}. torch warned: {said.rstrip('.')}" if said else reason

@@ -3,7 +3,7 @@
 import contextlib
 import signal
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,8 +55,8 @@ class Leader:
     def skipped(self) -> float:
         return self._algorithm.skipped
 
-    def policy_later(self) -> Callable[[], Tensors]:
-        return self._algorithm.policy_later()
+    def policy(self) -> Tensors:
+        return self._algorithm.policy()
 
     def state(self) -> Tensors:
         return self._algorithm.state()
@@ -83,19 +83,21 @@ class Leader:
         }
         columns |= {name: columns[name][:0] for name in shapes}
         self._ranks.tell({"call": "update", "run_fraction": run_fraction, "shapes": shapes}, columns)
-        held: list[BaseException] = []
 
         def progressed(done: float, learnt: float, *, epoch_end: bool) -> None:
+            """Followers hear after each step whether to go on, since torchrun kills 30 s after a signal."""
+            going_on = False
             try:
-                if not held:
-                    on_progress(done, learnt, epoch_end=epoch_end)
-            except BaseException as error:  # The followers count on this rank for each step that is left.
-                held.append(error)
+                on_progress(done, learnt, epoch_end=epoch_end)
+                going_on = True
+            finally:
+                self._ranks.agree(going_on)
 
-        figures = self._algorithm.update(batch, run_fraction, progressed)
-        if held:
-            raise held[0]
-        return figures
+        return self._algorithm.update(batch, run_fraction, progressed)
+
+
+class _Abandoned(Exception):
+    pass
 
 
 def follow(ranks: Ranks) -> None:
@@ -104,6 +106,11 @@ def follow(ranks: Ranks) -> None:
         signal.signal(number, signal.SIG_IGN)
     keep_freed_memory()
     algorithm: Any = None
+
+    def progressed(done: float, learnt: float, *, epoch_end: bool) -> None:
+        if not ranks.agree():
+            raise _Abandoned
+
     while True:
         tensors, order = ranks.hear()
         match order["call"]:
@@ -124,4 +131,5 @@ def follow(ranks: Ranks) -> None:
             case "update":
                 for name, shape in order["shapes"].items():
                     tensors[name] = np.zeros(shape, tensors[name].dtype)
-                algorithm.update(Batch(**tensors), order["run_fraction"], lambda *_, **__: None)
+                with contextlib.suppress(_Abandoned):
+                    algorithm.update(Batch(**tensors), order["run_fraction"], progressed)

@@ -190,7 +190,7 @@ class Hub:
 
     def _send_task(self, evaluator: Member, task: Checkpoint) -> None:
         self._publisher.publish(
-            evaluator.assignment.redis.key, _version(task), task.architecture, lambda: task.tensors
+            evaluator.assignment.redis.key, _version(task), task.architecture, task.tensors
         )
         wanted = self.settings.evaluation(_version(task))
         evaluator.peer.send(dataclasses.replace(wanted, video_from=self._judge.video_from))

@@ -26,7 +26,7 @@ class Publisher:
         self.cost = 0.0  # Of the last publication, in seconds of CPU.
         self._on_error = on_error
         self._changed = threading.Condition()
-        self._jobs: dict[str, tuple[int, Architecture, Callable[[], Tensors]]] = {}
+        self._jobs: dict[str, tuple[int, Architecture, Tensors]] = {}
         self._newest: dict[str, Weights] = {}
         self._readers: defaultdict[str, dict[Peer, bool]] = defaultdict(dict)  # Whether each reads Redis.
         self._closed = False
@@ -38,9 +38,7 @@ class Publisher:
         self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
         self._thread.start()
 
-    def publish(
-        self, key: str, version: int, architecture: Architecture, tensors: Callable[[], Tensors]
-    ) -> None:
+    def publish(self, key: str, version: int, architecture: Architecture, tensors: Tensors) -> None:
         """Returns at once. A version that is overtaken before its turn is skipped."""
         with self._changed:
             self._jobs[key] = (version, architecture, tensors)
@@ -84,10 +82,7 @@ class Publisher:
             except Exception as error:
                 self._on_error(error)
 
-    def _publish(
-        self, key: str, version: int, architecture: Architecture, fetch: Callable[[], Tensors]
-    ) -> None:
-        tensors = fetch()
+    def _publish(self, key: str, version: int, architecture: Architecture, tensors: Tensors) -> None:
         started = time.thread_time()
         if not sound(tensors):
             return  # The training thread finds this too at the update's end, and goes back.

@@ -43,6 +43,11 @@ class Ranks:
         """Overwrites it with rank 0's."""
         self._group.broadcast(tensor, 0)
 
+    def agree(self, answer: bool = False) -> bool:
+        """Rank 0's answer."""
+        self.share(shared := self._torch.tensor([int(answer)]))
+        return bool(shared)
+
     def tell(self, header: Mapping[str, Any], tensors: Mapping[str, Array] = {}) -> None:
         data = np.frombuffer(bytearray(arrays.pack(tensors, header)), np.uint8)
         self.share(self._torch.tensor([len(data)]))

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Callable
 
 from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint
@@ -108,14 +107,15 @@ class Trainer:
         stale = newer and (cheap or learnt == 1)
         # Credit that was held back goes out with the weights of this very moment.
         if self._hub.read(lambda: self._credit.progressed(done, now) or (stale and self._credit.holders)):
-            with self._timers("update/publish"), self._hub.changing():
-                if newer:
-                    self._publish(version, self._algorithm.policy_later())
+            with self._timers("update/publish"):
+                tensors = self._algorithm.policy() if newer else None  # It may wait for a GPU.
+                with self._hub.changing():
+                    if tensors:
+                        self._publish(version, tensors)
 
     def _publish_state(self) -> None:
-        tensors = self.state.tensors
-        self._publish(self.state.counters.updates * VERSIONS_PER_UPDATE, lambda: tensors)
+        self._publish(self.state.counters.updates * VERSIONS_PER_UPDATE, self.state.tensors)
 
-    def _publish(self, version: int, tensors: Callable[[], Tensors]) -> None:
+    def _publish(self, version: int, tensors: Tensors) -> None:
         self._publisher.publish(self._hub.roster.key(), version, self._architecture, tensors)
         self._hub.collection.version, self._published = version, time.monotonic()

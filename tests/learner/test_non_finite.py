@@ -37,7 +37,7 @@ def test_any_value_in_a_batch_leaves_a_finite_state_that_goes_on_learning(how, c
     for batch in (spoilt(rng, column, 0, value), random_batch(DESIGN, 64, rng)):
         ppo.update(batch, 0, unheeded)
         before, state = state, guard.sound_state(state)
-        assert all(np.isfinite(each).all() for each in state.values()) and sound(ppo.policy_later()())
+        assert all(np.isfinite(each).all() for each in state.values()) and sound(ppo.policy())
     assert ppo.skipped == 0 and (state["policy.2.weight"] != before["policy.2.weight"]).any()
 
 

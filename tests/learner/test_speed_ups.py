@@ -1,4 +1,6 @@
-"""What is meant for a GPU: its logic on the CPU and on meta tensors, and itself where there is one."""
+"""The logic of what is meant for a GPU, on the CPU and on meta tensors. tests/gpu runs it on a real one."""
+
+import warnings
 
 import numpy as np
 import pytest
@@ -6,22 +8,20 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from graph_stand_in import Recorder
+from greenroom_core.errors import UsageError
 from greenroom_core.native import library
-from greenroom_core.settings.sections import PpoSettings
-from greenroom_core.spaces import DictSpace, Discrete
 from greenroom_core.torch_arrays import as_tensor
+from greenroom_core.user_encoder import UserEncoder
 from greenroom_learner import device
 from greenroom_learner.ppo import adam
 from greenroom_learner.ppo.engine import Lesson
 from greenroom_learner.ppo.normalisers import ObservationNormaliser
 from greenroom_learner.ppo.on_torch import precision
-from greenroom_learner.ppo.on_torch.graphs import padded_size, record_on_cuda
+from greenroom_learner.ppo.on_torch.graphs import padded_size
 from greenroom_learner.ppo.on_torch.staging import Staging
-from makers import MIXED, architecture, box, image, learner, random_batch, seeds, unheeded
-
-SETTINGS = PpoSettings(batch_steps=64, minibatch_steps=32, epochs=2, learning_rate=1e-3, entropy=0.01)
-MLP, CNN = architecture(box(3), box(2)), architecture(image(2, 9, 9), Discrete(3))
-RECURRENT = architecture(DictSpace.of({"eye": image(8, 8, 3), "n": Discrete(3)}), MIXED, memory="lstm")
+from makers import learner, random_batch, seeds, unheeded
+from networks import CNN, MLP, OWN_LSTM, RECURRENT, SETTINGS, own, trained
 
 
 @pytest.fixture(autouse=True)
@@ -29,16 +29,8 @@ def torchs_own_kernels(monkeypatch):
     monkeypatch.setattr(library, "load", lambda: None)
 
 
-def trained(design, **means):
-    """Batches vary in size, outgrow their room, and begin to have masks."""
-    ppo, rng = learner(design, SETTINGS, **{"device": "cpu"} | means), np.random.default_rng(0)
-    for number, rows in enumerate((67, 70, 131, 65)):
-        figures = ppo.update(random_batch(design, rows, rng, masked=number > 2), 0, unheeded)
-    return ppo, np.concatenate([ppo._engine.read()[0], list(figures.values())])
-
-
 @pytest.mark.parametrize("design", [MLP, CNN, RECURRENT])
-def test_no_gradient_step_waits_for_the_device_and_images_arrive_as_bytes(design):
+def test_no_gradient_step_reads_from_the_device_and_images_arrive_as_bytes(design):
     """A meta tensor has no data, so anything that reads one back, or mixes in a CPU tensor, raises."""
     ppo, batch, seen = (
         learner(design, SETTINGS, device="meta"),
@@ -54,7 +46,6 @@ def test_no_gradient_step_waits_for_the_device_and_images_arrive_as_bytes(design
     )
 
     def on_progress(done, learnt, epoch_end):
-        ppo.policy_later()
         seen.append((done, epoch_end))
 
     lesson = Lesson(SETTINGS, batch.rewards, batch.rewards, ppo._deal(batch), adam.scalars(0, 4, 0.1))
@@ -83,17 +74,21 @@ def test_padding_adds_at_most_an_eighth_and_leaves_few_sizes(rows):
 
 @pytest.mark.parametrize("design", [MLP, CNN])
 def test_replayed_steps_make_the_plain_update(design, caplog, monkeypatch):
-    """As a graph does, the stand-in runs what it was first given, on the tensors that it had then."""
     # Padding changes the rounding, and one ReLU that tips over for that moves every later step.
     monkeypatch.setattr(torch.Tensor, "relu_", lambda x: torch.nn.functional.silu(x))
-    replays = []
-
-    def record(work):
-        work()
-        return lambda: replays.append(work())
-
+    record = Recorder()
     np.testing.assert_allclose(trained(design, record=record)[1], trained(design)[1], atol=1e-5)
-    assert len(replays) == 20 and not caplog.text
+    assert record.replays == 20 and not caplog.text
+
+
+def test_the_stand_in_for_a_graph_has_the_limits_of_a_real_one():
+    total, numbers = torch.zeros(1), [1.0]
+    replay = Recorder()(lambda: total.add_(numbers[0]))
+    numbers[0] = 5.0
+    replay()
+    assert total == 1
+    with pytest.raises(RuntimeError, match="capturing"):
+        Recorder()(total.item)
 
 
 def cannot_record(work):
@@ -105,7 +100,6 @@ def cannot_record(work):
     ("record", "cause"),
     [
         (cannot_record, "operation not permitted"),
-        (record_on_cuda, ""),
         (lambda work: unheeded, "its first result differs"),
         (lambda work: lambda: (work(), work()), "its first result differs"),
     ],
@@ -125,14 +119,43 @@ def test_bfloat16_is_used_if_its_gradient_agrees_and_not_otherwise(design, caplo
     assert "Going on without bfloat16: its first result differs" in caplog.text
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("design", [MLP, CNN, RECURRENT])
-@pytest.mark.parametrize(("wanted", "error"), [("float32", 1e-4), ("auto", 1e-3), ("bfloat16", 3e-3)])
-def test_cuda_makes_the_cpus_update_with_every_speed_up_on(design, wanted, error, caplog):
-    assert device.choose("auto").name == "cuda"
-    ppo, found = trained(design, device="cuda", precision=wanted, record=record_on_cuda)
-    assert np.abs(found - trained(design)[1]).mean() < error
-    assert "Going on without" not in caplog.text
-    state = ppo.state()
-    for name, array in ppo.policy_later()().items():
-        np.testing.assert_equal(array, state[name])
+@pytest.mark.parametrize("design", [MLP, CNN])
+@pytest.mark.parametrize("factor", [-1, 0, 2])
+def test_a_precision_that_spoils_only_the_layers_that_use_it_is_dropped(design, factor, caplog, monkeypatch):
+    linear, plain = torch.nn.functional.linear, trained(design)[1]
+
+    def spoiled(*arguments):
+        result = linear(*arguments)
+        if result.dtype == torch.bfloat16 and result.requires_grad:
+            result.register_hook(lambda gradient: factor * gradient)
+        return result
+
+    monkeypatch.setattr(torch.nn.functional, "linear", spoiled)
+    np.testing.assert_equal(trained(design, precision="bfloat16")[1], plain)
+    assert "Going on without bfloat16: its first result differs" in caplog.text
+
+
+def test_a_users_recurrent_layer_trains_in_the_mode_that_cudnn_needs_and_without_dropout():
+    ppo = learner(OWN_LSTM, SETTINGS, device="cpu")
+    encoder, seen = ppo._engine._networks.trunk.encoder, torch.randn(4, 6)
+    assert encoder.module.recurrent.training and not encoder.module.dropout.training
+    in_an_actor = UserEncoder(OWN_LSTM, [])
+    in_an_actor.load(ppo.policy())
+    torch.testing.assert_close(encoder(seen, []), in_an_actor(seen, []))
+
+
+def test_a_users_module_that_cannot_leave_the_cpu_is_named():
+    with pytest.raises(UsageError, match=r"(?s)fails on meta\..*register_buffer.*in forward"):
+        learner(own("KeepsATensor"), SETTINGS, device="meta")
+
+
+def test_torchs_warning_about_a_device_is_passed_on(monkeypatch):
+    def too_old(*_, **__):
+        warnings.warn("GTX 1080 with CUDA capability sm_61 is\nnot compatible.", stacklevel=1)
+        raise RuntimeError("CUDA error: no kernel image is available\nMore lines")
+
+    monkeypatch.setattr(torch, "ones", too_old)
+    assert device.why_not("cpu") == (
+        "CUDA error: no kernel image is available. "
+        "torch warned: GTX 1080 with CUDA capability sm_61 is not compatible"
+    )

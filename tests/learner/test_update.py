@@ -63,7 +63,7 @@ def test_actors_and_the_learner_agree_on_log_probabilities_and_values(architectu
     state, seen = dict(ppo.state()), observations(architecture.spaces.observation, steps, rng)
     banned = bans(architecture.spaces.action, steps, rng) if seed % 2 else None
     actor = ActingPolicy(
-        *WeightsReader(architecture.spaces).read(to_weights(1, architecture, ppo.policy_later()()).data)
+        *WeightsReader(architecture.spaces).read(to_weights(1, architecture, ppo.policy()).data)
     )
     critic = Critic(actor, architecture, state)
     states, decisions, values = [np.zeros((1, architecture.state_size), np.float32)], [], []
@@ -181,11 +181,11 @@ def test_the_policy_is_final_when_half_of_the_update_is_left():
     ppo, seen = learner(KINDS[0], SETTINGS), {}
 
     def on_progress(done, learnt, epoch_end):
-        seen[done] = learnt, ppo.policy_later()()
+        seen[done] = learnt, ppo.policy()
 
     ppo.update(random_batch(KINDS[0], 64, np.random.default_rng(0)), 0, on_progress)
     assert [learnt for learnt, _ in seen.values()] == [min(1, step / 8) for step in range(1, 17)]
-    np.testing.assert_equal(seen[0.5][1], ppo.policy_later()())
+    np.testing.assert_equal(seen[0.5][1], ppo.policy())
 
 
 def numpy_stepper(design):

@@ -1,26 +1,20 @@
 """The learner under torchrun, on two CPU ranks."""
 
 import signal
-import sys
 
 import numpy as np
 import pytest
 
-from support import ENDLESS, NO_EVAL, REPEATABLE, ROOT, alive, free_port, sets
+from support import ENDLESS, NO_EVAL, REPEATABLE, ROOT, alive, sets, wait_until
 
 ONE_UPDATE = (
     "--steps",
     256,
     *REPEATABLE,
     *NO_EVAL,
+    *("--device", "cpu"),
     *sets(ppo__batch_steps=256, ppo__minibatch_steps=51, ppo__epochs=2),
 )
-
-
-def torchrun(shell, *arguments):
-    where = ("--master-addr", "127.0.0.1", "--master-port", free_port(), "--nproc-per-node", 2)
-    command = (sys.executable, "-m", "torch.distributed.run", *where, "-m", "greenroom", *arguments)
-    return shell.program(*command, env={"GLOO_SOCKET_IFNAME": "lo"})
 
 
 @pytest.mark.parametrize(
@@ -29,7 +23,7 @@ def torchrun(shell, *arguments):
     ids=["mlp", "nested"],
 )
 def test_two_ranks_make_the_same_update_as_one(shell, target):
-    ranked = torchrun(shell, "train", *target, *ONE_UPDATE, "--out", "two")
+    ranked = shell.torchrun("train", *target, *ONE_UPDATE, "--out", "two")
     one = shell.train(*target, *ONE_UPDATE, out="one")
     assert ranked.finish().count("as one of 2 ranks") == 1
     two = shell.results("two")
@@ -42,7 +36,7 @@ def test_two_ranks_make_the_same_update_as_one(shell, target):
 
 def test_a_ranked_run_resumes_and_saves_when_interrupted(shell):
     run = shell.train("CartPole-v1", *ONE_UPDATE)
-    ranked = torchrun(shell, "train", "--out", "run", "--resume", *ENDLESS)
+    ranked = shell.torchrun("train", "--out", "run", "--resume", *ENDLESS)
     run.wait_for_updates(2)
     family = ranked.descendants()
     ranked.process.send_signal(signal.SIGTERM)
@@ -50,3 +44,12 @@ def test_a_ranked_run_resumes_and_saves_when_interrupted(shell):
     assert run["status"] == "interrupted"
     assert run.newest().checkpoint.counters.updates == run["updates"] >= 3
     assert not any(alive(each.pid) for each in family)
+
+
+def test_an_interrupt_does_not_wait_for_the_update_that_torchrun_would_kill(shell):
+    run = shell.train("CartPole-v1", *ONE_UPDATE)
+    ranked = shell.torchrun("train", "--out", "run", "--resume", *ENDLESS, *sets(ppo__epochs=20_000))
+    wait_until(lambda: '"gather"' in shell.run("status", "run", "--json"), "a gradient step")
+    ranked.process.send_signal(signal.SIGTERM)
+    assert "[rank1]" not in ranked.finish(1)
+    assert (run["status"], run["updates"]) == ("interrupted", 1)

@@ -42,7 +42,7 @@ def build(
 ) -> tuple[Ppo, str]:
     """Also says where it trains."""
     seed, rows = settings.seed or 0, settings.ppo.minibatch_steps
-    # Threads change the order of sums, and a synchronous run must repeat exactly.
+    # Threads and some of cuDNN's kernels change the order of sums, and a synchronous run must repeat exactly.
     taken = cores.taken if settings.ppo.max_lag else lambda: 0
     engine: Engine
     if architecture.plain and on.name == "cpu" and settings.precision != "bfloat16" and not ranks:
@@ -61,6 +61,7 @@ def build(
             ranks,
         )
         torch.set_num_threads(1)
+        torch.backends.cudnn.deterministic = not settings.ppo.max_lag
         engine, library = TorchEngine(architecture, seed, timers, means, folders), "torch"
         pixels = sum(each.height * each.width * each.channels for each in architecture.inputs.images)
         work = rows * (engine.layout.size + _WORK_PER_PIXEL * pixels)

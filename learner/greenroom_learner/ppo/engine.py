@@ -1,6 +1,6 @@
 """What an update needs of the code that does its arithmetic. There is one in NumPy, and one in torch."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -54,8 +54,8 @@ class Engine(Protocol):
     def skipped(self) -> int:
         """The most steps of the last descent in which one network's gradient was not finite."""
 
-    def acting_later(self) -> Callable[[], Array]:
-        """Sets all parameters but the critic's aside, without waiting. Another thread calls for them."""
+    def acting(self) -> Array:
+        """A copy of all parameters but the critic's."""
 
     def read(self) -> Array:
         """A copy of the parameters and of Adam's two moments, as [3, size]."""

@@ -1,7 +1,5 @@
 """One PPO update, from top to bottom."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from greenroom_core import masks
@@ -96,9 +94,8 @@ class Ppo:
         starts = shuffle.sequence_starts(batch.terminated, batch.final_rows, self._sequence_steps)
         return [shuffle.sequences(starts, batch.steps, minibatches, rng) for _ in range(epochs)]
 
-    def policy_later(self) -> Callable[[], Tensors]:
-        fetch, fixed = self._engine.acting_later(), self._observations.state() | self._buffers
-        return lambda: self._engine.layout.named(fetch()) | fixed
+    def policy(self) -> Tensors:
+        return self._engine.layout.named(self._engine.acting()) | self._observations.state() | self._buffers
 
     def state(self) -> Tensors:
         rows = zip(_PREFIXES, map(self._engine.layout.named, self._engine.read()), strict=True)

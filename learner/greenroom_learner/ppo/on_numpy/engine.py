@@ -153,9 +153,8 @@ class NumpyEngine:
     def skipped(self) -> int:
         return max(self._policy.skipped, self._critic.skipped)
 
-    def acting_later(self) -> Callable[[], Array]:
-        copy = self._state[0, : self.layout.policy.stop].copy()
-        return lambda: copy
+    def acting(self) -> Array:
+        return self._state[0, : self.layout.policy.stop].copy()
 
     def read(self) -> Array:
         return self._state.copy()

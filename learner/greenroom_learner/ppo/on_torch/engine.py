@@ -1,4 +1,4 @@
-"""The batch goes to the device once, and no gradient step waits for it."""
+"""The batch goes to the device once, and no gradient step reads anything back from it."""
 
 import functools
 import warnings
@@ -25,6 +25,7 @@ from greenroom_learner.ppo.on_torch import precision
 from greenroom_learner.ppo.on_torch.graphs import Graphs, Record, padded_size
 from greenroom_learner.ppo.on_torch.loss import Taken, ppo_loss
 from greenroom_learner.ppo.on_torch.networks import Networks, Seen
+from greenroom_learner.ppo.on_torch.progress import Progress
 from greenroom_learner.ppo.on_torch.staging import Staging
 from greenroom_learner.ppo.on_torch.trunk import Grid
 from greenroom_learner.ranks import Ranks
@@ -154,15 +155,14 @@ class TorchEngine:
                 self._means.ranks.add_up(self._networks.gradients)
             self._networks.step(lesson.settings.max_grad_norm, scalars[0], scalars[1])
 
-        number = 0
+        progress, each = Progress(self._means.device, len(steps), on_progress), iter(steps)
         self._networks.skipped.zero_()
         for deals in lesson.epochs:
             self._sums.zero_()
             for deal in deals:
                 self._take_threads()
-                graphs.run(step, *steps[number][:2]) if graphs else step(*steps[number])
-                number += 1
-                on_progress(number / len(steps), number / len(steps), epoch_end=deal is deals[-1])
+                graphs.run(step, *next(each)[:2]) if graphs else step(*next(each))
+                progress.queued(epoch_end=deal is deals[-1])
         if self._means.ranks:
             self._means.ranks.add_up(self._sums)
         return self._sums / len(lesson.epochs[-1])
@@ -219,19 +219,8 @@ class TorchEngine:
     def skipped(self) -> int:
         return int(self._networks.skipped.max())
 
-    def acting_later(self) -> Callable[[], Array]:
-        copy = self._networks.state[0, : self.layout.policy.stop].clone()
-        if not copy.is_cuda:
-            return lambda: copy.cpu().numpy()
-        cloned = torch.cuda.current_stream().record_event()
-
-        def fetch() -> Array:
-            # On the training stream, the copy would wait for every step that has been queued since.
-            with torch.cuda.stream(stream := torch.cuda.Stream(copy.device)):  # type: ignore[no-untyped-call]
-                stream.wait_event(cloned)
-                return copy.cpu().numpy()
-
-        return fetch
+    def acting(self) -> Array:
+        return self._networks.state[0, : self.layout.policy.stop].to("cpu", copy=True).numpy()
 
     def read(self) -> Array:
         return self._networks.state.to("cpu", copy=True).numpy()

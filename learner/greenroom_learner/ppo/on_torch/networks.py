@@ -43,7 +43,8 @@ class Networks:
         self.gradients = torch.zeros(layout.size, device=device)
         self.skipped = torch.zeros(3, device=device)  # Steps, for the trunk, the policy and the critic.
         parameters, gradients = layout.named(self.state[0]), layout.named(self.gradients)
-        in_trunk = dict(trunk.to(device).named_parameters())
+        trunk.train_on(device)
+        in_trunk = dict(trunk.named_parameters())
         for name, view in parameters.items():
             parameters[name] = leaf = in_trunk[name] if name in in_trunk else view.detach().requires_grad_()
             leaf.data, leaf.grad = view, gradients[name]

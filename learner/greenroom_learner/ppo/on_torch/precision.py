@@ -11,6 +11,7 @@ from greenroom_learner.ppo.on_torch.networks import Networks
 
 # Rounding moves a few rows across a ReLU or PPO's clip, so a sound gradient differs by more than its digits.
 _TOLERANCES = {"bfloat16": 0.3, "TF32": 0.1}
+_AMPERE = (8, 0)  # Older cards accept the switch for TF32, and go on in float32.
 
 log = logging.getLogger("greenroom")
 
@@ -18,7 +19,8 @@ log = logging.getLogger("greenroom")
 def settle(wanted: str, networks: Networks, write_gradient: Callable[[], object]) -> None:
     """Leaves on the cheapest that the setting `precision` allows, and whose gradient is float32's."""
     cuda = networks.state.device.type == "cuda"
-    allowed = {"bfloat16": wanted == "bfloat16", "TF32": cuda and wanted != "float32"}
+    has_tf32 = cuda and torch.cuda.get_device_capability(networks.state.device) >= _AMPERE
+    allowed = {"bfloat16": wanted == "bfloat16", "TF32": has_tf32 and wanted != "float32"}
 
     def use(name: str) -> None:
         networks.bfloat16 = name == "bfloat16"
@@ -26,8 +28,10 @@ def settle(wanted: str, networks: Networks, write_gradient: Callable[[], object]
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = name != "float32"
 
     def gradient() -> list[Tensor]:
+        """Each matrix alone: at first the last layers, which stay float32, have nearly all of the whole."""
         write_gradient()
-        return [networks.gradients.clone()]
+        whole = networks.gradients.clone()
+        return [whole, *(each for each in networks.layout.named(whole).values() if each.ndim > 1)]
 
     use("float32")
     plain = gradient() if any(allowed.values()) else []

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,9 @@ from torch.nn import functional
 from greenroom_core.architecture import Architecture
 from greenroom_core.inputs import Image
 from greenroom_learner.ppo.on_torch import compiled
+
+if TYPE_CHECKING:
+    from greenroom_core.user_encoder import UserEncoder
 
 
 class Grid(NamedTuple):
@@ -72,15 +75,14 @@ class Trunk(nn.Module):
     def __init__(self, architecture: Architecture, folders: Sequence[str]) -> None:
         super().__init__()
         self._images = [] if architecture.module else architecture.inputs.images
-        self.encoder: nn.Module
+        self.encoder: UserEncoder | _EncoderPerKey
         if architecture.module:
-            from greenroom_core.user_encoder import UserEncoder  # It imports Gymnasium, for the space.
+            from greenroom_core import user_encoder  # It imports Gymnasium, for the space.
 
-            self.encoder = own = UserEncoder(architecture, folders)
-            self.size = own.size
+            self.encoder = user_encoder.UserEncoder(architecture, folders)
         else:
-            self.encoder = built_in = _EncoderPerKey(architecture)
-            self.size = built_in.size
+            self.encoder = _EncoderPerKey(architecture)
+        self.size = self.encoder.size
         self.memory: nn.LSTM | nn.GRU | None = None
         if architecture.state_size:
             self.memory = (nn.LSTM if architecture.memory == "lstm" else nn.GRU)(
@@ -89,6 +91,11 @@ class Trunk(nn.Module):
             for name, parameter in self.memory.named_parameters():
                 nn.init.orthogonal_(parameter) if name.startswith("weight") else nn.init.zeros_(parameter)
             self.size += architecture.memory_size
+
+    def train_on(self, device: torch.device) -> None:
+        self.to(device)
+        if not isinstance(self.encoder, _EncoderPerKey):
+            self.encoder.train_on(device)
 
     def arrange(self, images: Sequence[Tensor]) -> list[Tensor]:
         """A batch's images as `forward` takes them. They keep their dtype until a minibatch needs them."""
