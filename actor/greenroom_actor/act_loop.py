@@ -1,6 +1,7 @@
 """The actor: it acts against credit, and sends what happened."""
 
 from time import perf_counter
+from typing import NoReturn
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from greenroom_actor.fragments import FragmentBuilder
 from greenroom_actor.player import Player
 from greenroom_actor.pool import NOBODY, Pool
 from greenroom_core import stacks
-from greenroom_core.messages import Assignment, Demand
+from greenroom_core.messages import Assignment
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision.pulse import Pulse
 from greenroom_core.timers import Timers
@@ -37,11 +38,9 @@ class Actor:
         if not assignment.realtime:  # That one's clock must not start before there is a policy.
             pool.begin(self._seed)
 
-    def serve(self, learner: Connection) -> None:
-        """Ends only by an exception."""
+    def serve(self, learner: Connection) -> NoReturn:
         pool, fragment, grants = self._pool, self._fragment, learner.orders
-        collected = demands = 0
-        due = False
+        collected, due = 0, False
         fragment.open_stream()
         self._timers.switch("messages")
         try:
@@ -51,7 +50,7 @@ class Actor:
                 if policy and self._beat and not self._policy:
                     pool.begin(self._seed)
                 self._policy = policy or self._policy
-                while grants and (collected >= grants[0].limit or grants[0].demands != demands):
+                while grants and (collected >= grants[0].limit or grants[0].demands != learner.demands):
                     grants.popleft()
                 funded = bool(grants and policy and (self._beat or policy.version >= grants[0].min_version))
 
@@ -70,10 +69,9 @@ class Actor:
                 # In real time the credit is kept, or each episode's first step would come before it.
                 idle = pool.busy and perf_counter() - self._has_env_at >= _IDLE_SECONDS
                 wanted = not idle or self._beat is not None
-                if wanted != (demands % 2 == 0):
+                if wanted != (learner.demands % 2 == 0):
                     self._flush(learner)
-                    learner.send(Demand(wanted))
-                    demands += 1
+                    learner.demand(wanted=wanted)
                 # Steps in progress belong with the grant that started them, unless there is another.
                 spent = not grants or collected >= grants[0].limit
                 whole = not pool.stepping or len(grants) > 1 or self._beat is not None
@@ -117,11 +115,21 @@ class Actor:
         if self._beat:
             self._fragment.missed_deadlines += self._beat.acted(ready, acted)
             self._beat.ended(outcome.episodes_over())
+        if blown_up := self._fragment.bad_numbers.given_up():
+            self._cut_off(blown_up)
         if working or len(ready):
             self._has_env_at = stepped
         recorded = switch("messages", 0)
         self._fragment.seconds += (recorded - started) * (working and record)
         return steps
+
+    def _cut_off(self, envs: list[int]) -> None:
+        if ready := sorted(set(envs).intersection(self._pool.ready().tolist())):
+            outcome = self._pool.cut_off(ready)
+            self._player.saw(outcome)
+            self._fragment.cut_off(outcome)
+            if self._beat:
+                self._beat.ended(outcome.episodes_over())
 
     def _flush(self, learner: Connection) -> None:
         if self._fragment.steps:

@@ -1,6 +1,7 @@
 """A worker's stream to the learner. It keeps the policy current, and raises when the work must end."""
 
 import copy
+import dataclasses
 import logging
 import math
 import time
@@ -9,24 +10,25 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from greenroom_actor.inbox import Inbox
-from greenroom_actor.pool import Pool
 from greenroom_actor.weight_feed import WeightFeed
 from greenroom_core.errors import ProtocolError
 from greenroom_core.handle import simulators_in_use
+from greenroom_core.machine import starved_seconds
 from greenroom_core.messages import (
     Assignment,
     Caution,
     Channel,
+    Demand,
     Join,
     Ready,
     RedisKey,
     Report,
-    SourceFile,
     Stop,
     Weights,
 )
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision import child
+from greenroom_core.supervision.pulse import Pulse
 from greenroom_core.timers import Timers
 from greenroom_core.weights import WeightsReader
 from greenroom_core.wire.client import Link
@@ -51,12 +53,13 @@ class _RedisFailed(Exception):
 
 
 class Connection:
-    def __init__(self, link: Link, timers: Timers, folders: Sequence[str]) -> None:
+    def __init__(self, link: Link, timers: Timers, folders: Sequence[str], pulse: Pulse) -> None:
         self.policy: ActingPolicy | None = None
         self.orders: deque[Any] = deque()  # What `poll` received and did not deal with itself.
         self.send, self.takes_shifted = link.send, False
         self._link, self._timers, self._folders = link, timers, folders
-        self._inbox = Inbox()
+        self.demands = 0  # How many it has sent.
+        self._inbox, self._pulse = Inbox(), pulse
         self._feed = WeightFeed(redis=False)
         self._reader: WeightsReader | None = None
         self._ask_again_at = math.inf
@@ -65,8 +68,19 @@ class Connection:
         self._reported = 0.0
         timers.clear()
         timers.switch("start")
-        self._cpu_before, self._report_pause = time.process_time(), _FIRST_REPORT_SECONDS
+        self._begin_work()
         link.listen(self._inbox.put)
+
+    def _begin_work(self) -> None:
+        """Building envs is no part of a step's cost."""
+        self._cpu_before, self._starved_before = time.process_time(), starved_seconds()
+        self._report_pause = _FIRST_REPORT_SECONDS
+
+    def demand(self, *, wanted: bool, built: int = 0) -> None:
+        self.demands += 1
+        self.send(Demand(wanted, built))
+        if built:
+            self._begin_work()
 
     def join(self, join: Join, busy: Callable[[], bool]) -> Assignment:
         self.send(join)
@@ -77,17 +91,15 @@ class Connection:
         self.takes_shifted = assignment.takes_shifted
         return assignment
 
-    def announce(self, pool: Pool, redis: RedisKey, sources: tuple[SourceFile, ...]) -> None:
-        self._reader = WeightsReader(pool.spaces)
+    def announce(self, ready: Ready, redis: RedisKey) -> None:
+        self._reader = WeightsReader(ready.spaces)
         if redis.url:
             # Imported here because it takes as long as all that an actor needs besides.
             from greenroom_core.redis_channel import RedisReader
 
             self._feed.redis = self._on_redis = True
             self._redis = RedisReader(redis.url, redis.key, self._from_redis)
-        self.send(
-            Ready(pool.spaces, pool.size, self._on_redis, pool.leased, sources, pool.time_limit, pool.worlds)
-        )
+        self.send(dataclasses.replace(ready, redis=self._on_redis))
         self._report()
 
     def _from_redis(self, news: bytes | Exception) -> None:
@@ -97,6 +109,7 @@ class Connection:
         """Takes in what has arrived. With `wait`, it first waits a moment for something to."""
         if child.leaving():
             raise Leaving
+        self._pulse.beat()
         for message in self._inbox.take(_WAKE_SECONDS * wait):
             self._receive(message)
         now, feed = time.monotonic(), self._feed
@@ -106,7 +119,7 @@ class Connection:
             self._follow_channel("it does not hold this run's weights")
         if feed.weights and (self.policy is None or self.policy.version != feed.weights.version):
             if self.policy is None:
-                self._cpu_before = time.process_time()  # Building envs is no part of a step's cost.
+                self._begin_work()
             with self._timers("weights"):
                 self._switch(feed.weights, now)
         if now >= self._ask_again_at:
@@ -157,7 +170,8 @@ class Connection:
 
     def _report(self) -> None:
         self._reported = time.monotonic()
-        self.send(Report(self._timers.read(), simulators_in_use(), time.process_time() - self._cpu_before))
+        cpu, starved = time.process_time() - self._cpu_before, starved_seconds() - self._starved_before
+        self.send(Report(self._timers.read(), simulators_in_use(), cpu, starved))
 
     def close(self, wait: float) -> None:
         if self._reported:

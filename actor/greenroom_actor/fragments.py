@@ -4,6 +4,7 @@ from collections import deque
 
 import numpy as np
 
+from greenroom_actor.bad_numbers import BadNumbers
 from greenroom_actor.player import Choices
 from greenroom_actor.pool import Outcome, Pool, with_room
 from greenroom_core.arrays import Array, joined, widened
@@ -15,7 +16,7 @@ class FragmentBuilder:
 
     def __init__(self, pool: Pool, shaping: Shaping | None = None) -> None:
         self._pool, self._shaping = pool, shaping or Shaping()
-        self._lives = np.zeros(pool.size)
+        self._lives, self.bad_numbers = np.zeros(pool.size), BadNumbers(pool.spaces.observation)
         # Episodes outlast fragments, and streams too.
         self._returns = np.zeros(pool.size)
         self._lengths = np.zeros(pool.size, np.int64)
@@ -57,7 +58,9 @@ class FragmentBuilder:
             self.steps += added
             self.bytes += row[1].nbytes + row[6].nbytes
 
-        self._returns[envs] += outcome.rewards
+        if choices:
+            self.bad_numbers.acting_on(choices.envs, choices.seen)
+        self._returns[envs] += self.bad_numbers.stepped(outcome, self._lengths)
         self._lengths[envs] += 1
         for env in envs[outcome.terminated | outcome.truncated].tolist():
             self._episodes.append((self._returns[env], self._lengths[env]))
@@ -65,6 +68,12 @@ class FragmentBuilder:
         for env, last_seen in outcome.broken.items():
             self._cut_off(env, last_seen)
         return added
+
+    def cut_off(self, outcome: Outcome) -> None:
+        """For one that has no steps."""
+        self.bad_numbers.stepped(outcome, self._lengths)
+        for env, last_seen in outcome.broken.items():
+            self._cut_off(env, last_seen)
 
     def _fit_pool(self) -> None:
         if self._pool.size > len(self._returns):
@@ -162,6 +171,7 @@ class FragmentBuilder:
             states=states if states.size else None,
             infos=self._pool.infos.take(),
             unfinished=unfinished,
+            beyond_repair=self.bad_numbers.beyond_repair(self._pool.size),
         )
         self._next_step[run_env] += run_length
         self._surplus = self.missed_deadlines = 0

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from greenroom_actor.lanes import Lanes
+from greenroom_actor.lanes import Events, OwnThread
 from greenroom_actor.local_world import LocalFrame, LocalWorld
 from greenroom_actor.pool import Outcome, Pool, Round, Row
 from greenroom_core.arrays import Array
 from greenroom_core.handle import Handle, options_json, read_info
 from greenroom_core.masks import KEY
+from greenroom_core.messages import SourceFile
 from greenroom_core.sim_messages import Description, Frame, Lost, Reset
 
 # An agent may sit out some of its world's steps. After this many it is taken to have gone.
@@ -28,13 +29,17 @@ log = logging.getLogger("greenroom")
 class _World:
     """One handle, and the instance that it has leased."""
 
-    lane: int
     handle: Handle | LocalWorld
+    thread: OwnThread | None
     envs: dict[str, int] = field(default_factory=dict)  # By agent.
     last_seen: dict[str, int] = field(default_factory=dict)  # By agent, the longest absent first.
     acting: list[int] = field(default_factory=list)
     frames: int = 0
     call: str | None = None
+
+    @classmethod
+    def of(cls, handle: Handle | LocalWorld) -> "_World":
+        return cls(handle, handle.thread if isinstance(handle, LocalWorld) else OwnThread())
 
 
 class HandlePool(Pool):
@@ -53,9 +58,9 @@ class HandlePool(Pool):
         self.leased, self.time_limit = isinstance(first, Handle), max_steps or 0
         self._many_agents, self._most_worlds, self._max_steps = found.agents, handles, max_steps or 0
         self.worlds = 0 if self.leased else handles
-        self._worlds = [_World(0, first)]
+        self._worlds = [_World.of(first)]
         self._wanted_worlds = handles if exact else 1
-        self._lanes: Lanes[tuple[_World, Frame | Lost]] = Lanes()
+        self._events: Events[tuple[_World, Frame | Lost]] = Events()
         self._free = [0]
         self._scoring: Round | None = None
         self._unstarted: list[int] = []  # The envs of a round that no agent has been given yet.
@@ -63,7 +68,11 @@ class HandlePool(Pool):
 
     @property
     def independent(self) -> bool:
-        return True
+        return self._worlds[0].thread is not None
+
+    @property
+    def sources(self) -> tuple[SourceFile, ...]:
+        return self._worlds[0].handle.sources
 
     @property
     def busy(self) -> bool:
@@ -78,7 +87,7 @@ class HandlePool(Pool):
         if scoring is None:
             self._reset(self._worlds[0])
             return
-        self._worlds = [_World(0, self._worlds[0].handle)]
+        self._worlds = [_World(self._worlds[0].handle, self._worlds[0].thread)]
         episodes = scoring.episodes if self._many_agents else 1
         self._grow(episodes)
         self._unstarted, self._unfinished = list(range(episodes)), set(range(episodes))
@@ -88,20 +97,35 @@ class HandlePool(Pool):
         )
 
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
-        start = 0
-        for world in self._worlds if len(envs) else ():
+        stop = len(actions)
+        # The first goes last, since it may be on this thread, and the others can work meanwhile.
+        for world in reversed(self._worlds) if len(envs) else ():
             if world.acting:
-                self._step(world, actions[start : (start := start + len(world.acting))])
+                start = stop - len(world.acting)
+                self._step(world, actions[start:stop])
+                stop = start
         rows: list[Row] = []
         finals: dict[int, Array] = {}
         broken: dict[int, Array] = {}
-        for world, reply in self._lanes.take(wait):
+        for world, reply in self._events.take(wait):
             if world in self._worlds:
                 self._receive(world, reply, rows, finals, broken)
         while not self._scoring and len(self._worlds) < self._wanted_worlds:
-            self._worlds.append(_World(len(self._worlds), self._worlds[0].handle.another()))
+            self._worlds.append(_World.of(self._worlds[0].handle.another()))
             self._reset(self._worlds[-1])
         return Outcome.of(rows, finals, broken)
+
+    def cut_off(self, envs: list[int]) -> Outcome:
+        """A world is reset only if that is asked for all of its agents."""
+        broken, asked = {}, set(envs)
+        for world in self._worlds:
+            if world.acting and asked.issuperset(world.envs.values()):
+                for agent, env in list(world.envs.items()):
+                    broken[env] = self.observations[env].copy()
+                    self._part(world, agent)
+                world.acting = []
+                self._reset(world)
+        return Outcome.of([], {}, broken)
 
     def retire(self, envs: Array) -> None:
         self._unfinished -= set(envs.tolist())
@@ -114,18 +138,20 @@ class HandlePool(Pool):
             # Its next round's reset comes after the call in progress, whose reply is ignored.
             return
         self.close()  # That also ends a wait for a lease, and a reply that is on its way is then ignored.
-        self._worlds = [_World(0, self._worlds[0].handle.another())]
-        self._lanes = Lanes()  # The wait ends in an error, which the next round must not meet.
+        self._worlds = [_World.of(self._worlds[0].handle.another())]
+        self._events = Events()  # The wait ends in an error, which the next round must not meet.
 
     def close(self) -> None:
         for world in self._worlds:
             world.handle.close()
-        self._lanes.close()
+            if world.thread:
+                world.thread.close()
 
     def _reset(self, world: _World, request: Reset | None = None) -> None:
         reset = request or Reset(int(self._rng.integers(2**31)), world.frames > 0, max_steps=self._max_steps)
         world.call = "reset"
-        self._lanes.submit(world.lane, lambda: self._lanes.post((world, world.handle.reset(reset))))
+        post = self._events.post
+        self._events.run(world.thread, lambda: post((world, world.handle.reset(reset))))
 
     def _step(self, world: _World, actions: Array) -> None:
         world.call, world.acting = "step", []
@@ -133,7 +159,8 @@ class HandlePool(Pool):
         world.handle.start_step(actions)
         if len(self._worlds) == 1 and self.leased:
             time.sleep(_SEND_SECONDS)
-        self._lanes.submit(world.lane, lambda: self._lanes.post((world, world.handle.finish_step())))
+        post = self._events.post
+        self._events.run(world.thread, lambda: post((world, world.handle.finish_step())))
 
     def _receive(
         self,

@@ -17,4 +17,5 @@ class Job:
     stay: bool = False
     source: str = ""
     simulator_token: str | None = None  # In place of the one in the environment.
+    alone: bool = False  # The env needs a process for each instance, and this is one of them.
     quiet: bool = False  # The learner is its parent, and says all that there is to say.

@@ -9,21 +9,53 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Lanes(Generic[T]):
-    """A thread for each lane, which runs its jobs in order. Jobs `post` events for the main thread."""
+class OwnThread:
+    """Runs its jobs in order."""
 
     def __init__(self) -> None:
-        self._jobs: dict[int, queue.SimpleQueue[Callable[[], None] | None]] = {}
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self.submit: Callable[[Callable[[], None]], None] = self._jobs.put  # For a job that does not raise.
+        threading.Thread(target=self._run, name="env", daemon=True).start()
+
+    def call(self, job: Callable[[], T]) -> Future[T]:
+        done: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                if done.set_running_or_notify_cancel():
+                    done.set_result(job())
+            except BaseException as error:
+                done.set_exception(error)
+
+        self.submit(run)
+        return done
+
+    def close(self) -> None:
+        """It ends once it has done its jobs."""
+        self._jobs.put(None)
+
+    def _run(self) -> None:
+        while job := self._jobs.get():
+            job()
+
+
+class Events(Generic[T]):
+    """What jobs `post` for the main thread."""
+
+    def __init__(self) -> None:
         self._events: queue.SimpleQueue[T | BaseException] = queue.SimpleQueue()
         self.post: Callable[[T], None] = self._events.put
 
-    def submit(self, lane: int, job: Callable[[], None]) -> None:
-        if lane not in self._jobs:
-            self._jobs[lane] = queue.SimpleQueue()
-            threading.Thread(
-                target=self._run, args=(self._jobs[lane],), name=f"env-{lane}", daemon=True
-            ).start()
-        self._jobs[lane].put(job)
+    def run(self, thread: OwnThread | None, job: Callable[[], None]) -> None:
+        """Without a thread, here and now."""
+
+        def guarded() -> None:
+            try:
+                job()
+            except BaseException as error:
+                self._events.put(error)
+
+        thread.submit(guarded) if thread else job()
 
     def take(self, wait: float) -> list[T]:
         """The events so far, after waiting up to `wait` seconds for the first. Raises what a job raised."""
@@ -37,30 +69,12 @@ class Lanes(Generic[T]):
                 raise event
             events.append(event)
 
-    def close(self) -> None:
-        """Each thread ends once it has done its jobs."""
-        while self._jobs:
-            self._jobs.popitem()[1].put(None)
-
-    def _run(self, jobs: queue.SimpleQueue[Callable[[], None] | None]) -> None:
-        while job := jobs.get():
-            try:
-                job()
-            except BaseException as error:
-                self._events.put(error)
-
 
 def in_background(call: Callable[[], T], meanwhile: Callable[[], None]) -> T:
     """Makes a blocking call on a thread, and until it is done calls `meanwhile`, which takes a moment."""
-    done: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            done.set_result(call())
-        except BaseException as error:
-            done.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
+    thread = OwnThread()
+    done = thread.call(call)
+    thread.close()
     while not done.done():
         meanwhile()
     return done.result()

@@ -1,30 +1,42 @@
-"""Plain envs. They step in turn, except that one that mostly waits gets a thread, and holds nobody up."""
+"""Plain envs. They step in turn, except that one that mostly waits gets a thread, and holds nobody up.
 
-import contextlib
+An env stays on the thread that built it, so one that proves to wait is built again on its new thread.
+"""
+
 import dataclasses
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from greenroom_actor.lanes import Lanes
-from greenroom_actor.pool import Outcome, Pool, Round, Row, close_all
-from greenroom_core import contract, packing
+from greenroom_actor.instance import Instance, close_all
+from greenroom_actor.lanes import Events
+from greenroom_actor.pool import Outcome, Pool, Round, Row
+from greenroom_core import contract, limits, packing
 from greenroom_core.arrays import Array
 from greenroom_core.envs import Env, spaces_of, time_limit
 from greenroom_core.handle_env import LOST, HandleEnv
 from greenroom_core.machine import times_blocked
+from greenroom_core.messages import SourceFile
 from greenroom_core.spaces import Discrete
-from greenroom_core.supervision.pulse import LANES, Pulse
+from greenroom_core.supervision.pulse import Pulse
 
 WORTH_A_THREAD = 0.0005  # A wait shorter than this is cheaper than the handover to a thread and back.
-# One wait may have been for the GIL. Over a long run, so may any two in a row.
-_WAITS_IN_A_ROW, _WAITS_LATER, _EARLY_STEPS = 2, 10, 50
+# One wait may have been for the GIL. Over a long run, so may any few in a row.
+_WAITS_IN_A_ROW, _WAITS_LATER, _EARLY_STEPS = 3, 10, 50
 _ONE_LONG_WAIT = 0.25
 _SAMPLE_CALLS = 3  # If so many first calls in a row make one long wait, the other envs are taken to be alike.
-_FINISH_SECONDS = 2.0
+
+
+def mostly_waited(seconds: float, thread_time: float, blocked: int | None) -> bool:
+    """Of a call that has just taken `seconds`. The other two were read before it."""
+    return (
+        seconds >= WORTH_A_THREAD
+        and time.thread_time() - thread_time < seconds / 2
+        and (blocked is None or blocked != times_blocked())  # Else the machine is only crowded.
+    )
 
 
 class _Event(NamedTuple):
@@ -37,27 +49,39 @@ class _Event(NamedTuple):
 
 
 class ListPool(Pool):
-    def __init__(self, envs: Sequence[Env], pulse: Pulse, stepping: str = "auto") -> None:
-        super().__init__(spaces_of(envs[0]), len(envs))
-        self._envs, self._pulse, self.time_limit = envs, pulse, time_limit(envs[0])
-        self._mask_methods = [contract.mask_method(env) for env in envs]
+    def __init__(self, envs: Sequence[Env | Instance], pulse: Pulse, stepping: str = "auto") -> None:
+        self._instances = [Instance.of(env, pulse) for env in envs]
+        first = self._instances[0].env
+        super().__init__(spaces_of(first), len(envs))
+        self._pulse, self.time_limit = pulse, time_limit(first)
         # A factory may wrap a handle. In turn with others it would wait for a lease that they hold.
-        self._handles = [env.unwrapped for env in envs if isinstance(env.unwrapped, HandleEnv)]
-        self.leased = bool(self._handles)
+        self.leased = isinstance(first.unwrapped, HandleEnv)
         # Waiting for a lease is not a hang, and the host times the simulator's calls itself.
         self._watch = Pulse() if self.leased else pulse
-        apart = self.leased or stepping == "independent"
-        self._threaded = set(range(min(self.size, LANES - 1)) if apart else ())
-        self._measuring = stepping == "auto" and self.size > 1
+        for instance in self._instances if self.leased or stepping == "independent" else ():
+            instance.move(threaded=True)
+        self._look_at_instances()
+        self._measuring = stepping == "auto" and 1 < self.size <= limits.THREADED_ENVS
         self._waits: dict[int, int] = dict.fromkeys(range(self.size), 0)  # Of the envs under suspicion.
         self._stall: list[float] = []  # The seconds of the latest calls in a row that waited, in any env.
-        self._lanes: Lanes[_Event] = Lanes()
+        self._to_move: set[int] = set()
+        self._events: Events[_Event] = Events()
         self._round, self._once, self._steps = 0, False, 0
         self._playing, self._ready = np.ones(self.size, bool), np.zeros(self.size, bool)
+
+    def _look_at_instances(self) -> None:
+        self._envs: list[Env] = [instance.env for instance in self._instances]
+        self._mask_methods = [contract.mask_method(env) for env in self._envs]
+        self._handles = [env.unwrapped for env in self._envs if isinstance(env.unwrapped, HandleEnv)]
+        self._threaded = {env for env, instance in enumerate(self._instances) if instance.thread}
 
     @property
     def independent(self) -> bool:
         return bool(self._threaded)
+
+    @property
+    def sources(self) -> tuple[SourceFile, ...]:
+        return self._handles[0].handle.sources if self.leased else ()
 
     @property
     def busy(self) -> bool:
@@ -67,6 +91,8 @@ class ListPool(Pool):
         return (self._playing & self._ready).nonzero()[0]
 
     def begin(self, seed: int, scoring: Round | None = None) -> None:
+        self._move()
+        self._rng = np.random.default_rng([seed, 1])
         self._round, self._once, self.stepping = self._round + 1, bool(scoring), 0
         self._playing = np.arange(self.size) < (scoring.episodes if scoring else self.size)
         self._ready[:] = False
@@ -89,9 +115,33 @@ class ListPool(Pool):
         )
         for env, action in zip(envs.tolist(), each, strict=True):
             self._call(env, events, self._step, action)
-        if not self.independent:
-            return dataclasses.replace(self._apply(events), envs=envs)
-        return self._apply(events + self._lanes.take(0 if events else wait))
+        if self.independent:
+            outcome = self._apply(events + self._events.take(0 if events else wait))
+        else:
+            outcome = dataclasses.replace(self._apply(events), envs=envs)
+        if self._to_move and not self._once:  # A score's episodes are played out first.
+            outcome.broken.update(self._restart(self._move(), seeded=True))
+        return outcome
+
+    def cut_off(self, envs: list[int]) -> Outcome:
+        return Outcome.of([], {}, self._restart(envs, seeded=False))
+
+    def _move(self) -> list[int]:
+        moved, self._to_move = sorted(self._to_move), set()
+        for env in moved:
+            self._instances[env].move(threaded=True)
+        if moved:
+            self._look_at_instances()
+        return moved
+
+    def _restart(self, envs: list[int], *, seeded: bool) -> dict[int, Array]:
+        """Returns what they showed last."""
+        last_seen, events = {env: self.observations[env].copy() for env in envs}, list[_Event]()
+        self._ready[envs] = False
+        for env in envs:
+            self._call(env, events, self._reset, int(self._rng.integers(2**31)) if seeded else None)
+        self._apply(events)
+        return last_seen
 
     def retire(self, envs: Array) -> None:
         self._playing[envs] = False
@@ -99,17 +149,14 @@ class ListPool(Pool):
             self._handles[env].handle.release()
 
     def close(self) -> None:
-        deadline = time.monotonic() + _FINISH_SECONDS
-        with contextlib.suppress(Exception):  # An env is not closed under a step, if that can be helped.
-            while self._threaded and self.stepping and time.monotonic() < deadline:
-                self._apply(self._lanes.take(0.05))
-        close_all(self._envs, self._pulse)
+        for env in self._handles:  # That ends its thread's wait for a lease.
+            env.handle.close()
+        close_all(self._instances, self._pulse)
 
     def _call(self, env: int, events: list[_Event], call: Callable[..., None], *arguments: Any) -> None:
         if env in self._threaded:
-            self._lanes.submit(
-                env, functools.partial(call, self._round, env, env + 1, self._lanes.post, *arguments)
-            )
+            job = functools.partial(call, self._round, env, env + 1, self._events.post, *arguments)
+            self._events.run(self._instances[env].thread, job)
             return
         early = self._steps < _EARLY_STEPS
         suspect = self._measuring and (early or env in self._waits)  # The thread's clock costs a system call.
@@ -121,15 +168,14 @@ class ListPool(Pool):
             self._waits.pop(env, None)
             self._stall.clear()
         elif self._measuring:
-            waited = suspect and time.thread_time() - cpu < seconds / 2
-            waited &= blocked is None or blocked != times_blocked()  # Else the machine is only crowded.
+            waited = suspect and mostly_waited(seconds, cpu, blocked)
             self._waits[env] = self._waits.get(env, 0) + 1 if waited else 0
             self._stall = [*self._stall, seconds] if waited and early else []
             if len(self._stall) >= _SAMPLE_CALLS and sum(self._stall) > _ONE_LONG_WAIT:
-                self._threaded = set(range(min(self.size, LANES - 1)))
+                self._to_move = set(range(self.size)) - self._threaded
             enough = _WAITS_IN_A_ROW if early else _WAITS_LATER
-            if self._waits[env] >= enough or (seconds > _ONE_LONG_WAIT and (waited or not suspect)):
-                self._threaded |= {env} if env + 1 < LANES else set()
+            if self._waits[env] >= enough or (waited and seconds > _ONE_LONG_WAIT and early):
+                self._to_move.add(env)
 
     def _reset(
         self,
@@ -146,14 +192,14 @@ class ListPool(Pool):
     def _step(self, round: int, env: int, lane: int, post: Callable[[_Event], None], action: Any) -> None:
         seen, reward, ended, cut, info = contract.step(self._envs[env], action, self._watch, lane)
         row = (env, contract.reward(reward), bool(ended), bool(cut) and not ended)
-        lost = self.leased and LOST in info
+        lost = self.leased and isinstance(info, Mapping) and LOST in info
         post(_Event(round, env, *self._kept(env, seen, info), row, lost))
         if (ended or cut) and not self._once:
             self._reset(round, env, lane, post)
 
     def _kept(self, env: int, seen: Any, info: Any) -> tuple[Array, Any]:
         method = self._mask_methods[env]
-        info = contract.with_mask(info, method) if info or method else None
+        info = contract.with_mask(info, method) if method or (isinstance(info, Mapping) and info) else None
         return contract.observation(seen, self.spaces.observation).copy(), info
 
     def _apply(self, events: list[_Event]) -> Outcome:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from greenroom_actor.pool import close_all
+from greenroom_actor.instance import Instance, close_all
 from greenroom_core import packing
 from greenroom_core.arrays import Array
 from greenroom_core.sim_messages import Frame, Reset
@@ -21,12 +21,14 @@ class LocalFrame(Frame):
 
 
 class LocalWorld:
-    """`others` are the worlds that `another` gives out."""
+    """`others` are the worlds that `another` gives out. Its calls are for `thread`, or else the main one."""
 
-    name = "a world"
+    name, sources = "a world", ()
 
-    def __init__(self, world: World, pulse: Pulse, others: list[World], lane: int = 1) -> None:
-        self._world, self._pulse, self._others, self._lane = world, pulse, others, lane
+    def __init__(self, world: World | Instance, pulse: Pulse, others: list[Instance], lane: int = 1) -> None:
+        self._instance, self._pulse, self._others, self._lane = Instance.of(world, pulse), pulse, others, lane
+        self._world: World = self._instance.env
+        self.thread = self._instance.thread
         self._actions: queue.SimpleQueue[Array] = queue.SimpleQueue()
         self._acting: list[str] = []
 
@@ -58,4 +60,4 @@ class LocalWorld:
 
     def close(self) -> None:
         unused, self._others[:] = list(self._others), []
-        close_all([self._world, *unused], self._pulse)
+        close_all([self._instance, *unused], self._pulse)

@@ -6,31 +6,27 @@ import time
 from pathlib import Path
 from typing import Any
 
-from greenroom_actor.evaluator import score
-from greenroom_actor.sizing import Order, build_pool
+from greenroom_actor.scoring import score
+from greenroom_actor.sizing import Order, WorkerEnvs
 from greenroom_core import checkpoint, info_tally
 from greenroom_core.checkpoint import Checkpoint
 from greenroom_core.errors import UsageError
-from greenroom_core.messages import EnvRecipe, Evaluate, Score, Shaping
+from greenroom_core.messages import EnvRecipe, Evaluate, Score, Shaping, changed_modules
 from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision import child
+from greenroom_core.supervision.child import leave_if_told
 from greenroom_core.supervision.pulse import Pulse
 
 
 def work(job: dict[str, Any], pulse: Pulse) -> int:
     state, order, task = read(job, pulse)
-    with contextlib.closing(build_pool(order, pulse, wait)) as pool:
-        if difference := pool.spaces.difference(state.architecture.spaces):
+    with contextlib.closing(WorkerEnvs(order, pulse, wait)) as envs:
+        if difference := envs.pool.spaces.difference(state.architecture.spaces):
             raise UsageError(f"{order.recipe.name} does not fit this policy: {difference}.")
         policy = ActingPolicy(state.architecture, state.tensors, folders=order.folders)
-        found = score(pool, policy, task, lambda _: leave_if_told())
-    report(job, state, order, found)
+        found = score(envs, policy, task, lambda _: leave_if_told())
+    report(job, state, order, found, envs.file)
     return child.DONE
-
-
-def leave_if_told() -> None:
-    if child.leaving():
-        raise KeyboardInterrupt
 
 
 def wait() -> None:
@@ -41,12 +37,16 @@ def wait() -> None:
 def read(job: dict[str, Any], pulse: Pulse) -> tuple[Checkpoint, Order, Evaluate]:
     pulse.set_limits(**job["timeouts"])
     order = Order(
-        EnvRecipe.from_json(job["recipe"]), **job["order"], shaping=Shaping(**job["shaping"]), scoring=True
+        EnvRecipe.from_json(job["recipe"]),
+        **job["order"],
+        shaping=Shaping(**job["shaping"]),
+        scoring=True,
+        alone=job.get("alone", False),
     )
     return checkpoint.read(Path(job["checkpoint"])), order, Evaluate(**job["task"])
 
 
-def report(job: dict[str, Any], state: Checkpoint, order: Order, found: Score) -> None:
+def report(job: dict[str, Any], state: Checkpoint, order: Order, found: Score, env_file: str) -> None:
     episodes = len(found.returns)
     result: dict[str, Any] = {
         "mean_return": found.returns.mean() if episodes else None,
@@ -55,6 +55,9 @@ def report(job: dict[str, Any], state: Checkpoint, order: Order, found: Score) -
         "mean_length": found.lengths.mean() if episodes else None,
         "capped": found.capped,
         "env_steps": state.counters.env_steps,
+        "env_file": env_file or None,
+        "changed": changed_modules(found.sources, state.env_source),
+        "unfamiliar": found.unfamiliar,
     }
     if keys := order.shaping.log_info:
         result["info"] = info_tally.means(keys, [found.infos])

@@ -12,13 +12,10 @@ import numpy as np
 
 from greenroom_actor.player import Player
 from greenroom_actor.pool import NOBODY, Round
-from greenroom_actor.sizing import Order
 from greenroom_actor.stage import Stage
-from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
 from greenroom_core.messages import Evaluate, Score
 from greenroom_core.policy import ActingPolicy
-from greenroom_core.supervision.pulse import Pulse
 
 # A round in a world has a row of observations for each agent that it may meet.
 _MOST_AGENTS, _AGENTS_BYTES = 10_000, 2**27
@@ -35,25 +32,15 @@ class _Episode(NamedTuple):
 
 
 def record(
-    path: Path,
-    policy: ActingPolicy,
-    architecture: Architecture,
-    order: Order,
-    task: Evaluate,
-    pulse: Pulse,
-    meanwhile: Callable[[], None] = lambda: None,
+    path: Path, stage: Stage, policy: ActingPolicy, task: Evaluate, meanwhile: Callable[[], None]
 ) -> Score:
-    """Builds one env of `order.recipe`, and writes the task's episodes to an .mp4 or a .gif.
+    """Writes the task's episodes to an .mp4 or a .gif. It needs the extra `video`.
 
-    `meanwhile` is called between steps and during waits, and may raise. After any exception `path` is as it
-    was. An env with nothing to show is a UsageError. It needs the extra `video`.
+    `meanwhile` is called between steps, and may raise. After any exception `path` is as it was.
     """
     from greenroom_actor.video import writing
 
-    with (
-        contextlib.closing(Stage(order, architecture, pulse, pausing(meanwhile))) as stage,
-        writing(path, stage.fps) as add,
-    ):
+    with writing(path, stage.fps) as add:
         return play(stage, policy, task, add, meanwhile)
 
 
@@ -74,14 +61,22 @@ def play(
 ) -> Score:
     """A world's episode lasts until the world is over, and its return is the mean of its agents'."""
     started, episodes = perf_counter(), list[_Episode]()
-    rng = None if task.deterministic else np.random.default_rng(task.seed)
     with contextlib.suppress(Closed):
         while len(episodes) < task.episodes:  # An episode that was cut off is played again.
             one = dataclasses.replace(task, seed=task.seed + len(episodes))
+            rng = None if task.deterministic else np.random.default_rng(one.seed)
             episodes += _episode(stage, policy, rng, one, show, meanwhile)
     returns, lengths, capped = np.array(episodes).reshape(-1, 3).T
     seconds, infos = perf_counter() - started, stage.pool.infos.take()
-    return Score(task.version, returns, lengths.astype(np.int64), int(capped.sum()), seconds, infos)
+    return Score(
+        task.version,
+        returns,
+        lengths.astype(np.int64),
+        int(capped.sum()),
+        seconds,
+        infos,
+        sources=stage.sources,
+    )
 
 
 def _episode(
@@ -116,7 +111,7 @@ def _episode(
         counted = outcome.envs < rows
         returns[outcome.envs[counted]] += outcome.rewards[counted]
         played[outcome.envs[counted]] = True
-        ended |= bool((outcome.terminated | outcome.truncated).any())
+        ended |= bool((outcome.terminated | outcome.truncated)[counted].any())
     if ended:
         yield _Episode(returns[played].mean(), steps, False)
         if stage.keeps_last_state and (picture := stage.picture()) is not None:

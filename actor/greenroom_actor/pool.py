@@ -1,29 +1,20 @@
 """Several envs behind one interface, which hides how each of them resets and whether it waits."""
 
-import logging
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from greenroom_core import contract
 from greenroom_core.arrays import Array
-from greenroom_core.envs import AnyEnv
 from greenroom_core.info_tally import InfoTally
 from greenroom_core.masks import KEY, Masks
-from greenroom_core.messages import Shaping
+from greenroom_core.messages import Shaping, SourceFile
 from greenroom_core.spaces import Spaces
-from greenroom_core.supervision.child import users_traceback
-from greenroom_core.supervision.pulse import LANES, Pulse
 
 Row = tuple[int, float, bool, bool]  # An env, its reward, terminated, truncated.
 NOBODY: Array = np.zeros(0, np.int64)
-
-log = logging.getLogger("greenroom")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +79,7 @@ class Pool(ABC):
         """Takes what an env's info says about its next step."""
         if self._banned is not None:
             self._banned[env] = False
-        if info and isinstance(info, Mapping):
+        if isinstance(info, Mapping):
             if (mask := info.get(KEY)) is not None and self._masks.width:
                 self._ban_table()[env] = self._masks.read(mask)
             if isinstance(lives := info.get("lives"), int | float | np.number):
@@ -126,9 +117,18 @@ class Pool(ABC):
         return self.leased
 
     @property
+    def sources(self) -> tuple[SourceFile, ...]:
+        """Of the hosted simulator that it met last."""
+        return ()
+
+    @property
     def busy(self) -> bool:
         """A step or a reset is in progress."""
         return False
+
+    @abstractmethod
+    def cut_off(self, envs: list[int]) -> Outcome:
+        """Starts new episodes in those of these ready envs that can be reset without the others."""
 
     @abstractmethod
     def retire(self, envs: Array) -> None:
@@ -140,25 +140,6 @@ class Pool(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
-
-
-def close_all(envs: Sequence[AnyEnv], pulse: Pulse) -> None:
-    """One env's failure to close does not stop the others."""
-
-    def close(number: int) -> None:
-        try:
-            contract.close(envs[number], pulse, number % LANES)
-        except Exception as error:
-            log.warning("The env's close() raised:\n%s", users_traceback(error))
-
-    # Some envs must be closed on the thread that made them, so threads are kept for those that are slow.
-    for number in range(len(envs)):
-        started = time.monotonic()
-        close(number)
-        if time.monotonic() - started > 0.2:
-            with ThreadPoolExecutor(LANES) as threads:
-                threads.map(close, range(number + 1, len(envs)))
-            return
 
 
 def with_room(array: Array, rows: int) -> Array:

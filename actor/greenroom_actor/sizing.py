@@ -1,31 +1,34 @@
-"""Builds a worker's envs. Unless told how many, it builds one, times it, and only then decides on more."""
+"""Builds a worker's envs: one at first, and more once the policy has tried and timed that one."""
 
+import contextlib
 import itertools
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-import gymnasium as gym
-import numpy as np
 import psutil
 from gymnasium.vector import VectorEnv
 
 from greenroom_actor.handle_pool import HandlePool
+from greenroom_actor.instance import Instance, NeedsMainThread, close_all
 from greenroom_actor.lanes import in_background
 from greenroom_actor.list_pool import ListPool
 from greenroom_actor.local_world import LocalWorld
-from greenroom_actor.pool import Pool, close_all
+from greenroom_actor.pool import Pool
+from greenroom_actor.sharing_trial import SharingTrial, Timing
 from greenroom_actor.vector_pool import VectorPool
-from greenroom_core import contract
+from greenroom_core import env_source, global_generators, limits
 from greenroom_core.address import is_handle, read_simulator_token
-from greenroom_core.envs import AnyEnv, Env, EnvMaker, spaces_of
-from greenroom_core.errors import UsageError
+from greenroom_core.envs import Env, EnvMaker, spaces_of
+from greenroom_core.errors import GreenroomError, UsageError
 from greenroom_core.handle import Handle
 from greenroom_core.handle_env import HandleEnv
-from greenroom_core.messages import EnvRecipe, Shaping
-from greenroom_core.sampling import at_random
+from greenroom_core.messages import EnvRecipe, Shaping, SourceFile
+from greenroom_core.policy import ActingPolicy
 from greenroom_core.sim_messages import Description
+from greenroom_core.supervision import child
 from greenroom_core.supervision.pulse import Call, Pulse
 from greenroom_core.world import World
 
@@ -33,7 +36,8 @@ from greenroom_core.world import World
 _VECTOR_STEP_SECONDS = 0.02
 _BUILD_SECONDS = 5.0
 _MEMORY_SHARE = 0.1
-_PROBE_STEPS = 8
+# Beside a second instance, a call has hung if it takes this long, and this many times what it took alone.
+_TRIAL_SECONDS, _TRIAL_FACTOR = 5.0, 10
 
 log = logging.getLogger("greenroom")
 
@@ -51,13 +55,9 @@ class Order:
     patience: float = float("inf")  # For a host that cannot be reached.
     shaping: Shaping = field(default_factory=Shaping)
     scoring: bool = False  # A round is played in one world.
-
-
-def build_pool(order: Order, pulse: Pulse, meanwhile: Callable[[], None] = lambda: time.sleep(0.02)) -> Pool:
-    """`meanwhile` is called, and may raise, while a handle's simulator is awaited."""
-    pool = _build_any(order, pulse, meanwhile)
-    pool.heed(order.shaping)
-    return pool
+    one_per_process: bool | None = None
+    alone: bool = False  # This process has one instance, whatever `envs` says.
+    worker_index: int = 0
 
 
 def connect(order: Order, meanwhile: Callable[[], None]) -> tuple[Handle, Description]:
@@ -72,103 +72,223 @@ def connect(order: Order, meanwhile: Callable[[], None]) -> tuple[Handle, Descri
         raise
 
 
-def pool_of_worlds(first: World, others: list[World], pulse: Pulse) -> Pool:
-    worlds, described = LocalWorld(first, pulse, others), Description(first.spaces, agents=True)
-    return HandlePool(worlds, described, 1 + len(others), exact=True, max_steps=first.max_episode_steps)
+def pool_of_worlds(first: World | Instance, others: list[Instance], pulse: Pulse) -> Pool:
+    world = Instance.of(first, pulse).env
+    worlds, described = LocalWorld(first, pulse, others), Description(world.spaces, agents=True)
+    return HandlePool(worlds, described, 1 + len(others), exact=True, max_steps=world.max_episode_steps)
 
 
-def _build_any(order: Order, pulse: Pulse, meanwhile: Callable[[], None]) -> Pool:
-    factory: Callable[[], Env] | None = None
-    if is_handle(order.recipe.name):
-        handle, found = connect(order, meanwhile)
-        if not order.recipe.wrappers:
-            return HandlePool(
-                handle, found, order.envs, exact=order.exact, max_steps=order.recipe.max_episode_steps
-            )
-        handles = itertools.chain([handle], iter(handle.another, None))
-
-        factory = lambda: HandleEnv(next(handles))  # noqa: E731
-
-    built: list[AnyEnv] = []
-    try:
-        return _build(order, pulse, built, factory)
-    except BaseException:
-        close_all(built, pulse)
-        raise
+@contextlib.contextmanager
+def on_trial(pulse: Pulse, timing: Timing, build_seconds: float) -> Iterator[None]:
+    """Instances that disturb each other may well hang, which must not take the usual time to show."""
+    alone = (build_seconds, timing.reset, timing.slowest_step)
+    with pulse.hurrying(*(_TRIAL_SECONDS + _TRIAL_FACTOR * seconds for seconds in alone)):
+        yield
 
 
-def _build(order: Order, pulse: Pulse, built: list[AnyEnv], factory: Callable[[], Env] | None) -> Pool:
-    def add() -> AnyEnv:
-        pulse.enter(Call.START)
-        try:
-            built.append(maker.make(order.first_index + len(built)))
-        finally:
-            pulse.leave()
-        return built[-1]
-
-    pulse.enter(Call.START)
-    maker, memory = EnvMaker(order.recipe, order.folders, factory), psutil.Process().memory_info
-    started, memory_before = time.monotonic(), memory().rss
-    first = add()
-    if isinstance(first, VectorEnv):
-        return VectorPool(first, pulse)
-    if isinstance(first, World):
-        while len(built) < (order.envs if order.exact and not order.scoring else 1):
-            add()
-        return pool_of_worlds(first, [world for world in built[1:] if isinstance(world, World)], pulse)
-    spaces, envs = spaces_of(first), order.envs
-    pulse.enter(Call.START)
-    native = None if order.stepping == "independent" else maker.make_native_vector(envs, spaces)
-    pulse.leave()
-    if native:
-        contract.close(built.pop(), pulse)
-        built.append(native)
-        return VectorPool(native, pulse)
-
-    if not order.exact:
-        building = time.monotonic() - started
-        worthwhile = isinstance(first.unwrapped, HandleEnv) or int(
-            _VECTOR_STEP_SECONDS / _time_step(first, order, pulse)
+def _check_threads(envs: int) -> None:
+    if envs > limits.THREADED_ENVS:
+        raise UsageError(
+            f"Envs that wait get a thread each, and an actor has at most {limits.THREADED_ENVS:,}, not "
+            f"{envs:,}. Lower envs_per_actor, and start more actors."
         )
-        envs, started = max(1, min(envs, worthwhile)), time.monotonic() - building
-    room = _MEMORY_SHARE * psutil.virtual_memory().available
-    while len(built) < envs:
-        with_another = (len(built) + 1) / len(built)
-        too_slow = (time.monotonic() - started) * with_another > _BUILD_SECONDS
-        too_large = (memory().rss - memory_before) * with_another > room
-        if not order.exact and (too_slow or too_large):
-            break
+
+
+class WorkerEnvs:
+    """`meanwhile` is called, and may raise, while a handle's simulator is awaited.
+
+    If the env needs a process for each instance, this sets `pulse.processes`, and the process must end.
+    """
+
+    pool: Pool
+
+    def __init__(
+        self, order: Order, pulse: Pulse, meanwhile: Callable[[], None] = lambda: time.sleep(0.02)
+    ) -> None:
+        self._order, self._pulse, self.exact = order, pulse, order.exact
+        self.growing = False  # `grow` may build more.
+        self.vector = False  # Of the user's own making, so it decides its size.
+        self._sources: tuple[SourceFile, ...] = ()
+        self.file = ""
+        self._instances: list[Instance] = []
         try:
-            another = add()
+            self._use(self._first_pool(meanwhile))
+        except BaseException:
+            close_all(self._instances, pulse)
+            raise
+
+    @property
+    def sources(self) -> tuple[SourceFile, ...]:
+        return (*self._sources, *self.pool.sources)
+
+    def close(self) -> None:
+        self.pool.close()
+        close_all(self._instances, self._pulse)
+
+    def _use(self, pool: Pool) -> None:
+        self.pool = pool
+        pool.heed(self._order.shaping)
+
+    def _first_pool(self, meanwhile: Callable[[], None]) -> Pool:
+        order, pulse = self._order, self._pulse
+        factory: Callable[[], Env] | None = None
+        if is_handle(order.recipe.name):
+            handle, found = connect(order, meanwhile)
+            if not order.recipe.wrappers:
+                limit = order.recipe.max_episode_steps
+                return HandlePool(handle, found, order.envs, exact=order.exact, max_steps=limit)
+            handles = itertools.chain([handle], iter(handle.another, None))
+            factory = lambda: HandleEnv(next(handles))  # noqa: E731
+        global_generators.seed(order.seed)
+        pulse.enter(Call.START)
+        self._maker = EnvMaker(
+            order.recipe, order.folders, factory, worker=(order.worker_index, order.first_index)
+        )
+        self._build_seconds, self._memory_before = 0.0, psutil.Process().memory_info().rss
+        one = order.alone or order.one_per_process
+        first = self._add_first(threaded=bool(factory) or (order.stepping == "independent" and not one))
+        self._sources = env_source.fingerprints(order.recipe.name, order.folders)
+        self.file = env_source.file_of(order.recipe.name, order.folders)
+        if isinstance(first.env, VectorEnv):
+            first.move(threaded=False)
+            self.vector = True
+            return VectorPool(self._instances.pop().env, pulse)
+        if isinstance(first.env, World):
+            self.growing = order.exact and order.envs > 1 and not (order.scoring or order.alone)
+            return self._pool_of([first])
+        if isinstance(first.env.unwrapped, HandleEnv):
+            _check_threads(order.envs)
+            while len(self._instances) < (order.envs if order.exact else 1):
+                self._add(threaded=True)
+            return ListPool(self._instances, pulse)
+        pulse.enter(Call.START)
+        native = (
+            None if first.thread or one else self._maker.make_native_vector(order.envs, spaces_of(first.env))
+        )
+        pulse.leave()
+        if native:
+            close_all([self._instances.pop()], pulse)
+            return VectorPool(native, pulse)
+        self.growing = order.envs > 1 and not order.alone and not (one and order.scoring)
+        return self._pool_of([first])
+
+    def _add_first(self, *, threaded: bool) -> Instance:
+        try:
+            return self._add(threaded=threaded)
         except Exception as error:
-            if order.exact:
+            if not threaded or isinstance(error, GreenroomError):
+                raise
+            return self._add(threaded=False)  # It may need the main thread, which `grow` then finds.
+
+    def _add(self, *, threaded: bool) -> Instance:
+        number, order = len(self._instances), self._order
+
+        def build() -> Any:
+            global_generators.seed(order.seed + number)  # The env's module may have seeded them itself.
+            return self._maker.make(order.first_index + number)
+
+        started = time.monotonic()
+        self._instances.append(Instance(build, self._pulse, threaded=threaded))
+        self._build_seconds += time.monotonic() - started
+        return self._instances[-1]
+
+    def _pool_of(self, instances: list[Instance], stepping: str = "together") -> Pool:
+        if isinstance(instances[0].env, World):
+            return pool_of_worlds(instances[0], instances[1:], self._pulse)
+        return ListPool(instances, self._pulse, stepping)
+
+    def grow(self, policy: ActingPolicy, seed: int, options: Any = None, *, sampled: bool = True) -> None:
+        """Only the policy's actions reach the env. The episodes in progress are lost."""
+        order, first, self.growing = self._order, self._instances[0], False
+        trial = SharingTrial(policy, seed, options, sampled=sampled)
+        timing = trial.time_alone(self._alone(first))
+        cost = timing.step if order.stepping == "together" else timing.computing
+        wanted = order.envs if order.exact else min(order.envs, int(_VECTOR_STEP_SECONDS / max(cost, 1e-9)))
+        # Its episodes would depend on each other's draws, so no two scores would play the same ones.
+        if wanted < 2 or (order.scoring and not order.exact and global_generators.drawn_from()):
+            return
+        processes = self._processes(timing)
+        if order.one_per_process:
+            self._pulse.processes = processes * (processes > 1)
+            return
+        world = isinstance(first.env, World)
+        threaded = world or order.stepping == "independent" or (order.stepping == "auto" and timing.waits)
+        if threaded:
+            _check_threads(wanted)
+        if not self._may_add():
+            return
+        with self._failure_means_processes(processes):
+            first.move(threaded=bool(first.thread) if world else threaded)
+            self._try_second(trial, timing, threaded=threaded)
+        while 1 < len(self._instances) < wanted and self._may_add() and self._another(threaded=threaded):
+            child.leave_if_told()
+        for each in self._instances[1:]:
+            if difference := spaces_of(each.env).difference(self.pool.spaces):
+                raise UsageError(f"Instances of {self._maker.name} differ from each other: {difference}.")
+        infos = self.pool.infos
+        self._use(self._pool_of(self._instances, order.stepping))
+        self.pool.infos = infos
+
+    def _try_second(self, trial: SharingTrial, timing: Timing, *, threaded: bool) -> None:
+        if self._order.one_per_process is False:
+            self._another(threaded=threaded)
+            return
+        with on_trial(self._pulse, timing, self._build_seconds):
+            if not self._another(threaded=threaded):
+                return
+            first, second = map(self._alone, self._instances)
+            if not second.spaces.difference(first.spaces) and trial.disturbed(first, second):
+                raise GreenroomError(
+                    "The same episode went another way while a second instance was stepping."
+                )
+
+    @contextlib.contextmanager
+    def _failure_means_processes(self, processes: int) -> Iterator[None]:
+        """Whatever fails, hangs or crashes meanwhile is put down to the second instance, or to the thread."""
+        trying = self._order.one_per_process is None
+        self._pulse.processes = processes * trying
+        try:
+            yield
+        except NeedsMainThread:
+            self._pulse.processes = processes
+            raise
+        except (KeyboardInterrupt, UsageError):
+            self._pulse.processes = 0
+            raise
+        self._pulse.processes = 0
+
+    def _alone(self, instance: Instance) -> Pool:
+        pool = self._pool_of([instance])
+        pool.heed(self._order.shaping)
+        return pool
+
+    def _processes(self, timing: Timing) -> int:
+        """Actors already take the cores, so more processes help only an env that waits."""
+        order = self._order
+        if order.scoring or not (order.exact or timing.waits):
+            return 1
+        fitting = _MEMORY_SHARE * psutil.virtual_memory().available / psutil.Process().memory_info().rss
+        return order.envs if order.exact else max(1, min(order.envs, int(fitting)))
+
+    def _may_add(self) -> bool:
+        with_another = (len(self._instances) + 1) / len(self._instances)
+        memory = psutil.Process().memory_info().rss - self._memory_before
+        room = _MEMORY_SHARE * psutil.virtual_memory().available
+        return self._order.exact or (
+            self._build_seconds * with_another <= _BUILD_SECONDS and memory * with_another <= room
+        )
+
+    def _another(self, *, threaded: bool) -> bool:
+        try:
+            self._add(threaded=threaded)
+        except Exception as error:
+            if self._order.exact:
                 raise
             log.warning(
                 "Going on with %d of this env, since another failed: %r. If there can be only one, use "
                 "--shared.",
-                len(built),
+                len(self._instances),
                 error,
             )
-            break
-        if difference := spaces_of(another).difference(spaces):
-            raise UsageError(f"Instances of {maker.name} differ from each other: {difference}.")
-    return ListPool([env for env in built if isinstance(env, gym.Env)], pulse, order.stepping)
-
-
-def _time_step(env: Env, order: Order, pulse: Pulse) -> float:
-    """What a step costs the other envs: the median of a few, or of the first two if they are slow."""
-    clock = time.perf_counter if order.stepping == "together" else time.process_time
-    pool, rng = ListPool([env], pulse, "together"), np.random.default_rng(order.seed)
-    pool.heed(order.shaping)
-    pool.begin(order.seed % 2**31)
-    seconds: list[float] = []
-    deadline = time.monotonic() + 0.1
-    while len(seconds) < 2 or (len(seconds) < _PROBE_STEPS and time.monotonic() < deadline):
-        envs = pool.ready()
-        actions, started = (
-            at_random(pool.spaces.action, 1, pool.banned(envs, pool.observations), rng),
-            clock(),
-        )
-        pool.step(envs, actions)
-        seconds.append(clock() - started)
-    return max(sorted(seconds)[(len(seconds) - 1) // 2], 1e-9)
+            return False
+        return True

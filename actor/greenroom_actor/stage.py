@@ -13,10 +13,12 @@ from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from greenroom_actor import pictures
 from greenroom_actor.handle_pool import HandlePool
+from greenroom_actor.instance import close_all
 from greenroom_actor.list_pool import ListPool
-from greenroom_actor.pool import Pool, close_all
+from greenroom_actor.pool import Pool
 from greenroom_actor.sizing import Order, connect, pool_of_worlds
 from greenroom_actor.vector_pool import VectorPool
+from greenroom_core import env_source, global_generators
 from greenroom_core.address import is_handle
 from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
@@ -25,6 +27,7 @@ from greenroom_core.envs import AnyEnv, EnvMaker
 from greenroom_core.errors import GreenroomError, UsageError
 from greenroom_core.handle import Handle
 from greenroom_core.handle_env import HandleEnv
+from greenroom_core.messages import SourceFile
 from greenroom_core.sim_messages import Picture
 from greenroom_core.supervision.child import users_traceback
 from greenroom_core.supervision.pulse import Call, Pulse
@@ -52,13 +55,23 @@ def prepare_renderers() -> None:
 
 
 class Stage:
-    """`meanwhile` is called, and may raise, while a handle's simulator is awaited."""
+    """`meanwhile` is called, and may raise, while a handle's simulator is awaited.
+
+    With `beside_scoring`, the env takes the index after those of the order.
+    """
 
     pool: Pool
 
     def __init__(
-        self, order: Order, architecture: Architecture, pulse: Pulse, meanwhile: Callable[[], None]
+        self,
+        order: Order,
+        architecture: Architecture,
+        pulse: Pulse,
+        meanwhile: Callable[[], None],
+        *,
+        beside_scoring: bool = False,
     ) -> None:
+        self.file, self.sources = "", tuple[SourceFile, ...]()
         self._name, self._pulse = order.recipe.name, pulse
         self.fps, self.many_agents, self.keeps_last_state = _USUAL_FPS, False, True
         self._render: Callable[[], Any] | None = None
@@ -72,7 +85,12 @@ class Stage:
             else:
                 pulse.enter(Call.START)
                 factory = (lambda: HandleEnv(handle)) if handle else None
-                env = EnvMaker(order.recipe, order.folders, factory, pictures=True).make(order.first_index)
+                worker = (order.worker_index, order.first_index)
+                maker = EnvMaker(order.recipe, order.folders, factory, pictures=True, worker=worker)
+                global_generators.seed(order.seed)
+                env = maker.make(order.first_index + order.envs * beside_scoring)
+                self.file = env_source.file_of(self._name, order.folders)
+                self.sources = env_source.fingerprints(self._name, order.folders)
                 pulse.leave()
                 undo.callback(close_all, [env], pulse)
                 self._use_env(env)

@@ -5,14 +5,18 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
-from greenroom_actor.pool import Outcome, Pool, Round, close_all
+from greenroom_actor.instance import close_all
+from greenroom_actor.pool import Outcome, Pool, Round
 from greenroom_core import contract, packing
 from greenroom_core.arrays import Array
 from greenroom_core.envs import spaces_of, time_limit
-from greenroom_core.errors import BrokenContract
+from greenroom_core.errors import BrokenContract, UsageError
 from greenroom_core.masks import KEY, row_of
-from greenroom_core.sampling import at_random
+from greenroom_core.remarks import remarks
 from greenroom_core.supervision.pulse import Pulse
+
+_FINAL_KEYS = ("final_obs", "final_observation")  # The second is that of Gymnasium before 1.0.
+_DECLARE = 'Declare it, as in metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.SAME_STEP}.'
 
 
 class VectorPool(Pool):
@@ -24,15 +28,16 @@ class VectorPool(Pool):
         # The attribute comes first: metadata is a dict that every instance of a class may share.
         declared = getattr(vector.unwrapped, "autoreset_mode", None) or vector.metadata.get("autoreset_mode")
         self._mode = AutoresetMode(declared or AutoresetMode.NEXT_STEP)
+        self._declared = bool(declared)
         self._resetting = np.zeros(self.size, bool)  # These will ignore their next action.
-        self._idle_actions = np.stack([packing.any_member(self.spaces.action)] * self.size)
+        # Each env's latest, which it is sent again for a step that only resets it.
+        self._actions = np.stack([packing.any_member(self.spaces.action)] * self.size)
         self._mask_method = contract.mask_method(vector) or _masks_of_each(vector)
         self.time_limit = time_limit(vector)
 
     def ready(self) -> Array:
-        if self._once:
-            return self._playing[~self._resetting[self._playing]]
-        return (~self._resetting).nonzero()[0]
+        """Envs that are out of a round step on with the others, so they too need the policy's actions."""
+        return (~self._resetting).nonzero()[0] if len(self._playing) else self._playing
 
     def begin(self, seed: int, scoring: Round | None = None) -> None:
         self._playing, self._once = (
@@ -48,8 +53,31 @@ class VectorPool(Pool):
     def _observed(self, value: Any) -> Array:
         return contract.observation(value, self._space, (self.size,)).copy()
 
-    def _step_all(self, actions: Array) -> tuple[Any, ...]:
-        return contract.step(self._vector, packing.unpack(self.spaces.action, actions), self._pulse)
+    def _step_all(self) -> tuple[Any, Array, Array, Array, Any]:
+        actions = packing.unpack(self.spaces.action, self._actions.copy())
+        seen, rewards, ended, cut, info = contract.step(self._vector, actions, self._pulse)
+        rewards = contract.shaped("rewards", rewards, (self.size,), np.float64)
+        ended = contract.shaped("terminated", ended, (self.size,), bool)
+        cut = contract.shaped("truncated", cut, (self.size,), bool)
+        if not self._declared:
+            self._find_mode(rewards, ended | cut, info)
+        return seen, rewards, ended, cut, info
+
+    def _find_mode(self, rewards: Array, over: Array, info: Any) -> None:
+        if (rewards[self._resetting] != 0).any() or over[self._resetting].any():
+            raise UsageError(
+                "The vector env declares no autoreset mode. It is not NEXT_STEP, since the step after an "
+                "episode's end had a reward or an end, and its info has no final_obs for SAME_STEP. "
+                + _DECLARE
+            )
+        if over.any() and isinstance(info, dict) and info.keys() & _FINAL_KEYS:
+            self._mode, self._declared = AutoresetMode.SAME_STEP, True
+        elif over.any():
+            remarks.make(
+                "autoreset",
+                "The vector env declares no autoreset mode, and gives no final_obs, so it is taken to reset "
+                f"an env in the next step (NEXT_STEP), as long as such steps have no reward. {_DECLARE}",
+            )
 
     def _note_all(self, info: Any, envs: Array | slice = slice(None)) -> None:
         """As `_note`. A vector's info has an array for each key, and under `_key` which envs have it."""
@@ -67,50 +95,54 @@ class VectorPool(Pool):
                     self._ban_table()[env] = self._masks.read(row_of(masks, env))
 
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
-        every_action = self._idle_actions.copy()
-        if self._once and len(envs) < self.size:
-            self._find_allowed(every_action)
-        every_action[envs] = actions
-        seen, rewards, ended, cut, info = self._step_all(every_action)
-        after = self._observed(seen)
+        self._actions[envs] = actions
+        seen, rewards, ended, cut, info = self._step_all()
+        after, rewards = self._observed(seen), rewards[envs]
         self._note_all(info)
-        rewards = contract.shaped("rewards", rewards, (self.size,), np.float64)[envs]
-        ended = contract.shaped("terminated", ended, (self.size,), bool)
-        cut = contract.shaped("truncated", cut, (self.size,), bool)
         over, terminated, truncated = ended | cut, ended[envs], (cut > ended)[envs]
         finals = {env: self._final(env, after, info) for env in envs[truncated].tolist()}
         if self.infos.keys and isinstance(info, dict):
-            aside = over[envs] & (self._mode is AutoresetMode.SAME_STEP)  # Their `info` is that of a reset.
-            self.infos.add_vector(info, envs[~aside])
-            self.infos.add_vector(info.get("final_info"), envs[aside])
+            counted = envs[np.isin(envs, self._playing)] if self._once else envs
+            aside = over[counted] & (
+                self._mode is AutoresetMode.SAME_STEP
+            )  # Their `info` is that of a reset.
+            self.infos.add_vector(info, counted[~aside])
+            self.infos.add_vector(info.get("final_info"), counted[aside])
         if self._mode is AutoresetMode.NEXT_STEP:
+            self._resetting = over
             # Nobody would be ready for the step that resets them.
             if np.count_nonzero(over) == self.size and not self._once:
-                seen, *_, info = self._step_all(self._idle_actions)
-                after, over = self._observed(seen), ~over
+                seen, *_, info = self._step_all()
+                after, self._resetting = self._observed(seen), ~over
                 self._note_all(info)
-            self._resetting = over
         elif self._mode is AutoresetMode.DISABLED and over.any():
-            fresh, info = contract.reset(self._vector, None, {"reset_mask": over.copy()}, self._pulse)
-            after[over] = self._observed(fresh)[over]
-            self._note_all(info, over)
+            self._reset_some(over, after)
         self.observations = after
         if self._once and over.any():
             self.retire(envs[terminated | truncated])
         return Outcome(envs, rewards, terminated, truncated, finals)
 
-    def _find_allowed(self, actions: Array) -> None:
-        """Envs that are out of a round step on with the others, so they too need an allowed action."""
-        envs = (~self._resetting).nonzero()[0]
-        if (banned := self.banned(envs, self.observations[envs])) is not None:
-            actions[envs] = at_random(self.spaces.action, len(envs), banned, np.random.default_rng(0))
+    def cut_off(self, envs: list[int]) -> Outcome:
+        chosen = np.isin(np.arange(self.size), envs)
+        takes_masks = isinstance(self._vector, SyncVectorEnv | AsyncVectorEnv)
+        if not (chosen.all() or takes_masks or self._mode is AutoresetMode.DISABLED):
+            return Outcome.of([], {}, {})
+        broken = {env: self.observations[env].copy() for env in envs}
+        self._reset_some(chosen, self.observations, masked=not chosen.all())
+        return Outcome.of([], {}, broken)
+
+    def _reset_some(self, chosen: Array, observations: Array, *, masked: bool = True) -> None:
+        options = {"reset_mask": chosen.copy()} if masked else None
+        fresh, info = contract.reset(self._vector, None, options, self._pulse)
+        observations[chosen] = self._observed(fresh)[chosen]
+        self._note_all(info, chosen)
 
     def _final(self, env: int, after: Array, info: dict[str, Any]) -> Array:
         if self._mode is not AutoresetMode.SAME_STEP:
             return np.array(after[env])
-        if "final_obs" not in info:
+        if (key := next((key for key in _FINAL_KEYS if key in info), None)) is None:
             raise BrokenContract("A vector env in SAME_STEP mode must put final_obs in its info.")
-        return contract.observation(info["final_obs"][env], self._space).copy()
+        return contract.observation(info[key][env], self._space).copy()
 
     def retire(self, envs: Array) -> None:
         self._playing = self._playing[~np.isin(self._playing, envs)]

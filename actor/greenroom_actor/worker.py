@@ -9,15 +9,15 @@ from typing import Any
 from greenroom_actor.act_loop import Actor
 from greenroom_actor.connection import Connection, Leaving, RunOver
 from greenroom_actor.evaluator import Evaluator
+from greenroom_actor.instance import NeedsMainThread
 from greenroom_actor.job import Job
 from greenroom_actor.lanes import in_background
-from greenroom_actor.pool import Pool
-from greenroom_actor.sizing import Order, build_pool
-from greenroom_core import env_source
+from greenroom_actor.sizing import Order, WorkerEnvs
 from greenroom_core.address import HANDLE, Address, parse_handle
 from greenroom_core.errors import UsageError
 from greenroom_core.machine import keep_freed_memory
-from greenroom_core.messages import ACTOR, Assignment, Join, SourceFile
+from greenroom_core.messages import ACTOR, Assignment, Goodbye, Join, Ready, Remark
+from greenroom_core.remarks import remarks
 from greenroom_core.supervision import child
 from greenroom_core.supervision.pulse import Pulse
 from greenroom_core.timers import Timers
@@ -33,34 +33,49 @@ log = logging.getLogger("greenroom")
 class Worker:
     def __init__(self, job: Job, pulse: Pulse) -> None:
         self._job, self._pulse, self._timers = job, pulse, Timers()
-        self._pool: Pool | None = None
+        self._envs: WorkerEnvs | None = None
         self._role: Actor | Evaluator | None = None
         self._first: Assignment | None = None
-        self._sources: tuple[SourceFile, ...] = ()
 
     def run(self) -> int:
         try:
             while True:
-                learner = Connection(
-                    in_background(self._connect, self._pass_time), self._timers, self._job.env_folders
-                )
-                patience = _GOODBYE_SECONDS
+                link = in_background(self._connect, self._pass_time)
+                learner = Connection(link, self._timers, self._job.env_folders, self._pulse)
+                lost = False
                 try:
-                    if not self._serve(learner):
-                        return child.START_AFRESH
+                    return self._serve(learner)
                 except Disconnected as cause:
                     log.info("Lost the learner: %s.", cause)
-                    patience = 0
+                    lost = True
                 finally:
-                    learner.close(patience)
+                    self._part_from(learner, lost=lost)
         except RunOver as status:
             log.info("The run is over: %s.", str(status).replace("_", " "))
             return child.DONE
         except Leaving:
             return child.START_AFRESH  # Unless it was the parent that asked.
+        except NeedsMainThread:  # It has come to wait only now.
+            self._pulse.processes = self._pulse.processes or (
+                self._envs.pool.size if self._envs and self._job.role == ACTOR else 1
+            )
+            raise
         finally:
-            if self._pool:
-                self._pool.close()
+            self._close_envs()
+
+    def _part_from(self, learner: Connection, *, lost: bool) -> None:
+        """The envs' indices may be given out again only once they are closed."""
+        if not lost:
+            if isinstance(self._role, Actor):  # Its credit would hold others up while it closes.
+                learner.demand(wanted=False)
+            self._close_envs()
+            learner.send(Goodbye())
+        learner.close(0 if lost else _GOODBYE_SECONDS)
+
+    def _close_envs(self) -> None:
+        envs, self._envs = self._envs, None
+        if envs:
+            envs.close()
 
     def _coast(self) -> bool:
         return bool(self._role and self._role.coast())
@@ -68,6 +83,7 @@ class Worker:
     def _pass_time(self) -> None:
         if child.leaving():
             raise Leaving
+        self._pulse.beat()
         if not self._coast():
             time.sleep(0.005)
 
@@ -81,11 +97,15 @@ class Worker:
                     log.info("Waiting for the learner at %s: %s.", self._job.learner, said := str(cause))
                 time.sleep(retry_pause(time.monotonic() - started))
 
-    def _serve(self, learner: Connection) -> bool:
-        """Ends by an exception, or with False if this process cannot serve the run that it found."""
+    def _serve(self, learner: Connection) -> int:
+        """Ends by an exception, or with an exit status if this process cannot serve the run that it found."""
         job, first = self._job, self._first
-        index, source = (first.first_index, first.source) if first else (None, job.source)
-        join = Join(job.role, job.name, job.env is not None, index, *self._pulse.stream, source)
+        join = Join(
+            job.role, job.name, job.env is not None, None, *self._pulse.stream, job.source, alone=job.alone
+        )
+        if first:
+            kept = {key: getattr(first, key) for key in ("first_index", "worker_index", "source")}
+            join = dataclasses.replace(join, **kept)
         assignment = learner.join(join, self._coast)
         self._pulse.open_stream(assignment.stream)
         self._pulse.set_limits(**vars(assignment.timeouts))
@@ -94,27 +114,61 @@ class Worker:
         ):
             moved = all(each.env.name.startswith(_LEARNERS_HOST) for each in (first, assignment))
             if job.stay or moved:  # A resumed run's host takes another port if it must.
-                return False
+                return child.DONE if job.stay else child.START_AFRESH
             raise UsageError(
                 f"The learner at {job.learner} is now a run with another env or other env_args "
                 f"({assignment.env.name}). Start this {job.role} again to join it, or use --stay."
             )
-        if not (self._pool and self._role):
-            self._pool = build_pool(self._order(assignment), self._pulse, lambda: learner.poll(wait=True))
-            self._first = assignment
-            self._sources = () if job.env else env_source.fingerprints(assignment.env.name, job.env_folders)
-            self._role = (
-                Actor(self._pool, assignment, self._pulse, self._timers)
-                if job.role == ACTOR
-                else Evaluator(self._pool, self._order(assignment), self._pulse, self._timers)
+        if first and self._envs and not self._envs.pool.leased and _indices(first) != _indices(assignment):
+            log.warning(
+                "Another worker has taken this one's env indices meanwhile, so it builds its envs again."
             )
+            return child.START_AFRESH
+
+        def remark(made: Remark) -> None:
+            learner.send(made)
+            log.info("%s", made.text)
+
+        remarks.show, order = remark, self._order(first or assignment)
+        if not self._envs:
+            self._envs, self._first = (
+                WorkerEnvs(order, self._pulse, lambda: learner.poll(wait=True)),
+                assignment,
+            )
+        envs = self._envs
         redis = (
             assignment.redis if job.redis is None else dataclasses.replace(assignment.redis, url=job.redis)
         )
-        learner.announce(self._pool, redis, self._sources)
+        learner.announce(self._ready(envs), redis)
         log.info("Joined the learner at %s.", job.learner)
-        self._role.serve(learner)
-        return True
+        if job.role == ACTOR and envs.growing:
+            learner.demand(wanted=False)
+            while not learner.policy:
+                learner.poll(wait=True)
+            envs.grow(learner.policy, assignment.seed % 2**30)
+            if self._pulse.processes:
+                return child.START_AFRESH
+            learner.demand(wanted=True, built=envs.pool.worlds or envs.pool.size)
+        self._role = self._role or (
+            Actor(envs.pool, assignment, self._pulse, self._timers)
+            if job.role == ACTOR
+            else Evaluator(envs, order, self._pulse, self._timers)
+        )
+        return self._role.serve(learner)
+
+    def _ready(self, envs: WorkerEnvs) -> Ready:
+        pool, own = envs.pool, self._job.env is not None
+        return Ready(
+            pool.spaces,
+            pool.size,
+            leased=pool.leased,
+            sources=() if own else envs.sources,
+            time_limit=pool.time_limit,
+            worlds=pool.worlds,
+            growing=envs.growing,
+            vector=envs.vector,
+            env_file="" if own else envs.file,
+        )
 
     def _order(self, assignment: Assignment) -> Order:
         job, name = self._job, self._job.env or assignment.env.name
@@ -132,7 +186,15 @@ class Worker:
             patience=assignment.timeouts.start,
             shaping=assignment.shaping,
             scoring=job.role != ACTOR,
+            one_per_process=assignment.one_per_process,
+            alone=job.alone,
+            worker_index=assignment.worker_index
+            or 1 + assignment.first_index,  # An older learner gives none.
         )
+
+
+def _indices(assignment: Assignment) -> tuple[int, int]:
+    return assignment.first_index, assignment.worker_index
 
 
 def work(job: dict[str, Any], pulse: Pulse) -> int:

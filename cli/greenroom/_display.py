@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from greenroom_core.checkpoint import Counters
+from greenroom_core.text import PrintableFormatter
 from greenroom_learner.scoreboard import Progress
 
 _LINE_SECONDS = 5.0
@@ -53,7 +54,7 @@ def plan_first(sections: list[tuple[str, str]]) -> Iterator[None]:
 @contextlib.contextmanager
 def log_to(path: Path) -> Iterator[None]:
     handler = logging.FileHandler(path, encoding="utf-8", errors="replace")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    handler.setFormatter(PrintableFormatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.raiseExceptions = False  # A full disk is reported once, and not for every line.
     log.addHandler(handler)
     try:

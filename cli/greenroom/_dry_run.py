@@ -13,7 +13,9 @@ def check_envs(prepared: Prepared) -> int:
     recipes += [settings.eval_recipe()] if settings.eval.actors else []
     job = {
         "recipes": [asdict(recipe) for recipe in recipes],
-        "folders": prepared.env_folders,
+        "folders": prepared.places.folders,
         "timeouts": settings.timeouts.model_dump(),
     }
-    return run_children("greenroom_actor.one_lookup", {"The env's import": job})
+    return run_children(
+        "greenroom_actor.one_lookup", {"The env's import": job}, working_folder=prepared.places.working_folder
+    )

@@ -92,13 +92,11 @@ def _run(request: Request, prepared: Prepared, ending: Ending, ranks: Ranks | No
         ending.end(INTERRUPTED, exit_status)
 
     with on_interrupt(interrupted):
-        run = Run(
-            settings, folder, prepared.origin, prepared.env_folders, placement, ending, greenroom._STARTED
-        )
+        run = Run(settings, folder, prepared.origin, prepared.places, placement, ending, greenroom._STARTED)
         with _display.log_to(folder.log):
             with contextlib.closing(run), contextlib.closing(workers), _display.plan_first(sections):
                 if request.local_workers:
-                    workers.start(run.address.from_here())
+                    workers.start(run)
                 if request.listen:
                     log.info("Listening on %s.", run.address)
                 if run.metrics_address:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from greenroom._output import need_extra, writable
-from greenroom._score import prepare, run_job
+from greenroom._score import Scoring, prepare, run_job
 from greenroom_core.settings import load
 
 _MAX_STEPS = 10_000  # Minutes of video. The usual cap on a score would be an hour.
@@ -15,14 +15,15 @@ log = logging.getLogger("greenroom")
 
 def play(run: str, which: str | None, overrides: load.Layer, video: str | None) -> dict[str, Any] | int:
     """The score of what was shown, or the exit status if it was interrupted."""
-    job = prepare(run, which, load.merge({"eval": {"episodes": 1}}, overrides))
+    scoring = prepare(run, which, load.merge({"eval": {"episodes": 1}}, overrides))
+    job = scoring.job
     if "max_steps" not in overrides["eval"]:
         job["task"]["max_steps"] = min(job["task"]["max_steps"], _MAX_STEPS)
     if video is None:
         need_extra("video", "A window", "pygame")
-        result = _run(job, None)
+        result = _run(scoring, None)
     else:
-        result = _record(job, video)
+        result = _record(scoring, video)
     if not isinstance(result, int) and result["capped"]:
         log.warning(
             "%d of %d episodes reached the cap of %s steps. To see more, raise it: --set eval.max_steps=N.",
@@ -33,14 +34,14 @@ def play(run: str, which: str | None, overrides: load.Layer, video: str | None) 
     return result
 
 
-def _record(job: dict[str, Any], video: str) -> dict[str, Any] | int:
+def _record(scoring: Scoring, video: str) -> dict[str, Any] | int:
     need_extra("video", "A video", "av")
     from greenroom_actor.video import check_name, draft_of
 
     check_name(Path(video))
     path = writable(video)
     try:
-        result = _run(job, path)
+        result = _run(scoring, path)
     finally:
         draft_of(path).unlink(missing_ok=True)
     if isinstance(result, int):
@@ -49,5 +50,5 @@ def _record(job: dict[str, Any], video: str) -> dict[str, Any] | int:
     return result | {"video": video}
 
 
-def _run(job: dict[str, Any], video: Path | None) -> dict[str, Any] | int:
-    return run_job("greenroom_actor.one_play", "player", job | {"video": video and str(video)})
+def _run(scoring: Scoring, video: Path | None) -> dict[str, Any] | int:
+    return run_job("greenroom_actor.one_play", "player", scoring, video=video and str(video))

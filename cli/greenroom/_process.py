@@ -6,6 +6,9 @@ import os
 import sys
 from typing import NoReturn
 
+from greenroom import _unblocked_output
+from greenroom_core.text import PrintableFormatter
+
 
 class _Terminal(logging.Handler):
     """Looks the streams up each time, because the progress display swaps them to keep lines above itself."""
@@ -13,11 +16,22 @@ class _Terminal(logging.Handler):
     def __init__(self, *, stdout: bool) -> None:
         super().__init__()
         self._stdout = stdout
+        self.setFormatter(PrintableFormatter())
 
     def emit(self, record: logging.LogRecord) -> None:
         stream = sys.stdout if self._stdout and record.levelno < logging.WARNING else sys.stderr
         with contextlib.suppress(OSError, ValueError):  # A closed pipe or terminal must not end a run.
             print(self.format(record), file=stream, flush=True)
+
+
+def open_closed_streams() -> None:
+    """Or the next file to be opened would take the number of one, and get whatever is printed."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+        setattr(
+            sys, ("stdin", "stdout", "stderr")[descriptor], os.fdopen(descriptor, "w" if descriptor else "r")
+        )
+    os.close(descriptor)
 
 
 def set_up_logging(*, stdout: bool = True, quiet: bool = False) -> None:
@@ -52,7 +66,5 @@ def redis_url(option: str | None) -> str | None:
 
 def leave(exit_status: int) -> NoReturn:
     """Everything has been closed by now, and taking torch's modules apart would add half a second."""
-    for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(OSError, ValueError):
-            stream.flush()
+    _unblocked_output.drain()
     os._exit(exit_status)

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from greenroom import _run_folders
 from greenroom._container import host_paths
+from greenroom._given_paths import paths_from_here
 from greenroom._resume import check_model, resume
 from greenroom._target import Target, names_run, read_target
 from greenroom_core.errors import UsageError
+from greenroom_core.places import Places
 from greenroom_core.run_folder import RunFolder, open_checkpoint
-from greenroom_core.settings import load
+from greenroom_core.settings import derived, load
 from greenroom_core.settings.load import Layer
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.run import Origin
@@ -41,7 +43,7 @@ class Prepared:
     settings: Settings
     folder: RunFolder
     origin: Origin
-    env_folders: list[str]
+    places: Places
     any_folder: bool = False  # The folder is new and the user did not name it, so another would do.
 
 
@@ -64,14 +66,25 @@ def prepare(request: Request) -> Prepared:
         folder = _run_folders.unfinished(request.out, asked) if request.resume_or_new else None
 
     resumed = policy = None
+    working, left_to_us = [str(Path.cwd()), *host_paths.of_project()], derived.keys(given)
     any_folder = not folder and (request.out is None or request.resume_or_new)
     if request.init_from is not None and not (folder and folder.holds_results()):
         policy = open_checkpoint(request.init_from, None)[1].checkpoint
-        given = load.merge({"model": tomllib.loads(policy.settings)["model"]}, given)
+        theirs = tomllib.loads(policy.settings)
+        same_env = request.local_workers and given.get("env", "") == theirs.get("env")
+        kept = ["model", *(["shared", "one_per_process"] if same_env else [])]
+        given = load.merge({key: theirs[key] for key in kept if theirs.get(key)}, given)
     if folder:
-        settings, resumed = resume(folder, given, target.file)
+        working = list(folder.places().working) or working
+        given = paths_from_here(given, folder, working[0])
+        settings, resumed, left_to_us = resume(folder, given, target.file)
+        working += host_paths.of_project()
         folders += folder.env_folders()
-        if request.resume and resumed and settings == load.validate(tomllib.loads(resumed.settings)):
+        if (
+            request.resume
+            and resumed
+            and settings.to_toml() == load.validate(tomllib.loads(resumed.settings)).to_toml()
+        ):
             asked = folder.read_manifest().get("asked")
     else:
         settings = load.validate(load.with_preset(given))
@@ -86,8 +99,14 @@ def prepare(request: Request) -> Prepared:
         )
     settings = load.resolve(settings, local_actors=request.local_workers)
     folders += [str(Path.cwd()), *host_paths.of_project()]
-    origin = Origin(resumed, policy, asked)
-    return Prepared(settings, folder, origin, list(dict.fromkeys(folders)), any_folder)
+    origin = Origin(resumed, policy, asked, left_to_us)
+    return Prepared(
+        settings,
+        folder,
+        origin,
+        Places(*(list(dict.fromkeys(each)) for each in (folders, working))),
+        any_folder,
+    )
 
 
 def _target(request: Request) -> Target:

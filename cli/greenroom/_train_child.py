@@ -5,13 +5,15 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from greenroom import _process
+from greenroom import _process, _unblocked_output
 from greenroom_core.errors import GreenroomError
 from greenroom_core.supervision.child import read_job
 from greenroom_learner.ending import INTERRUPTED, Ending
 
 
 def main() -> None:
+    _process.open_closed_streams()
+    _unblocked_output.install()
     ending = Ending()
     job = read_job(lambda: ending.end(INTERRUPTED, 130))
     _process.set_up_logging(quiet=job["quiet"])

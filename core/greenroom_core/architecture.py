@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from greenroom_core import space_json
+from greenroom_core.action_range import ActionRange, narrowed
+from greenroom_core.errors import UsageError
 from greenroom_core.inputs import Inputs, image_paths
-from greenroom_core.spaces import Spaces
+from greenroom_core.spaces import Space, Spaces
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +24,16 @@ class Architecture:
     memory_size: int = 0
     module: str = ""  # The user's encoder, in place of the built-in ones.
     module_args: str = ""  # TOML.
+    action_range: ActionRange = ()
 
     @functools.cached_property
     def inputs(self) -> Inputs:
         return Inputs(self.spaces.observation, self.images)
+
+    @functools.cached_property
+    def spanned_actions(self) -> Space:
+        """Raises UsageError if `action_range` does not fit the env."""
+        return narrowed(self.spaces.action, self.action_range) if self.action_range else self.spaces.action
 
     @property
     def state_size(self) -> int:
@@ -47,12 +55,19 @@ class Architecture:
         if not (isinstance(data, dict) and data.keys() >= {"spaces", "hidden", "activation"}):
             raise ValueError("its architecture is missing")
         known = {each.name: data[each.name] for each in dataclasses.fields(cls) if each.name in data}
-        tuples = {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
-        known |= tuples
+        known |= {
+            name: tuple(tuple(each) if isinstance(each, list) else each for each in value)
+            for name, value in known.items()
+            if isinstance(value, list)
+        }
         known["spaces"] = space_json.from_json(data["spaces"])
         architecture = cls(**known)
         if odd := [name for name, sound in architecture._soundness().items() if not sound]:
             raise ValueError(f"its architecture cannot have {known.get(odd[0])!r:.80} as {odd[0]}")
+        try:
+            _ = architecture.spanned_actions
+        except UsageError as error:
+            raise ValueError(str(error)) from None
         return architecture
 
     def _soundness(self) -> dict[str, bool]:
@@ -68,4 +83,7 @@ class Architecture:
             "memory_size": type(self.memory_size) is int and self.memory_size >= (self.memory != "none"),
             "module": isinstance(self.module, str),
             "module_args": isinstance(self.module_args, str),
+            "action_range": all_of(tuple, self.action_range)
+            and len(self.action_range) in (0, 2)
+            and all(all_of(float, end) for end in self.action_range),
         }

@@ -17,7 +17,7 @@ from greenroom_core.arrays import Array
 from greenroom_core.errors import UsageError
 from greenroom_core.limits import mib
 
-FORMAT = 2
+FORMAT = 3
 
 
 T = TypeVar("T")
@@ -65,6 +65,8 @@ class Checkpoint:
     counters: Counters = field(default_factory=Counters)
     settings: str = ""
     eval_return: float | None = None
+    # The checksums of the env's source, by module: of the env that scored it, or else that trained it.
+    env_source: Mapping[str, int] = field(default_factory=dict)
 
 
 def write(path: Path, checkpoint: Checkpoint) -> None:
@@ -74,6 +76,7 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
         "counters": dataclasses.asdict(checkpoint.counters),
         "settings": checkpoint.settings,
         "eval_return": checkpoint.eval_return,
+        "env_source": dict(checkpoint.env_source),
     }
     checksum = _checksum(checkpoint.tensors, header)
     write_atomically(path, arrays.pack(checkpoint.tensors, header | {"checksum": checksum}))
@@ -117,9 +120,11 @@ def _from_header(header: dict[str, Any], tensors: Mapping[str, Array]) -> Checkp
         raise ValueError("its settings, its score or its sources are malformed")
     tomllib.loads(settings)
     by_source = {name: _tally(SourceCounters, tally) for name, tally in sources.items()}
-    return Checkpoint(
-        architecture, tensors, dataclasses.replace(counters, sources=by_source), settings, score
-    )
+    env_source = header.get("env_source", {})
+    if not (isinstance(env_source, dict) and all(type(each) is int for each in env_source.values())):
+        raise ValueError("its env_source is malformed")
+    counters = dataclasses.replace(counters, sources=by_source)
+    return Checkpoint(architecture, tensors, counters, settings, score, env_source)
 
 
 def _tally(kind: type[T], table: Any) -> T:

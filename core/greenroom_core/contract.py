@@ -1,33 +1,40 @@
 """Calls into one env, watched by the pulse and held to Gymnasium's contract."""
 
 import copy
-import logging
 from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from greenroom_core import packing
+from greenroom_core import bad_seeds, global_generators, packing
 from greenroom_core.arrays import Array
 from greenroom_core.errors import BrokenContract
 from greenroom_core.masks import KEY
+from greenroom_core.remarks import remarks
 from greenroom_core.spaces import Box, Space, leaves
 from greenroom_core.supervision.pulse import Call, Pulse
-
-_warned_of: set[str] = set()
-
-log = logging.getLogger("greenroom")
 
 
 def reset(
     env: Any, seed: int | None, options: dict[str, Any] | None, pulse: Pulse, lane: int = 0
 ) -> tuple[Any, Any]:
-    pulse.enter(Call.RESET, lane)
-    result = env.reset(seed=seed, options=options)
-    pulse.leave(lane)
+    """A seed also seeds the global generators. `info["replaced_seed"]` is one that took its place."""
+
+    def attempt(seed: int | None) -> Any:
+        if seed is not None:
+            global_generators.seed(seed)
+        pulse.enter(Call.RESET, lane)
+        try:
+            return env.reset(seed=seed, options=options and dict(options))
+        finally:
+            pulse.leave(lane)
+
+    result, used = bad_seeds.reset(attempt, seed)
     if not (isinstance(result, tuple) and len(result) == 2):
         raise BrokenContract(f"The env's reset() must return (observation, info), not {_brief(result)}.")
+    if used != seed and isinstance(result[1], Mapping):
+        return result[0], {**result[1], "replaced_seed": used}
     return result
 
 
@@ -85,15 +92,11 @@ def observation(value: Any, space: Space, rows: tuple[int, ...] = (), what: str 
 
 def _cast(what: str, array: Array, dtype: np.dtype[Any]) -> Array:
     cast = array.astype(dtype, copy=False)
-    if array.dtype.kind == "f" and dtype.kind != "f" and what not in _warned_of and (cast != array).any():
-        _warned_of.add(what)
-        log.warning(
-            "The env's %s holds %g, which its space's dtype, %s, turns into %s. Declare the dtype that it "
-            "has.",
-            what,
-            array[cast != array].flat[0],
-            dtype,
-            cast[cast != array].flat[0],
+    if array.dtype.kind == "f" and dtype.kind != "f" and (lost := cast != array).any():
+        remarks.make(
+            f"dtype of {what}",
+            f"The env's {what} holds {array[lost].flat[0]:g}, which its space's dtype, {dtype}, turns into "
+            f"{cast[lost].flat[0]}. Declare the dtype that it has.",
         )
     return cast
 
@@ -105,9 +108,11 @@ def reward(value: Any) -> float:
 def shaped(what: str, value: Any, shape: tuple[int, ...], dtype: Any) -> Array:
     try:
         array = np.asarray(value)
+        if array.dtype.kind in "OU":  # As a row of a table is, if the table also has dates or text.
+            array = np.fromiter(map(float, array.flat), np.float64, array.size).reshape(array.shape)
         if array.dtype.kind not in "biuf":
             raise ValueError
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise BrokenContract(f"The env's {what} must be numeric, not {_brief(value)}.") from None
     if array.shape != shape:
         raise BrokenContract(f"The env's {what} has shape {array.shape}, but should have {shape}.")

@@ -24,6 +24,10 @@ def look_up(name: str, folders: Sequence[str]) -> Origin:
         return _registered(what)
     if found := importing.find(module := importing.load_module(where, folders), what):
         return found
+    if (old := sys.modules.get("gym")) and what not in gym.registry and _in_old_gym(old, what):
+        # Gym 0.24 brought a checker that fails under NumPy 2.
+        unchecked = {"disable_env_checker": True} if hasattr(old.wrappers, "env_checker") else {}
+        return lambda **arguments: old.make(what, **unchecked, **arguments)
     if not what.replace(".", "_").isidentifier() or any(each.name == what for each in gym.registry.values()):
         return _registered(what)
     raise importing.missing(module, where, what)
@@ -38,6 +42,11 @@ def factory_of(origin: Origin) -> Callable[..., Any] | None:
 def is_gymnasiums_own(spec: Spec) -> bool:
     entry = spec.entry_point
     return (entry if isinstance(entry, str) else getattr(entry, "__module__", "")).startswith("gymnasium.")
+
+
+def _in_old_gym(old: Any, env_id: str) -> bool:
+    registry = old.envs.registry
+    return env_id in getattr(registry, "env_specs", registry)
 
 
 def _registered(env_id: str) -> Spec:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import gymnasium as gym
 
+from greenroom_core import importing, limits
 from greenroom_core.messages import SourceFile
 
-_MOST_FILES = 1000
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -32,7 +32,16 @@ def fingerprints(name: str, folders: Sequence[str]) -> tuple[SourceFile, ...]:
         if module_name in named or _in_project(module_name, path, roots):
             with contextlib.suppress(OSError):  # A checkout on Windows has other line ends.
                 found.append(SourceFile(module_name, zlib.crc32(path.read_bytes().replace(b"\r\n", b"\n"))))
-    return tuple(found[:_MOST_FILES])
+    return tuple(found[: limits.SOURCE_FILES])
+
+
+def file_of(name: str, folders: Sequence[str]) -> str:
+    """Once the env is built: the file that its name led to. Empty for one of an installed package."""
+    where = name.rpartition(":")[0]
+    if where.endswith(".py"):
+        return str(importing.find_file(where, folders).resolve())
+    file = getattr(sys.modules.get(where), "__file__", None)
+    return file if file and not _INSTALLED.intersection(Path(file).parts) else ""
 
 
 def _in_project(module_name: str, path: Path, roots: list[Path]) -> bool:

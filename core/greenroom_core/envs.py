@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from greenroom_core import atari, env_adapters, importing
+from greenroom_core import atari, env_adapters, importing, older_envs
 from greenroom_core.env_lookup import Spec, factory_of, is_gymnasiums_own, look_up
 from greenroom_core.env_pictures import PICTURES, switch_to_pictures, takes_pictures_mode
 from greenroom_core.errors import UsageError
@@ -22,11 +22,20 @@ Env = gym.Env[Any, Any]
 Vector = VectorEnv[Any, Any, Any]
 AnyEnv = Env | Vector | World
 
+_CONFIG_NAMES = ("config", "env_config")
+
+
+class EnvConfig(dict[str, Any]):
+    """`env_args`, for a constructor that takes them as one dict, in RLlib's manner."""
+
+    worker_index = vector_index = 0
+
 
 class EnvMaker:
     """Imports what the recipe names. With `factory`, that makes the env in place of its name.
 
     With `pictures`, an env that can render pictures is set to, whatever render mode its arguments name.
+    `worker` is this process's number in the run, and the index of its first instance.
     """
 
     def __init__(
@@ -36,8 +45,9 @@ class EnvMaker:
         factory: Callable[[], Env] | None = None,
         *,
         pictures: bool = False,
+        worker: tuple[int, int] = (0, 0),
     ) -> None:
-        self.name, self._pictures = recipe.name, pictures
+        self.name, self._pictures, self._worker = recipe.name, pictures, worker
         self._args = tomllib.loads(recipe.args)
         self._time_limit = recipe.max_episode_steps
         self._origin = factory or look_up(recipe.name, folders)
@@ -81,7 +91,8 @@ class EnvMaker:
             if self._atari:
                 return atari.Single(origin, args, self._time_limit)
             with self._needing_packages():
-                return gym.make(origin.id, max_episode_steps=self._time_limit, **self._arguments(index, args))
+                made = gym.make(origin.id, max_episode_steps=self._time_limit, **self._arguments(index, args))
+            return older_envs.adapted(made)
         env = _checked(origin(**self._arguments(index, args)), self.name)
         if isinstance(env, VectorEnv) and self._time_limit:
             raise UsageError(
@@ -133,6 +144,15 @@ class EnvMaker:
         registered = self._origin.kwargs if isinstance(self._origin, Spec) else {}
         takes_index = "index" in signature.parameters and "index" not in registered
         args = ({"index": index} if takes_index else {}) | given
+        for name in _CONFIG_NAMES:
+            parameter = signature.parameters.get(name)
+            if parameter and parameter.default is parameter.empty and name not in registered | given:
+                config = EnvConfig(given)
+                config.worker_index, config.vector_index = self._worker[0], index - self._worker[1]
+                args = {key: value for key, value in args.items() if key in signature.parameters} | {
+                    name: config
+                }
+                break
         # gym.make deals with these two itself.
         made_by_gym = ("render_mode", "max_episode_steps") if factory is not self._origin else ()
         try:
@@ -140,6 +160,8 @@ class EnvMaker:
         except TypeError as error:
             accepted = ", ".join(signature.parameters) or "nothing"
             hint = _misplaced([key for key in given if key not in signature.parameters])
+            for name in signature.parameters.keys() & _CONFIG_NAMES:
+                hint += f" To pass them in `{name}`, write env_args.{name}.KEY."
             raise UsageError(
                 f"env_args do not fit {self.name}: {error}. It takes: {accepted}.{hint}"
             ) from None
@@ -154,6 +176,7 @@ def _misplaced(keys: list[str]) -> str:
 
 
 def _checked(env: Any, maker: str) -> Any:
+    env = older_envs.adapted(env)
     if not (isinstance(env, gym.Env | VectorEnv) or is_pettingzoo(env)):
         raise UsageError(
             f"{maker} gave a {type_name(env)}, not a gymnasium.Env, a VectorEnv or a PettingZoo parallel env."

@@ -1,10 +1,16 @@
 """Errors whose message is all that the user needs: they are shown without a traceback."""
 
+from greenroom_core.text import printable
+
 
 class GreenroomError(Exception):
     """Something failed. The message says what, where, and what to do next."""
 
     exit_status = 1
+
+    def __str__(self) -> str:
+        """It may quote an env or a peer, and a caller may print it."""
+        return printable(super().__str__())
 
 
 class UsageError(GreenroomError, ValueError):

@@ -1,6 +1,7 @@
 """One client's use of a simulator's handle. Its calls block, and it reconnects by itself."""
 
 import contextlib
+import dataclasses
 import json
 import logging
 import math
@@ -9,12 +10,12 @@ import time
 import weakref
 from typing import Any
 
-from greenroom_core import compact
+from greenroom_core import bad_seeds, compact
 from greenroom_core import sim_messages as m
 from greenroom_core.address import parse_handle
 from greenroom_core.arrays import Array
 from greenroom_core.errors import GreenroomError, Refused, UsageError
-from greenroom_core.messages import SimulatorState
+from greenroom_core.messages import SimulatorState, SourceFile
 from greenroom_core.wire.client import Disconnected, Link, retry_pause
 from greenroom_core.wire.services import SIMULATOR
 
@@ -32,6 +33,7 @@ class Handle:
     def __init__(self, name: str, token: str) -> None:
         self.name = name
         self.description: m.Description | None = None
+        self.sources: tuple[SourceFile, ...] = ()  # Of the instance that it met last.
         self.patience = math.inf  # Seconds to wait for a host that cannot be reached.
         self._address, self._token = parse_handle(name), token
         self._link: Link | None = None
@@ -56,11 +58,18 @@ class Handle:
 
     def reset(self, request: m.Reset) -> m.Frame:
         """Waits for a lease."""
-        for _ in range(_RESET_TRIES):
+        cause = ""
+        for number in range(_RESET_TRIES):
             self._connected()
-            if isinstance(reply := self._call(request), m.Frame):
+            # A simulator that dies of one of a score's seeds would otherwise die of it at every score.
+            seed = bad_seeds.for_try(request.seed, number) if request.eval_share else request.seed
+            if isinstance(reply := self._call(dataclasses.replace(request, seed=seed)), m.Frame):
                 self._lease, self._steps, self._instances = reply.lease, 0, reply.instances
+                self.sources = reply.sources
+                if seed != request.seed:
+                    bad_seeds.note(request.seed, seed, cause)
                 return reply
+            cause = cause or reply.reason
             if not self._closed.is_set():
                 log.warning("A reset of %s failed, and is tried again: %s", self.name, reply.reason)
         raise GreenroomError(f"{self.name} failed to reset {_RESET_TRIES} times in a row: {reply.reason}")
@@ -141,7 +150,7 @@ class Handle:
         if (known := self.description) and (difference := found.spaces.difference(known.spaces)):
             self._drop()
             raise Refused(f"{self.name} is now another simulator: {difference}.")
-        self.description = found
+        self.description, self.sources = found, found.sources
 
 
 def simulators_in_use() -> tuple[SimulatorState, ...]:

@@ -4,6 +4,7 @@ import difflib
 import importlib
 import importlib.util
 import sys
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -72,7 +73,7 @@ def _import_module(name: str, folders: Sequence[str]) -> ModuleType:
         raise
 
 
-def _import_file(name: str, folders: Sequence[str]) -> ModuleType:
+def find_file(name: str, folders: Sequence[str]) -> Path:
     spellings = (name, name.replace("\\", "/"))  # Settings written on Windows run in containers too.
     candidates = [Path(folder, Path(each).expanduser()) for each in spellings for folder in folders]
     path = next((path for path in candidates if path.is_file()), None)
@@ -80,10 +81,26 @@ def _import_file(name: str, folders: Sequence[str]) -> ModuleType:
         raise UsageError(
             f"There is no file {' or '.join(dict.fromkeys(map(str, candidates[: len(folders)])))}."
         )
-    if (known := _files.get(path.resolve())) and sys.modules.get(known.__name__) is known:
-        return known
-    taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names or not path.stem.isidentifier()
-    spec = importlib.util.spec_from_file_location("user_env" if taken else path.stem, path)
+    return path
+
+
+def _import_file(name: str, folders: Sequence[str]) -> ModuleType:
+    path = find_file(name, folders)
+    # Each file is a module of its own, and runs once, however it is reached.
+    stem = path.stem.replace(".", "_")
+    for module_name in (stem, f"{stem}_{zlib.crc32(name.encode()):08x}"):
+        known = _files.get(path.resolve()) or sys.modules.get(module_name)
+        file = getattr(known, "__file__", None)
+        if (
+            known
+            and file
+            and sys.modules.get(known.__name__) is known
+            and Path(file).resolve() == path.resolve()
+        ):
+            return known
+        if not (module_name in sys.modules or module_name in sys.stdlib_module_names):
+            break
+    spec = importlib.util.spec_from_file_location(module_name, path.absolute())
     assert spec and spec.loader
     module = sys.modules[spec.name] = _files[path.resolve()] = importlib.util.module_from_spec(spec)
     sys.path.insert(0, str(path.parent.absolute()))  # As when it is run: it may import its neighbours.

@@ -28,6 +28,8 @@ class InfoTally:
         """For a vector env's info, where `_key` says which envs have `key`."""
         for column, key in enumerate(self.keys):
             values, present = _find(info, key)
+            if isinstance(values, int | float | np.generic) or getattr(values, "shape", None) == ():
+                values = np.full(envs.max(initial=0) + 1, values)  # One number holds for all the envs.
             if np.ndim(values) == 1 and np.asarray(values).dtype.kind in "biuf":
                 chosen = np.asarray(values, np.float64)[envs if present is None else envs[present[envs]]]
                 chosen = chosen[np.isfinite(chosen)]

@@ -8,10 +8,9 @@ import numpy as np
 
 from greenroom_core import packing
 from greenroom_core.arrays import Array
+from greenroom_core.scaling import Scaling
 from greenroom_core.spaces import Box, Space, counts, leaves
 
-OBSERVATION_CLIP = 10.0
-VARIANCE_FLOOR = 1e-8
 _SMALLEST_IMAGE = 7
 _NATURE_SIDE = 36  # The least that the Nature CNN's kernels fit.
 _LARGEST_MAP = 12
@@ -80,7 +79,7 @@ def image_paths(space: Space, rule: str) -> tuple[str, ...]:
 
 
 class Parts(NamedTuple):
-    numbers: Array  # float32 [n, Inputs.numbers], not yet normalised
+    numbers: Array  # [n, Inputs.numbers], not yet normalised: float64 if `Inputs.precise`, else float32
     ones: Array  # int64 [n, whole numbers]: where the one-hot rows have their 1, counted within `Inputs.size`
     images: list[Array]  # As the env gave them.
 
@@ -92,9 +91,12 @@ class Inputs:
         self.space = space
         self.images: list[Image] = []
         self.columns: list[slice | None] = []  # By leaf: where its features are, or None for an image.
-        self.numbers = sum(
-            leaf.size for path, leaf in leaves(space) if isinstance(leaf, Box) and path not in images
-        )
+        self._boxes = [
+            (path, leaf) for path, leaf in leaves(space) if isinstance(leaf, Box) and path not in images
+        ]
+        self.numbers = sum(leaf.size for _, leaf in self._boxes)
+        self.precise = not all(np.can_cast(leaf.dtype, np.float32) for _, leaf in self._boxes)
+        self._dtype = np.float64 if self.precise else np.float32
         sizes = counts(space)
         self.size = self.numbers + int(sizes.sum())
         self._firsts = self.numbers + np.cumsum(sizes) - sizes
@@ -112,14 +114,14 @@ class Inputs:
     def split(self, seen: Array) -> Parts:
         rows = len(seen)
         if self._only_numbers:  # The usual case, which an actor meets at every step.
-            return Parts(seen.reshape(rows, self.numbers).astype(np.float32, copy=False), _NO_ONES, [])
+            return Parts(seen.reshape(rows, self.numbers).astype(self._dtype, copy=False), _NO_ONES, [])
         numbers, ones, images = [], [], []
         views = packing.views(self.space, seen)
         for (_, leaf), columns, view in zip(leaves(self.space), self.columns, views, strict=True):
             if columns is None:
                 images.append(view)
             elif isinstance(leaf, Box):
-                numbers.append(view.reshape(rows, leaf.size).astype(np.float32, copy=False))
+                numbers.append(view.reshape(rows, leaf.size).astype(self._dtype, copy=False))
             else:
                 ones.append(
                     (view.astype(np.int64) - np.int64(leaf.start)).reshape(rows, math.prod(leaf.shape))
@@ -130,11 +132,22 @@ class Inputs:
             images,
         )
 
-    def features(self, parts: Parts, scaling: Array) -> Array:
+    def name_of(self, number: int) -> str:
+        """Such as observation['arm'][2]."""
+        for path, leaf in self._boxes:
+            if number < leaf.size:
+                return f"observation{path}" + "".join(f"[{i}]" for i in np.unravel_index(number, leaf.shape))
+            number -= leaf.size
+        raise IndexError(number)
+
+    def rounding(self) -> Array:
+        """For each number, the relative gap between neighbouring values of its dtype."""
+        gaps = [np.finfo(leaf.dtype).eps if leaf.dtype.kind == "f" else 0 for _, leaf in self._boxes]
+        return np.repeat(np.array(gaps, np.float64), np.array([leaf.size for _, leaf in self._boxes], int))
+
+    def features(self, parts: Parts, scaling: Scaling) -> Array:
         """[n, size], with the numbers normalised."""
-        x: Array = parts.numbers - scaling[0]
-        x *= scaling[1]
-        np.minimum(np.maximum(x, _LOWEST, out=x), _HIGHEST, out=x)
+        x = scaling.apply(parts.numbers)
         if self.size > self.numbers:
             numbers, x = x, np.zeros((len(x), self.size), np.float32)
             x[:, : self.numbers] = numbers
@@ -142,13 +155,7 @@ class Inputs:
         return x
 
 
-def scaling(mean: Array, variance: Array) -> Array:
-    """[2, numbers]: what to subtract from each, and what to multiply it by then."""
-    return np.array([mean, (variance + VARIANCE_FLOOR) ** -0.5], np.float32)
-
-
 _NO_ONES: Array = np.zeros((0, 0), np.int64)
-_LOWEST, _HIGHEST = (np.array(sign * OBSERVATION_CLIP, np.float32) for sign in (-1, 1))  # Faster than floats.
 
 
 def _side_by_side(blocks: list[Array], rows: int) -> Array:

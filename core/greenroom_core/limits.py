@@ -17,12 +17,16 @@ GREETING_SECONDS = 20.0
 HELLO_SECONDS = 30.0  # For an attached simulator.
 
 SPACE_VALUES = 2**25  # A whole number counts once for each value that it can take.
+ONE_HOT_COLUMNS = 2**18  # Of a new run's observations. Every step in a batch takes a row of them.
 SPACE_NESTING = 16
 SPACE_AXES = 16
+SOURCE_FILES = 1000  # That are watched for changes.
 JSON_NESTING = 64  # Of an info, or of reset options.
 ENVS = 2**20  # Of one worker.
+THREADED_ENVS = 4096  # Of one worker, that step independently.
 AGENTS = 100_000  # In one line.
 
+LARGEST_NUMBER = 1e15  # Of an observation or a reward. The square of a sum of such numbers fits float32.
 STACK_FRAMES = 64
 FRAGMENT_BYTES = 2**30  # Of its observations, once their stacks are whole again.
 WEIGHTS_BYTES = 500 * 2**20  # Of the tensors that a worker needs.

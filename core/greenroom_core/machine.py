@@ -40,3 +40,11 @@ def keep_freed_memory() -> None:
         mallopt(top_pad, 64 * 2**20)  # Other threads' heaps are this large, and heed only this.
         mallopt(mmap_threshold, 32 * 2**20)
         mallopt(trim_threshold, 256 * 2**20)
+
+
+def starved_seconds() -> float:
+    """How long the main thread has waited for a core. 0 where that is not counted."""
+    try:
+        return int(Path("/proc/self/schedstat").read_bytes().split()[1]) / 1e9
+    except OSError:
+        return 0.0

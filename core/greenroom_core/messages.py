@@ -3,6 +3,7 @@
 Each class mirrors, field for field, the message of the same name in `proto/`, which documents it.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from greenroom_core.spaces import Spaces
 from greenroom_core.timers import Timer
 
 VERSIONS_PER_UPDATE = 1000
+ABILITIES = 2
 ACTOR = "actor"
 EVALUATOR = "evaluator"
 
@@ -26,7 +28,9 @@ class Join:
     previous_stream: int = 0
     previous_steps: int = 0
     source: str = ""
-    abilities: int = 1
+    abilities: int = ABILITIES
+    alone: bool = False
+    worker_index: int = 0
 
 
 @dataclass(frozen=True)
@@ -84,12 +88,23 @@ class Assignment:
     stepping: str
     shaping: Shaping
     takes_shifted: bool = False
+    one_per_process: bool | None = None
+    worker_index: int = 0
 
 
 @dataclass(frozen=True)
 class SourceFile:
     module: str
     checksum: int
+
+
+def checksums(files: Iterable[SourceFile]) -> dict[str, int]:
+    return {file.module: file.checksum for file in files}
+
+
+def changed_modules(now: Iterable[SourceFile], before: Mapping[str, int]) -> str:
+    """Their names. Only those that both know count, since an env may import more as it goes."""
+    return ", ".join(f.module for f in now if before.get(f.module, f.checksum) != f.checksum)[:200]
 
 
 @dataclass(frozen=True)
@@ -101,6 +116,9 @@ class Ready:
     sources: tuple[SourceFile, ...] = ()
     time_limit: int = 0
     worlds: int = 0
+    growing: bool = False
+    vector: bool = False
+    env_file: str = ""
 
 
 @dataclass(frozen=True)
@@ -111,6 +129,18 @@ class Caution:
 @dataclass(frozen=True)
 class Demand:
     wanted: bool
+    built: int = 0
+
+
+@dataclass(frozen=True)
+class Remark:
+    topic: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Goodbye:
+    pass
 
 
 @dataclass(frozen=True)
@@ -157,6 +187,7 @@ class Fragment:
     infos: Array | None = None
     shifted: Array | None = None
     unfinished: bool = False
+    beyond_repair: bool = False
 
     @property
     def steps(self) -> int:
@@ -191,6 +222,8 @@ class Score:
     infos: Array | None = None
     video: bytes = b""
     video_error: str = ""
+    sources: tuple[SourceFile, ...] = ()
+    unfamiliar: str = ""
 
 
 @dataclass(frozen=True)
@@ -206,6 +239,7 @@ class Report:
     timers: tuple[Timer, ...]
     simulators: tuple[SimulatorState, ...] = ()
     cpu_seconds: float = 0.0
+    starved_seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -216,6 +250,7 @@ class Failure:
     text: str
     lasting: bool
     usage: bool
+    importing: bool = False
 
 
 @dataclass(frozen=True)
@@ -223,5 +258,5 @@ class Stop:
     status: str
 
 
-ToLearner = Join | Ready | Fragment | Score | Channel | Report | Failure | Demand
+ToLearner = Join | Ready | Fragment | Score | Channel | Report | Failure | Demand | Remark | Goodbye
 FromLearner = Assignment | Weights | Grant | Evaluate | Stop | Caution

@@ -10,13 +10,14 @@ import numpy as np
 from greenroom_core import arrays, layers
 from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
-from greenroom_core.inputs import Image, scaling
+from greenroom_core.inputs import Image
 from greenroom_core.masks import BANNED_LOGIT
 from greenroom_core.messages import Weights
 from greenroom_core.native import library
 from greenroom_core.native import mlp as native
 from greenroom_core.native.cnn import NativeCnn
 from greenroom_core.sampling import distribution
+from greenroom_core.scaling import Scaling, variance_for_older_workers
 
 ACTING = ("observation.", "encoder.", "memory.", "policy.")  # The tensors that a worker needs.
 
@@ -31,11 +32,14 @@ class _Trunk:
         self._module = module
         images = () if module else self._inputs.images
         self._cnns = [_cnn(f"encoder.{i}", image, tensors) for i, image in enumerate(images)]
-        self._scaling = scaling(tensors["observation.mean"], tensors["observation.variance"])
+        self._scaling = Scaling.of(tensors, precise=self._inputs.precise)
 
     def __call__(self, observations: Array, states: Array | None) -> tuple[Array, Array | None]:
         parts = self._inputs.split(observations)
         x, images = self._inputs.features(parts, self._scaling), parts.images
+        np.copyto(
+            x, 0, where=x != x
+        )  # A number that is missing counts as its mean, and the others still tell.
         if self._module:
             x = self._module.in_numpy(x, images)
         elif images:
@@ -100,9 +104,10 @@ class ActingPolicy:
 
             self._module = self._module or UserEncoder(architecture, folders)
             self._module.load(tensors)
+        self.tensors = tensors
         self.trunk = _Trunk(architecture, tensors, self._module)
         self._network = _mlp("policy", architecture, tensors)
-        self._distribution = distribution(architecture.spaces.action, tensors.get("policy.log_std"))
+        self._distribution = distribution(architecture.spanned_actions, tensors.get("policy.log_std"))
         self.to_env = self._distribution.to_env
 
     def decide(
@@ -136,6 +141,8 @@ class Critic:
 
 def to_weights(version: int, architecture: Architecture, tensors: Tensors) -> Weights:
     needed = {name: array for name, array in tensors.items() if name.startswith(ACTING)}
+    if (scale := needed.get("observation.scale")) is not None:
+        needed["observation.variance"] = variance_for_older_workers(scale)
     data = arrays.pack(needed, {"version": version, "architecture": architecture.to_json()})
     return Weights(version, digest(data), data)
 

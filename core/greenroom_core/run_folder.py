@@ -14,6 +14,7 @@ from typing import Any
 from greenroom_core import checkpoint
 from greenroom_core.checkpoint import Checkpoint, DamagedCheckpoint
 from greenroom_core.errors import UsageError
+from greenroom_core.places import Places
 
 RUNS = Path("runs")
 STATUS_SECONDS = 2.0  # Between two rewrites of status.json and timers.json, at most.
@@ -86,10 +87,12 @@ class RunFolder:
     def read_timers(self) -> dict[str, Any]:
         return _read_json(self.timers)
 
+    def places(self) -> Places:
+        return Places.read(self.path, self.read_manifest())
+
     def env_folders(self) -> list[str]:
         """Where the run found its env's source."""
-        found = ((self.path / each).resolve() for each in self.read_manifest().get("env_folders", []))
-        return list(dict.fromkeys(str(each) for each in found if each.is_dir()))
+        return list(self.places().folders)
 
     def load(self, which: str | int | Path | None = None) -> Loaded:
         """`which` is "best", "last", a number of steps or a file. None is "best"."""

@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from greenroom_core import packing
+from greenroom_core.action_range import UNBOUNDED
 from greenroom_core.arrays import Array
 from greenroom_core.masks import BANNED_LOGIT
 from greenroom_core.spaces import Box, Discrete, Space, counts, leaves
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
-# Envs write "no bound" as the dtype's largest value too, and scaling to that would wreck every action.
-_WIDEST_BOUNDS = 1e9
 
 
 class ActionLayout:
@@ -64,7 +63,7 @@ class Gaussian:
             np.broadcast_to(bound, space.shape).ravel().astype(np.float64)
             for bound in (space.low, space.high)
         )
-        bounded = self.high / 2 - self.low / 2 < _WIDEST_BOUNDS
+        bounded = self.high / 2 - self.low / 2 < UNBOUNDED
         low, high = np.where(bounded, self.low, -1.0), np.where(bounded, self.high, 1.0)
         self.reach = (high - low) / 2
         # A range that is open at one end is centred on its point nearest to zero.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from greenroom_core.arrays import Array
+from greenroom_core.messages import SourceFile
 from greenroom_core.spaces import Spaces
 
 
@@ -17,6 +18,7 @@ class Description:
     agents: bool = False
     render_mode: str = ""
     render_fps: float = 0.0
+    sources: tuple[SourceFile, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Frame:
     instances: int
     agent_infos: tuple[str, ...] = ()
     busy: float = 0.0
+    sources: tuple[SourceFile, ...] = ()
 
     @property
     def acting(self) -> list[str]:

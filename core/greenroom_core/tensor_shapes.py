@@ -22,6 +22,10 @@ def acting(architecture: Architecture, tensors: Mapping[str, Array] = {}) -> Sha
     flat = [leaf for path, leaf in leaves(spaces.observation) if path not in images]
     numbers = sum(leaf.size for leaf in flat if isinstance(leaf, Box))
     shapes: Shapes = {"observation.mean": (numbers,), "observation.variance": (numbers,)}
+    if "observation.scale" in tensors:
+        shapes |= {
+            f"observation.{name}": (numbers,) for name in ("scale", "limit", "low", "high", "outliers")
+        }
     width = sum(leaf.size for leaf in flat)
     if architecture.module:
         first = tensors.get("memory.weight_ih_l0", tensors.get("policy.0.weight"))
@@ -76,8 +80,9 @@ def check(tensors: Mapping[str, Array], shapes: Shapes) -> None:
             raise ValueError(f"{name} does not hold finite numbers of the right type")
         if not shape and not (-_LARGEST if name == "value.mean" else 0) <= found.item() <= _LARGEST:
             raise ValueError(f"{name} cannot be {found.item():g}")
-    if tensors["observation.variance"].min(initial=0) < 0:
-        raise ValueError("observation.variance is negative")
+    for name in ("observation.variance", "observation.scale", "observation.limit"):
+        if name in shapes and tensors[name].min(initial=0) < 0:
+            raise ValueError(f"{name} is negative")
 
 
 def _layer(name: str, outputs: int, *row: int) -> Shapes:

@@ -1,5 +1,6 @@
 """A PettingZoo parallel env, whose agents share one policy and may come and go."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -18,7 +19,7 @@ class Sighting(NamedTuple):
     reward: float
     terminated: bool
     truncated: bool
-    info: dict[str, Any]
+    info: Any
 
 
 def is_pettingzoo(env: object) -> bool:
@@ -89,8 +90,10 @@ class World:
                 ).copy()
             elif not (name in self._last and (terminated or truncated)):
                 raise BrokenContract(f"The env gave no observation for its agent {agent!r}.")
-            reward = contract.reward(rewards.get(agent, 0.0))
-            report[name] = Sighting(self._last[name], reward, terminated, truncated, infos.get(agent) or {})
+            reward, info = contract.reward(rewards.get(agent, 0.0)), infos.get(agent)
+            report[name] = Sighting(
+                self._last[name], reward, terminated, truncated, info if isinstance(info, Mapping) else {}
+            )
         self._ids = {
             name: alive[name] for name, each in report.items() if not (each.terminated or each.truncated)
         }

@@ -4,19 +4,24 @@ import dataclasses
 import logging
 
 import numpy as np
+import psutil
 
 from greenroom_core import limits, tensor_shapes
 from greenroom_core import messages as m
-from greenroom_core.errors import Refused
+from greenroom_core.errors import Refused, UsageError
 from greenroom_core.settings.plan import count
 from greenroom_core.settings.sections import ModelSettings
-from greenroom_core.spaces import Spaces
+from greenroom_core.spaces import Spaces, counts
 from greenroom_core.wire.server import Peer
 from greenroom_learner import validation
 from greenroom_learner.collection import Collection
+from greenroom_learner.env_versions import EnvVersions
 from greenroom_learner.evaluations import Evaluations
 from greenroom_learner.publisher import Publisher
 from greenroom_learner.roster import Member, Roster
+
+_MOST_FILES = 20
+_COPIES_OF_OUTPUTS = 3  # A minibatch's logits, their probabilities and their gradient.
 
 log = logging.getLogger("greenroom")
 
@@ -32,9 +37,11 @@ class Admission:
         collection: Collection,
         evaluations: Evaluations,
         publisher: Publisher,
+        versions: EnvVersions,
     ) -> None:
         self.spaces = spaces
-        self.had_actor = self.had_evaluator = False
+        self.had_actor = self.had_evaluator = self.had_working_evaluator = False
+        self._versions, self._files = versions, set[str]()
         self._model, self._roster, self._publisher = model, roster, publisher
         self._collection, self._evaluations = collection, evaluations
         self._whose_spaces = " Those are the spaces of the checkpoint that the run starts from." * bool(
@@ -76,32 +83,74 @@ class Admission:
         return accepted
 
     def _check_network(self, spaces: Spaces) -> None:
-        size = tensor_shapes.acting_bytes(self._model.architecture(spaces))
+        architecture = self._model.architecture(spaces)
+        try:
+            _ = architecture.spanned_actions
+        except UsageError as error:
+            raise Refused(str(error)) from None
+        if (columns := int(counts(spaces.observation).sum())) > limits.ONE_HOT_COLUMNS:
+            raise Refused(
+                f"the observation's whole numbers are one-hot, which would take {columns:,} columns, over "
+                f"the limit of {limits.ONE_HOT_COLUMNS:,}. Show the parts that such a number stands for, as "
+                "a MultiDiscrete or a Box."
+            )
+        size = tensor_shapes.acting_bytes(architecture)
         if size > limits.WEIGHTS_BYTES:
             raise Refused(
                 f"a policy for this env's spaces would take {limits.mib(size)}, which is over the limit of "
                 f"{limits.mib(limits.WEIGHTS_BYTES)} of weights. Lower model.hidden, or shrink the spaces."
             )
+        ppo, rows = self._roster.settings.ppo, architecture.inputs.size
+        needed = 4 * (ppo.batch_steps * rows + _COPIES_OF_OUTPUTS * ppo.minibatch_steps * spaces.action.size)
+        if needed > (memory := psutil.virtual_memory().total):
+            raise Refused(
+                f"an update on this env's spaces would take {limits.mib(needed)}, and the learner's machine "
+                f"has {limits.mib(memory)}. Lower ppo.batch_steps and ppo.minibatch_steps, or shrink the "
+                "spaces."
+            )
 
     def _accept(self, member: Member, ready: m.Ready, now: float) -> None:
-        if stale := self._roster.stale_source(member):
+        only_env = not self._roster.settings.sources
+        if changed := self._versions.joined(member, self._roster.members.values(), only_env=only_env):
             member.source_differs = True
-            member.peer.send(m.Caution(stale))
-            log.warning("%s", stale)
+            member.peer.send(m.Caution(changed))
+            log.warning("%s", changed)
         member.accepted = True
         self._publisher.subscribe(member.assignment.redis.key, member.peer, redis=ready.redis)
-        built = f"{count(ready.worlds, 'world')} of agents" if ready.worlds else count(ready.envs, "env")
+        if member.is_actor:
+            self.had_actor = True
+            self._collection.join(member)
+        else:
+            self.had_working_evaluator = True
+            self._evaluations.join(member.number, now, leased=ready.leased)
+        if not (member.is_actor and ready.growing):
+            self.built(member, ready.worlds or ready.envs)
+
+    def built(self, member: Member, envs: int) -> None:
+        """`envs` may be worlds."""
+        ready = member.ready
+        assert ready
+        member.built = envs
+        if member.is_actor and not ready.worlds:
+            self._collection.grow(member, envs)
+        built = f"{count(envs, 'world')} of agents" if ready.worlds else count(envs, "env")
+        if ready.growing and not member.is_actor:
+            built = f"{'' if member.assignment.exact else 'up to '}{count(member.assignment.envs, 'env')}"
         log.info(
             "%s joined with %s, and gets weights %s.",
             member.name,
             "a simulator's handle" if ready.leased else built,
             "through Redis" if ready.redis and member.assignment.redis.url else "over gRPC",
         )
-        if member.is_actor:
-            self.had_actor = True
-            self._collection.join(member)
-        else:
-            self._evaluations.join(member.number, now, leased=ready.leased)
+        if ready.env_file and ready.env_file not in self._files and len(self._files) < _MOST_FILES:
+            self._files.add(ready.env_file)
+            log.info("%s loaded its env from %s.", member.name, ready.env_file[:500])
+
+    def refuse_older_workers(self) -> None:
+        """If the run has come to need what they lack."""
+        for member in self._roster.members.values() if self._roster.refusal_of_older_workers else ():
+            if not member.is_current:
+                member.peer.refuse(f"{member.name}: {self._roster.refusal_of_older_workers}")
 
     def change_channel(self, member: Member, *, redis: bool) -> None:
         assert member.ready
@@ -116,7 +165,7 @@ class Admission:
                 self._collection.leave(member)
             else:
                 self._evaluations.leave(member.number)
-            if not (quietly or member.join.role in self._stops):
+            if member.built and not (quietly or member.join.role in self._stops):
                 sent = f", having sent {count(member.received, 'step')}" * member.is_actor
                 log.info("%s left%s.", member.name, sent)
         return member

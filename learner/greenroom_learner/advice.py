@@ -6,13 +6,15 @@ needs, spread over the cores.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from greenroom_core.settings.plan import count
 
 _WORTHWHILE = 1.15
 _MOST_GROWTH = 16  # Further than that, the estimate is a guess.
 _FULL_CORES = 0.9  # What processes that wait for each other get out of a machine.
+STARVED = 0.2  # Of the time, spent waiting for a core.
+_OTHERS_SHARE = 0.2  # Of the cores.
 _FEW_ENVS, _ENOUGH_ENVS = 8, 16
 _COST_OF_MORE_ROWS = 0.04  # What each further env adds to the inference of a small network.
 
@@ -29,7 +31,8 @@ class Facts:
     inference: float
     transport: float  # Encoding, messages, and waiting for weights that a grant has named.
     actors: int
-    envs: int  # Per actor.
+    envs: int  # Per actor, as envs_per_actor counts them: a world or a simulator is one.
+    rows: int  # Per actor, as the policy sees them: each agent is one.
     instances: int  # Of the simulators.
     simulator_busy: float  # As their hosts say; 0 if they do not.
     load: float | None  # The share of the cores in use, if every process is on this machine.
@@ -39,6 +42,12 @@ class Facts:
     max_lag: int
     on_gpu: bool
     small_network: bool
+    envs_fixed: bool = False  # envs_per_actor would not put more into an actor.
+    learner_starved: float = 0.0
+    actors_starved: float = 0.0
+    cores: int = 1
+    other_cores: float = 0.0  # That other programs use on the learner's machine.
+    other_names: tuple[str, ...] = ()
 
     @property
     def acting(self) -> float:
@@ -70,6 +79,30 @@ class Advice:
 
 
 def advise(facts: Facts) -> Advice:
+    by_actors = facts.acting > facts.updating
+    starved = facts.actors_starved if by_actors else facts.learner_starved
+    if starved >= STARVED and facts.other_cores >= _OTHERS_SHARE * facts.cores:
+        return _for_other_load(facts, starved, "actors wait" if by_actors else "the learner waits")
+    found = _for_the_run(facts)
+    if by_actors and starved >= STARVED and facts.load is None:
+        crowded = f" They also wait for a core {starved:.0%} of the time: their machines have too much to do."
+        return replace(found, finding=found.finding + crowded)
+    return found
+
+
+def _for_other_load(facts: Facts, starved: float, who: str) -> Advice:
+    names = f" ({', '.join(facts.other_names)})" if facts.other_names else ""
+    gain = 1 / max(1 - starved, 1 - facts.other_cores / facts.cores, 1 / _MOST_GROWTH)
+    return Advice(
+        "machine",
+        f"Other programs{names} use {min(facts.other_cores, facts.cores):.1f} of this machine's "
+        f"{count(facts.cores, 'core')}, so {who} for one {starved:.0%} of the time.",
+        f"Without that other load, the run would have {_times(gain)}.",
+        gain,
+    )
+
+
+def _for_the_run(facts: Facts) -> Advice:
     busier = max(facts.updating, facts.acting) / (facts.updating + facts.acting)
     if facts.max_lag == 0 and (overlap := 1 / max(busier / _FULL_CORES, facts.least_period)) >= 1.3:
         return Advice(
@@ -167,7 +200,11 @@ def _for_actors(facts: Facts, part: str) -> Advice:
         "network": f"Transport sets the pace: actors spend {facts.transport:.0%} of their time on it.",
     }[part]
     options = [_more_actors(facts, part, finding)]
-    if facts.small_network and facts.envs < _FEW_ENVS:
+    if (
+        facts.small_network
+        and facts.envs == facts.rows < _FEW_ENVS
+        and not (facts.envs_fixed or facts.instances)
+    ):
         per_call, ratio = facts.inference + facts.transport, facts.envs / _ENOUGH_ENVS
         saved = per_call * (1 - ratio * (1 + _COST_OF_MORE_ROWS * (_ENOUGH_ENVS - facts.envs)))
         actors_load = (facts.load or 0) - facts.learner_load
@@ -185,16 +222,24 @@ def _gain_here(option: Advice) -> float:
 
 def _more_actors(facts: Facts, part: str, finding: str) -> Advice:
     # A batch must still give every env a few steps.
-    room = min(_MOST_GROWTH, facts.batch_steps / (4 * facts.actors * facts.envs))
+    room = min(_MOST_GROWTH, facts.batch_steps / (4 * facts.actors * facts.rows))
     keeps_up = min(room, facts.acting / max(facts.updating, 1e-3))
     growth = min(keeps_up, facts.acting / max(facts.least_period, 1e-3))
     actors = max(facts.actors + 1, round(facts.actors * growth))
     gain = facts.gain(facts.updating, facts.acting * facts.actors / actors)
     if min(gain, room) >= _WORTHWHILE:
-        options = f"--actors {actors} --envs-per-actor {facts.envs}"
+        change = {"actors": actors}
+        if facts.instances:  # An instance serves one actor at a time.
+            change["envs_per_actor"] = math.ceil(facts.instances / actors)
+        elif not facts.envs_fixed:
+            change["envs_per_actor"] = facts.envs
+        options = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in change.items())
+        if 0 < facts.instances < actors:
+            change["instances"] = actors
+            options += f", with {actors} instances of the simulator (greenroom simulator --instances),"
         where = ", on cores that are free" if facts.load is None else ""
         text = f"More actors will help, up to {actors}{where}: {options} gives {_times(gain)}."
-        return Advice(part, finding, text, gain, {"actors": actors, "envs_per_actor": facts.envs})
+        return Advice(part, finding, text, gain, change)
     if room < _WORTHWHILE:
         return Advice(part, finding, "More actors will help only with a larger ppo.batch_steps.")
     if keeps_up < _WORTHWHILE:

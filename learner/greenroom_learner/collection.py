@@ -18,8 +18,8 @@ from greenroom_learner.credit import Credit
 from greenroom_learner.intake import Arrival, Intake
 from greenroom_learner.roster import Member
 
-# Bad data is lasting when this many fragments in a row hold some, or a tenth as many are mostly bad.
-# One episode that has blown up, in one env of many, is neither.
+# An actor follows its env's bad numbers itself. Those of the policy, or of an older actor, are lasting when
+# this many fragments in a row hold some, or a tenth as many are mostly bad.
 _LASTING_FRAGMENTS = 200
 _WARN_SECONDS = 30.0
 _MEASURE_SECONDS = 1.5
@@ -84,11 +84,14 @@ class Collection:
         self.credit.leave(actor.number)
         self.intake.stream_closed(actor.assignment.stream, actor.received)
 
+    def grow(self, actor: Member, envs: int) -> None:
+        validation.check_envs(envs)
+        if len(actor.sent) < envs:
+            actor.sent = np.pad(actor.sent, (0, envs - len(actor.sent)))
+            self.credit.grow(actor.number, envs)
+
     def receive(self, actor: Member, fragment: Fragment, spaces: Spaces, now: float) -> None:
-        validation.check_envs(fragment.envs)
-        if len(actor.sent) < fragment.envs:
-            actor.sent = np.pad(actor.sent, (0, fragment.envs - len(actor.sent)))
-            self.credit.grow(actor.number, fragment.envs)
+        self.grow(actor, fragment.envs)
         if not self.credit.covers(actor.number, fragment.steps):
             raise ProtocolError("a Fragment holds more steps than were granted")
         fragment = stacks.restore(fragment, spaces.observation)
@@ -112,18 +115,23 @@ class Collection:
         if not found:
             self._streaks.pop(actor.number, None)
             return
+        from_env = found.startswith(("observation", "reward"))
+        advice = (
+            "Look for the cause in the env"
+            if from_env
+            else "The policy has diverged. Lower ppo.learning_rate"
+        )
+        lasting = LastingBadData(f"{actor.name} keeps sending bad data: {found}. {advice}.")
+        if from_env and actor.is_current:
+            if fragment.beyond_repair:
+                raise lasting
+            return
         streak = self._streaks.setdefault(actor.number, _Streak())
         streak.fragments += 1
         streak.steps += fragment.steps
         streak.dropped += dropped
         if streak.fragments * (10 if 2 * streak.dropped >= streak.steps else 1) >= _LASTING_FRAGMENTS:
-            from_env = found.startswith(("observation", "reward"))
-            advice = (
-                "Look for the cause in the env"
-                if from_env
-                else "The policy has diverged. Lower ppo.learning_rate"
-            )
-            raise LastingBadData(f"{actor.name} keeps sending bad data: {found}. {advice}.")
+            raise lasting
         if now - self._warned >= _WARN_SECONDS:
             self._warned = now
             lost = self.intake.lost["bad data"]

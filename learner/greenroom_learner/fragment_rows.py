@@ -12,14 +12,15 @@ OPTIONAL_COLUMNS = ("banned", "states")
 
 
 def select(fragment: Fragment, keep: Array, episodes: Array) -> Fragment:
-    """`keep` masks the rows, and must leave no gap within a run. `episodes` masks the episodes."""
+    """`keep` masks the rows, and `episodes` the episodes. A gap cuts a run in two."""
     run = np.repeat(np.arange(len(fragment.run_env)), fragment.run_length)
     step = (
         np.arange(fragment.steps)
         + (fragment.run_start - np.cumsum(fragment.run_length) + fragment.run_length)[run]
     )
     rows = keep.nonzero()[0]
-    runs, firsts, lengths = np.unique(run[rows], return_index=True, return_counts=True)
+    firsts = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | (np.diff(run[rows], prepend=-1) > 0))
+    runs, lengths = run[rows[firsts]], np.diff(firsts, append=len(rows))
     part = dataclasses.replace(
         fragment,
         run_env=fragment.run_env[runs],

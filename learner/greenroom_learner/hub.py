@@ -19,6 +19,7 @@ from greenroom_learner import validation
 from greenroom_learner.admission import Admission
 from greenroom_learner.collection import Collection, LastingBadData
 from greenroom_learner.ending import Ending
+from greenroom_learner.env_versions import EnvVersions
 from greenroom_learner.evaluations import Evaluations
 from greenroom_learner.judge import Judge
 from greenroom_learner.publisher import Publisher
@@ -26,6 +27,7 @@ from greenroom_learner.roster import Member, Roster
 from greenroom_learner.troubles import Troubles
 
 _TICK_SECONDS = 0.05
+_RETURN_SECONDS = 2.5  # A little more than a waiting worker's longest pause.
 
 T = TypeVar("T")
 
@@ -41,7 +43,14 @@ class Hub:
         ending: Ending,
         judge: Judge,
         chores: Chores,
+        versions: EnvVersions | None = None,
+        *,
+        workers_return: bool = False,
     ) -> None:
+        """With `workers_return`, those of an earlier start may be waiting, with the indices of their envs."""
+        self.versions = versions or EnvVersions({})
+        self._newcomers: dict[Peer, m.Join] = {}
+        self._newcomers_from = time.monotonic() + _RETURN_SECONDS * workers_return
         self.roster = roster
         self.collection = Collection(settings.ppo, settings.all_sources, settings.steps - done)
         self.evaluations = Evaluations(settings.eval, done)
@@ -50,7 +59,7 @@ class Hub:
         self.chores = chores
         self.roster_changed = threading.Event()
         self._admission = Admission(
-            settings.model, spaces, roster, self.collection, self.evaluations, publisher
+            settings.model, spaces, roster, self.collection, self.evaluations, publisher, self.versions
         )
         self._troubles = Troubles(roster, ending)
         self._changed = threading.Condition()
@@ -67,6 +76,14 @@ class Hub:
     @property
     def had_evaluator(self) -> bool:
         return self._admission.had_evaluator
+
+    @property
+    def had_working_evaluator(self) -> bool:
+        return self._admission.had_working_evaluator
+
+    def has_other_actors(self, name: str, source: str) -> bool:
+        with self._changed:
+            return self._troubles.other_actors(name, source)
 
     @property
     def last_failure(self) -> str:
@@ -102,8 +119,15 @@ class Hub:
 
     def retune(self, settings: Settings) -> None:
         with self.changing():
-            self.settings = settings
+            self.settings = self.roster.settings = settings
+            self._admission.refuse_older_workers()
             self.collection.resize(settings.ppo.batch_steps)
+
+    def outgrow_older_workers(self, need: str) -> None:
+        with self._changed:
+            if not self.roster.beyond_older_workers:
+                self.roster.beyond_older_workers = need
+                self._admission.refuse_older_workers()
 
     def stop(self, status: str, *roles: str) -> None:
         with self._changed:
@@ -130,6 +154,7 @@ class Hub:
 
     def left(self, peer: Peer) -> None:
         with self.changing():
+            self._newcomers.pop(peer, None)
             if self._admission.leave(peer, quietly=bool(self._ending.verdict)):
                 self.roster_changed.set()
             self._changed.notify_all()
@@ -140,15 +165,27 @@ class Hub:
                 try:
                     self.collection.receive(member, message, spaces, now)
                 except LastingBadData as error:
-                    if member.join.own_env:  # That says nothing about the run's env.
+                    # Then it says more about this actor than about the run's env.
+                    if member.join.own_env or self._troubles.other_actors(member.join.name):
                         raise Refused(str(error)) from None
                     self._ending.fail(error)
             case m.Score() if member and member.accepted and not member.is_actor:
                 self._scored(member, message, now)
             case m.Demand() if member and member.accepted and member.is_actor:
                 self.collection.credit.demand(member.number, wanted=message.wanted)
+                if message.built and not member.built:
+                    self._admission.built(member, message.built)
+                    self.roster_changed.set()
             case m.Demand() if member and member.ready:
                 member.early_demands.append(message.wanted)
+            case m.Join() if not member and message.first_index is None and now < self._newcomers_from:
+                self._newcomers[peer] = message
+            case m.Report() | m.Goodbye() if peer in self._newcomers:
+                pass
+            case m.Remark() if member:
+                self._troubles.remark(member, message)
+            case m.Goodbye() if member:
+                self.roster.indices.release(member.assignment.stream)
             case m.Join() if not member:
                 self._admission.join(peer, message)
             case m.Ready() if member and not member.ready:
@@ -163,11 +200,11 @@ class Hub:
                 report = validation.believable(message)
                 self._troubles.simulators(member, report.simulators)
                 member.timers, member.simulators = report.timers, report.simulators
-                member.cpu_seconds = report.cpu_seconds
+                member.cpu_seconds, member.starved_seconds = report.cpu_seconds, report.starved_seconds
             case Inquiry():
                 peer.send(Status(self.describe()), newest_only=True)
             case m.Failure():
-                self._troubles.failure(message)
+                self._troubles.failure(peer, message)
             case _:
                 raise ProtocolError(f"{type(message).__name__} was not expected now")
 
@@ -178,12 +215,19 @@ class Hub:
         self.evaluations.scored(member.number, score.seconds, now)
         member.scores += 1
         if not self._ending.verdict:
-            self._judge.scored(task, score)
+            assert member.ready
+            self._judge.scored(task, score, member.number, score.sources or member.ready.sources)
 
     def _dispatch(self) -> None:
+        now = time.monotonic()
+        while self._newcomers and now >= self._newcomers_from:
+            peer = next(iter(self._newcomers))
+            try:
+                self._admission.join(peer, self._newcomers.pop(peer))
+            except (Refused, ProtocolError) as error:
+                peer.refuse(str(error))
         if self._ending.verdict:
             return
-        now = time.monotonic()
         self.collection.grant(now)
         if assigned := self.evaluations.assign(now):
             self._send_task(self.roster.accepted(m.EVALUATOR)[assigned[0]], assigned[1])

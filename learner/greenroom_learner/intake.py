@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from greenroom_core.messages import Fragment
 from greenroom_learner import fragment_rows
 
 _STREAMS_REMEMBERED = 4096
+_EPISODES_KEPT = 100_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Intake:
         self.queued_by_source: Counter[str] = Counter()
         self.lost: Counter[str] = Counter()  # By reason.
         self._queue: list[Arrival] = []
+        self._stepless: dict[str, Fragment] = {}  # By source.
         self._closed_streams: dict[int, int] = {}
 
     @property
@@ -34,7 +38,16 @@ class Intake:
         self.queued_by_source[source] += fragment.steps
         if dropped:
             self.lost["bad data"] += dropped
-        if fragment.steps:
+        if earlier := self._stepless.pop(source, None):
+            names = ("episode_returns", "episode_lengths")
+            both = {
+                name: np.append(getattr(earlier, name), getattr(fragment, name))[-_EPISODES_KEPT:]
+                for name in names
+            }
+            fragment = replace(fragment, **both)  # type: ignore[arg-type]
+        if not fragment.steps:  # Its episodes still count, and go with the next.
+            self._stepless[source] = fragment
+        else:
             self._queue.append(Arrival(actor, fragment, source))
 
     def take(self, steps: int, at_least: Mapping[str, int] = {}) -> list[Arrival]:

@@ -33,7 +33,6 @@ class Monitor:
         pace: Pace,
     ) -> None:
         self.waiting_for: str | None = "its device"
-        self.warnings: list[str] = []
         self._hub, self._board, self._timers = hub, board, learner_timers
         self._records, self._ending, self._pace = records, ending, pace
         self._over = threading.Event()
@@ -49,6 +48,7 @@ class Monitor:
         while True:
             self._hub.roster_changed.clear()
             over = self._over.is_set()
+            self._pace.other_load.look()
             self._hub.read(lambda: self._pace.refresh(self._board.counters.updates))
             status = self.status()
             self._records.write_status(None if over else status)
@@ -61,7 +61,7 @@ class Monitor:
 
     def findings(self) -> dict[str, Any]:
         advice = self._pace.advice
-        return {"verdict": advice and dataclasses.asdict(advice), "warnings": list(self.warnings)}
+        return {"verdict": advice and dataclasses.asdict(advice), "warnings": list(self._board.warnings)}
 
     def status_json(self) -> str:
         return json.dumps(strict_json(self.status()))

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from greenroom_core.machine import usable_cores
+from greenroom_core.machine import starved_seconds, usable_cores
 from greenroom_core.messages import ACTOR
 from greenroom_core.timers import Timer, Timers
-from greenroom_learner.advice import Advice, Facts, advise
+from greenroom_learner.advice import STARVED, Advice, Facts, advise
 from greenroom_learner.hub import Hub
+from greenroom_learner.other_load import OtherLoad
 from greenroom_learner.roster import Member
 
 # The recent past is between one and two such spans.
@@ -29,6 +30,8 @@ class _Sample:
     learner_cpu: float
     workers_cpu: float
     updates: int
+    learner_starved: float
+    actors_starved: float
 
 
 class Pace:
@@ -38,6 +41,7 @@ class Pace:
         self.advice: Advice | None = None
         self.waiting_share: float | None = None  # Of the learner's time, for data.
         self._hub, self._timers, self._local_actors, self._cores = hub, timers, local_actors, usable_cores()
+        self.other_load = OtherLoad()
         self._marks: list[_Sample] = []
         self._numbers: set[int] = set()
         self._said, self._said_at = "", -_QUIET_SECONDS
@@ -57,6 +61,9 @@ class Pace:
         now, actors = self._sample(updates), self._hub.collection.actors
         recent, latest = (now.learner - mark.learner for mark in (self._marks[0], self._marks[-1]))
         self.waiting_share = recent["wait/data"] / recent[""] if recent[""] else None
+        mark = self._marks[0]
+        starved = max(now.learner_starved - mark.learner_starved, now.actors_starved - mark.actors_starved)
+        self.other_load.wanted = starved > STARVED / 2 * recent[""]
         changed = set(actors) != self._numbers
         # Under 2 s is too little to replace a verdict, unless that one came from a part of the same time.
         from_start = self._marks[0].updates == self._first_update
@@ -85,11 +92,28 @@ class Pace:
         sources = [None, *(each.name for each in self._hub.settings.sources if each.min_share)]
         actors = {source: _seconds(roster.timers(ACTOR, source)) for source in sources}
         return _Sample(
-            _seconds(self._timers.read()), actors, time.process_time(), roster.cpu_seconds(), updates
+            _seconds(self._timers.read()),
+            actors,
+            time.process_time(),
+            roster.cpu_seconds(),
+            updates,
+            starved_seconds(),
+            roster.starved_seconds(),
         )
 
+    def _all_local(self, actors: list[Member]) -> bool:
+        """The further processes of an actor whose env needs one each are named after it."""
+        names = {
+            each.name.rpartition(".")[0] or each.name if each.join.alone else each.number for each in actors
+        }
+        return len(names) <= self._local_actors
+
     def _facts(self, now: _Sample, members: Iterable[Member]) -> Facts | None:
-        mark, ppo, everybody = self._marks[0], self._hub.settings.ppo, list(members)
+        mark, ppo, everybody = (
+            self._marks[0],
+            self._hub.settings.ppo,
+            [each for each in members if each.built],
+        )
         learner, spent = now.learner - mark.learner, {k: now.actors[k] - mark.actors[k] for k in now.actors}
         # Older actors do not time the whole.
         spans = {k: (t[""] or t.total()) - t["start"] for k, t in spent.items()}
@@ -107,6 +131,10 @@ class Pace:
         workers_load = (now.workers_cpu - mark.workers_cpu) * len(everybody) / spans[None] / self._cores
         learner_load = (now.learner_cpu - mark.learner_cpu) / learner[""] / self._cores
         simulators = {state.handle: state for actor in actors for state in actor.simulators}.values()
+        # Workers that somebody else started may be on this machine, and would look like another program.
+        outside = workers_load * self._cores * (not self._all_local(everybody))
+        first = actors[0].ready
+        assert first
         return Facts(
             updating=learner["update"] / learner[""],
             gradient=learner["update/gradient"] / learner[""],
@@ -116,10 +144,17 @@ class Pace:
             inference=share("inference", "weights"),
             transport=share("encode", "messages", "wait/weights"),
             actors=len(actors),
-            envs=max(len(actor.sent) for actor in actors),
+            envs=max(actor.assignment.envs if first.leased else actor.built for actor in actors),
+            rows=max(len(actor.sent) for actor in actors),
+            envs_fixed=first.vector or actors[0].join.alone,
+            learner_starved=(now.learner_starved - mark.learner_starved) / learner[""],
+            actors_starved=(now.actors_starved - mark.actors_starved) / spans[None],
+            other_cores=max(0, self.other_load.recent.cores - outside),
+            other_names=self.other_load.recent.names,
+            cores=self._cores,
             instances=sum(state.instances for state in simulators),
             simulator_busy=max((state.busy for state in simulators), default=0.0),
-            load=learner_load + workers_load if len(everybody) <= self._local_actors else None,
+            load=learner_load + workers_load if self._all_local(everybody) else None,
             learner_load=learner_load,
             batch_steps=ppo.batch_steps,
             epochs=ppo.epochs,

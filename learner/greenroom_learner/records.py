@@ -3,21 +3,21 @@
 import contextlib
 import dataclasses
 import errno
+import itertools
 import json
 import logging
-import os
 import secrets
 import tomllib
 from collections import deque
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from greenroom_core import checkpoint
 from greenroom_core.checkpoint import Checkpoint, Counters, write_atomically
 from greenroom_core.errors import GreenroomError
+from greenroom_core.places import Places
 from greenroom_core.run_folder import RunFolder, strict_json
-from greenroom_core.settings import load
+from greenroom_core.settings import derived, load
 from greenroom_core.settings.schema import Settings
 from greenroom_core.timers import Chores
 from greenroom_learner.folder_lock import FolderLock
@@ -38,12 +38,14 @@ class Records:
         self,
         folder: RunFolder,
         settings: Settings,
-        env_folders: Sequence[str],
+        places: Places,
         asked: str | None,
+        derived_keys: Sequence[str],
         resumed: Counters | None,
         chores: Chores,
     ) -> None:
-        self._folder, self._settings = folder, settings
+        self._folder, self._settings, self._derived = folder, settings, derived_keys
+        self.scored_source: Mapping[str, int] = {}  # The checksums of the env that gave `best` its score.
         self._lock = FolderLock(folder, resumed.env_steps if resumed else None)
         earlier = folder.read_manifest()
         self.id: str = earlier.get("id", secrets.token_hex(8))
@@ -53,15 +55,7 @@ class Records:
             "id": self.id,
             "starts": self.start + 1,
             "asked": asked,
-            # Also as seen from the run, for a project that is moved with its runs inside.
-            "env_folders": [
-                *env_folders,
-                *(
-                    os.path.relpath(each, folder.path)
-                    for each in env_folders
-                    if Path(each).anchor == folder.path.absolute().anchor
-                ),
-            ],
+            **places.as_recorded(folder.path),
         }
         self.fresh = not folder.holds_results()
         self._can_resume = not self.fresh
@@ -96,7 +90,8 @@ class Records:
 
     def _describe_run(self) -> None:
         durable = self._can_resume  # A resume needs them.
-        write_atomically(self._folder.manifest, _json(self._manifest, indent=2), durable=durable)
+        manifest = self._manifest | {"derived": derived.values(self._settings, self._derived)}
+        write_atomically(self._folder.manifest, _json(manifest, indent=2), durable=durable)
         write_atomically(self._folder.config, self._settings.to_toml().encode(), durable=durable)
         self._folder.summary.unlink(missing_ok=True)
 
@@ -125,11 +120,19 @@ class Records:
                 folder.best.replace(folder.best.with_suffix(".damaged"))
             return None, None
         if _scoring(load.validate(tomllib.loads(best.checkpoint.settings))) == _scoring(self._settings):
+            self.scored_source = best.checkpoint.env_source
             return self._latest_score, best.checkpoint.eval_return
-        kept_as = folder.best.with_stem(f"best-until-{counters.env_steps}")
-        folder.best.replace(kept_as)
-        log.warning("Scores now mean something else, so `best` starts afresh. The old one is %s.", kept_as)
+        self._set_best_aside(counters.env_steps, "Scores now mean something else")
         return None, None
+
+    def set_best_aside(self, env_steps: int, why: str) -> None:
+        self._scribe.later("earlier best checkpoint", lambda: self._set_best_aside(env_steps, why))
+
+    def _set_best_aside(self, env_steps: int, why: str) -> None:
+        if (best := self._folder.best).exists():
+            names = (f"best-until-{env_steps}" + f"-{n}" * (n > 1) for n in itertools.count(1))
+            kept_as = best.replace(next(path for path in map(best.with_stem, names) if not path.exists()))
+            log.warning("%s, so `best` starts afresh. The old one is %s.", why, kept_as)
 
     def _lines_until(self, counters: Counters) -> Iterator[bytes]:
         """One at a time, since a long run's lines need not fit in memory."""
@@ -165,7 +168,7 @@ class Records:
         self._scribe.later("checkpoint", lambda: self._save(state))
 
     def save_best(self, state: Checkpoint, eval_return: float, video: bytes) -> None:
-        best = dataclasses.replace(state, eval_return=eval_return)
+        best = dataclasses.replace(state, eval_return=eval_return, env_source=self.scored_source)
         self._scribe.later("best checkpoint", lambda: checkpoint.write(self._folder.best, best))
         if video:
             self._scribe.later("video", lambda: write_atomically(self._folder.video, video))

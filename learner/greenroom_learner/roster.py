@@ -13,6 +13,7 @@ from greenroom_core.address import is_handle
 from greenroom_core.arrays import Array
 from greenroom_core.errors import ProtocolError, Refused
 from greenroom_core.messages import (
+    ABILITIES,
     ACTOR,
     EVALUATOR,
     Assignment,
@@ -28,6 +29,7 @@ from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import Source
 from greenroom_core.timers import Timer, add_up
 from greenroom_core.wire.server import Peer
+from greenroom_learner.indices import Indices
 from greenroom_learner.rate import Rate
 
 _ACTORS_REMEMBERED = 1000
@@ -49,6 +51,8 @@ class Member:
     rate: Rate = field(default_factory=lambda: Rate(time.monotonic()))
     timers: tuple[Timer, ...] = ()
     cpu_seconds: float = 0.0
+    starved_seconds: float = 0.0
+    built: int = 0  # Envs or worlds. 0 while an actor is still finding out how many.
     simulators: tuple[SimulatorState, ...] = ()
     source_differs: bool = False
     early_demands: list[bool] = field(default_factory=list)  # Sent while the run's spaces were unknown.
@@ -60,6 +64,10 @@ class Member:
     @property
     def is_actor(self) -> bool:
         return self.join.role == ACTOR
+
+    @property
+    def is_current(self) -> bool:
+        return self.join.abilities >= ABILITIES
 
     def record(self) -> dict[str, Any]:
         """An actor's line in the summary."""
@@ -78,18 +86,20 @@ class Roster:
 
     def __init__(self, settings: Settings, start: int, redis: RedisKey, shared_handle: str | None) -> None:
         self.members: dict[Peer, Member] = {}
-        self._settings, self._start, self._redis = settings, start, redis
+        self.indices = Indices()
+        self.beyond_older_workers = ""  # What the run has come to need that they lack.
+        self.settings, self._start, self._redis = settings, start, redis
         self._shared_handle = shared_handle
         self._numbers = itertools.count()
         self._joined: Counter[str] = Counter()
         self._departed: dict[tuple[str, str], tuple[Timer, ...]] = {}  # By role and source.
-        self._cpu_of_departed = 0.0
+        self._cpu_of_departed = self._starved_of_departed = 0.0
         self._past_actors: deque[dict[str, Any]] = deque(maxlen=_ACTORS_REMEMBERED)
 
     def admit(self, peer: Peer, join: Join) -> Member:
         if join.role not in (ACTOR, EVALUATOR):
             raise ProtocolError(f"there is no role {join.role[:40]!r}")
-        settings, actor = self._settings, join.role == ACTOR
+        settings, actor = self.settings, join.role == ACTOR
         if not actor and settings.eval.actors == 0:
             raise Refused("this run has evaluation turned off (eval.actors = 0).")
         shaping, model = settings.shaping, settings.model
@@ -101,6 +111,8 @@ class Roster:
             or model.memory != "none"
         ):
             raise Refused("this run has settings that the worker's older Greenroom would ignore. Upgrade it.")
+        if join.abilities < ABILITIES and (refusal := self.refusal_of_older_workers):
+            raise Refused(refusal)
         number = next(self._numbers)
         self._joined[join.role] += 1
         entropy = [settings.seed or 0, self._start, actor, self._joined[join.role]]
@@ -109,14 +121,20 @@ class Roster:
         recipe = settings.recipe(source) if source else settings.eval_recipe()
         if self._shared_handle and recipe.name == settings.env:
             recipe = EnvRecipe(self._shared_handle)
-        first_index = self._first_index(join, self._indices(join, envs))
+        # Evaluators leave the lowest to the actors that are expected, and record videos in one more env.
+        floor = 0 if actor else sum((each.actors or 1) * each.most_envs for each in settings.all_sources)
+        stream, count = (
+            1 + secrets.randbits(52),
+            1 if join.alone else envs + (not actor and settings.eval.video),
+        )
+        claim = self.indices.claim(stream, join, peer.address.rpartition(":")[0], count, floor)
         assignment = Assignment(
-            stream=1 + secrets.randbits(52),
+            stream=stream,
             env=recipe,
             timeouts=Timeouts(**settings.timeouts.model_dump()),
             envs=envs,
             exact=(source or settings).envs_per_actor is not None,
-            first_index=first_index,
+            first_index=claim.first,
             seed=int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0]),
             redis=RedisKey(self._redis.url, self.key(None if actor else number)),
             source=source.name if source else "",
@@ -124,16 +142,29 @@ class Roster:
             stepping=settings.stepping,
             shaping=shaping,
             takes_shifted=True,
+            one_per_process=settings.one_per_process,
+            worker_index=claim.worker,
         )
         self.members[peer] = Member(peer, join, assignment, number)
         return self.members[peer]
+
+    @property
+    def refusal_of_older_workers(self) -> str:
+        """Empty if they would act rightly."""
+        settings = self.settings
+        needs = {
+            "model.action_range": settings.model.action_range,
+            "one_per_process": settings.one_per_process,
+        }
+        need = next((name for name, value in needs.items() if value), self.beyond_older_workers)
+        return need and f"this run needs {need}, which the worker's older Greenroom would ignore. Upgrade it."
 
     def key(self, evaluator: int | None = None) -> str:
         """Where weights are published: one place for all actors, and one for each evaluator."""
         return f"{self._redis.key}:{'actors' if evaluator is None else f'evaluator-{evaluator}'}"
 
     def _source(self, join: Join) -> Source:
-        sources = {source.name: source for source in self._settings.all_sources}
+        sources = {source.name: source for source in self.settings.all_sources}
         if join.source and join.source not in sources:
             raise Refused(f"this run has no source {join.source[:60]!r}. It has: {', '.join(sources)}.")
         present = Counter(member.assignment.source for member in self.members.values())
@@ -145,57 +176,17 @@ class Roster:
 
         return sources.get(join.source) or max(sources.values(), key=need)
 
-    def _indices(self, join: Join, envs: int) -> int:
-        """How many a worker holds. An evaluator records its videos in one more env."""
-        return envs + (join.role == EVALUATOR and self._settings.eval.video)
-
-    def _first_index(self, join: Join, indices: int) -> int:
-        """The lowest range of indices that no connected worker holds."""
-        held = sorted(
-            (m.assignment.first_index, m.assignment.first_index + self._indices(m.join, m.assignment.envs))
-            for m in self.members.values()
-        )
-        # Evaluators leave the lowest to the actors that are expected, whoever connects first.
-        floor = (
-            0
-            if join.role == ACTOR
-            else sum((each.actors or 1) * each.most_envs for each in self._settings.all_sources)
-        )
-
-        def first_gap(first: int) -> int:
-            for start, end in held:
-                if first + indices <= start:
-                    break
-                first = max(first, end)
-            return first
-
-        kept = join.first_index
-        return kept if kept is not None and kept < 2**30 and first_gap(kept) == kept else first_gap(floor)
-
-    def stale_source(self, member: Member) -> str | None:
-        """How its copy of the env differs from that of the worker who has run that env for longest."""
-        for other in self.members.values():
-            same_env = other.assignment.env.name == member.assignment.env.name
-            if other is not member and other.accepted and same_env and other.ready and other.ready.sources:
-                assert member.ready
-                theirs = {file.module: file.checksum for file in other.ready.sources}
-                differing = [
-                    f.module for f in member.ready.sources if theirs.get(f.module, f.checksum) != f.checksum
-                ]
-                if not differing:
-                    return None
-                return (
-                    f"{member.name} has another copy of the env's source than {other.name}: they differ in "
-                    f"{', '.join(differing)[:200]}. Both are used. Update the stale copy, and restart its "
-                    "worker."
-                )
-        return None
-
     def remove(self, peer: Peer) -> Member | None:
-        if (member := self.members.pop(peer, None)) and member.accepted:
+        if member := self.members.pop(peer, None):
+            # An older worker never says that it has gone for good.
+            (self.indices.disconnected if member.is_current else self.indices.release)(
+                member.assignment.stream
+            )
+        if member and member.accepted:
             key = (member.join.role, member.assignment.source)
             self._departed[key] = add_up([*self._departed.get(key, ()), *member.timers])
             self._cpu_of_departed += member.cpu_seconds
+            self._starved_of_departed += member.starved_seconds * member.is_actor
             self._past_actors.extend([member.record()] * member.is_actor)
         return member
 
@@ -214,6 +205,10 @@ class Roster:
 
     def cpu_seconds(self) -> float:
         return self._cpu_of_departed + sum(member.cpu_seconds for member in self.members.values())
+
+    def starved_seconds(self) -> float:
+        """That actors have waited for a core."""
+        return self._starved_of_departed + sum(each.starved_seconds for each in self.accepted(ACTOR).values())
 
     def actor_records(self) -> list[dict[str, Any]]:
         return [*self._past_actors, *(actor.record() for actor in self.accepted(ACTOR).values())]

@@ -7,13 +7,14 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from greenroom_core import prometheus, timers
+from greenroom_core import action_range, prometheus, timers
 from greenroom_core.address import Address
 from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint, Counters
 from greenroom_core.errors import GreenroomError
 from greenroom_core.machine import keep_freed_memory, usable_cores
 from greenroom_core.messages import ACTOR, EVALUATOR, RedisKey
+from greenroom_core.places import Places
 from greenroom_core.run_folder import RunFolder
 from greenroom_core.settings import load, plan
 from greenroom_core.settings.schema import Settings
@@ -22,6 +23,7 @@ from greenroom_core.wire.services import LEARNER
 from greenroom_learner import device, following, gauges
 from greenroom_learner.algorithm import Algorithm
 from greenroom_learner.ending import FAILED, FINISHED, INTERRUPTED, Ended, Ending, Verdict
+from greenroom_learner.env_versions import EnvVersions
 from greenroom_learner.hub import Hub
 from greenroom_learner.judge import Judge
 from greenroom_learner.monitor import Monitor
@@ -49,6 +51,7 @@ class Origin:
     asked: str | None = (
         None  # A digest of the settings that the user gave, by which --resume-or-new knows it.
     )
+    derived: Sequence[str] = ()  # The settings that the user left to Greenroom.
 
 
 @dataclass(frozen=True)
@@ -73,20 +76,21 @@ class Run:
         settings: Settings,
         folder: RunFolder,
         origin: Origin,
-        env_folders: Sequence[str],
+        places: Places,
         placement: Placement,
         ending: Ending,
         started: float,
     ) -> None:
         self._settings, self._folder, self._origin = settings, folder, origin
         resumed, earlier = origin.resumed, origin.resumed or origin.policy
-        self._placement, self._ending, self._env_folders = placement, ending, env_folders
+        self._placement, self._ending, self._env_folders = placement, ending, places.folders
+        self.expects_evaluator = placement.local_evaluator
         self._timers, chores = timers.Timers("start"), timers.Chores()
         self._trainer: Trainer | None = None
         self._unusable = False  # The settings were at fault, and nothing was trained.
         with contextlib.ExitStack() as undo:
             counters = resumed.counters if resumed else None
-            self._records = Records(folder, settings, env_folders, origin.asked, counters, chores)
+            self._records = Records(folder, settings, places, origin.asked, origin.derived, counters, chores)
             undo.callback(self._records.close, discard=True)
             if counters:
                 counters = replace(counters, steps_lost=max(counters.steps_lost, self._records.steps_lost))
@@ -106,6 +110,8 @@ class Run:
                 ending,
                 Judge(settings, self._board, self._records, ending),
                 chores,
+                EnvVersions(resumed.env_source if resumed else {}),
+                workers_return=bool(resumed) and not placement.local_actors,
             )
             self._pace = Pace(self._hub, self._timers, placement.local_actors)
             self.monitor = Monitor(self._hub, self._board, self._timers, self._records, ending, self._pace)
@@ -125,13 +131,15 @@ class Run:
         """Returns when the run has ended, for whatever reason, and is saved."""
         try:
             self._trainer = self._prepare()
-            self.monitor.waiting_for, self.monitor.warnings = None, self._trainer.symptoms.found
             try:
                 self._trainer.start_collection()
                 if not self._at_budget:
+                    self._await_envs(self._trainer)
                     self._suit_defaults(self._trainer)
+                self.monitor.waiting_for = None
                 self._trainer.train()
             finally:
+                self._pace.other_load.look(surely=True)
                 self._hub.read(lambda: self._pace.end(self._board.counters.updates))
                 self._timers.switch("finish")
             self._score_final_weights(self._trainer.state)
@@ -163,6 +171,8 @@ class Run:
         earlier = self._origin.resumed or self._origin.policy
         architecture = earlier.architecture if earlier else settings.model.architecture(spaces)
         log.info("%s", plan.describe_network(architecture))
+        if hint := not (earlier or architecture.action_range) and action_range.hint(spaces.action):
+            self._board.warn(hint)
         self.monitor.waiting_for = "the network to be built"
         algorithm = self._build(architecture, chosen)
         self._ending.check()
@@ -177,10 +187,7 @@ class Run:
             )
         self._board.begin(undone)
         hub.roster_changed.set()  # Only status.json knows of those steps until the next checkpoint.
-        self._timers.switch("")
-        small = architecture.plain and sum(architecture.hidden) <= _SMALL_UNITS
-        with hub.changing():
-            self._pace.begin(self._board.counters.updates, on_gpu=chosen.name != "cpu", small_network=small)
+        self._on_gpu = chosen.name != "cpu"
         return Trainer(
             settings,
             architecture,
@@ -209,20 +216,51 @@ class Run:
         log.info("Training on %s.", where)
         return following.Leader(algorithm, ranks) if ranks else algorithm
 
+    def _await_envs(self, trainer: Trainer) -> None:
+        """An actor builds all but its first env only once it has weights to try that one with."""
+        hub, architecture = self._hub, trainer.state.architecture
+        self.monitor.waiting_for = "an actor and its env"
+        first = hub.wait_for(
+            lambda _: next((each for each in hub.collection.actors.values() if each.built), None)
+        )
+        self.monitor.waiting_for = None
+        self._timers.switch("")
+        small = architecture.plain and sum(architecture.hidden) <= _SMALL_UNITS
+        with hub.changing():
+            self._board.restart_clock()
+            self._pace.begin(self._board.counters.updates, on_gpu=self._on_gpu, small_network=small)
+        settings = self._settings
+        if (
+            first.join.alone
+            and settings.one_per_process is None
+            and not (settings.sources or first.join.own_env)
+        ):
+            self._retune(settings.model_copy(update={"one_per_process": True}), trainer)
+
+    def _retune(self, settings: Settings, trainer: Trainer) -> None:
+        self._settings = settings
+        for part in (self._hub, self._records, trainer):
+            part.retune(settings)
+
+    def can_spare(self, role: str, name: str, source: str, *, usage: bool) -> bool:
+        """Whether training goes on without a worker that has given up. A mistaken eval.env ends it."""
+        if role == ACTOR:
+            return self._hub.has_other_actors(name, source)
+        return self._hub.had_working_evaluator or not usage
+
     def _suit_defaults(self, trainer: Trainer) -> None:
         """Measures the first steps, which are trained on like any others."""
         collection, before = self._hub.collection, self._settings
         with self._timers("wait/data"):
             rate = self._hub.wait_for(collection.early_rate)
         actor_rate = self._hub.read(lambda: collection.credit.fastest_rate)
-        self._settings = after = load.suit_to_slow_env(before, rate, actor_rate)
+        after = load.suit_to_slow_env(before, rate, actor_rate)
         if changes := plan.describe_slow_env(before, after, rate):
             log.info("%s", changes)
-            for part in (self._hub, self._records, trainer):
-                part.retune(after)
+            self._retune(after, trainer)
 
     def _score_final_weights(self, state: Checkpoint) -> None:
-        hub, local = self._hub, self._placement.local_evaluator
+        hub, local = self._hub, self.expects_evaluator
         # If this start had nothing to train, the last one's evaluator has had no time to come back.
         returning = self._board.eval_return is not None and self._board.resumed_at == state.counters.env_steps
         if not (local or hub.had_evaluator or (returning and self._settings.eval.actors)):
@@ -244,14 +282,14 @@ class Run:
 
         def done(now: float) -> bool:
             nonlocal last_seen
-            if local or any(not member.is_actor for member in hub.roster.members.values()):
+            if self.expects_evaluator or any(not member.is_actor for member in hub.roster.members.values()):
                 last_seen = now
             return hub.evaluations.settled or now - last_seen > _EVALUATOR_RETURN_SECONDS
 
         with self._timers("wait/score"):
             hub.wait_for(done)
         if not hub.read(lambda: hub.evaluations.settled):
-            log.warning("The evaluator has not come back, so the final weights have no score.")
+            self._board.warn("The evaluator has not come back, so the final weights have no score.")
 
     def _crashed(self, error: Exception) -> None:
         log.error("The learner failed", exc_info=error)

@@ -12,13 +12,13 @@ import numpy as np
 from greenroom_core import info_tally
 from greenroom_core.arrays import Array
 from greenroom_core.checkpoint import Counters, SourceCounters, mean
+from greenroom_core.limits import LARGEST_NUMBER
 from greenroom_core.messages import VERSIONS_PER_UPDATE, Score
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.batch import Batch
 from greenroom_learner.collection import Tally
 from greenroom_learner.ending import Verdict
 from greenroom_learner.intake import Arrival
-from greenroom_learner.validation import LARGEST
 
 _RECENT_EPISODES = 100
 _RATE_UPDATES = 20
@@ -56,6 +56,7 @@ class Scoreboard:
         sources = [each.name for each in settings.all_sources]
         self._log_info, self._by_lives = settings.log_info, settings.episodic_life
         self.batch_episodes = 0
+        self.warnings: list[str] = []  # About learning.
         counters = replace(
             counters, sources=dict.fromkeys(sources, SourceCounters()) | dict(counters.sources)
         )
@@ -93,8 +94,17 @@ class Scoreboard:
     def begin(self, undone: int) -> None:
         """`undone` steps had been trained on since the checkpoint that the run resumes from."""
         self._earlier = replace(self._earlier, steps_lost=self._earlier.steps_lost + undone)
+        self.restart_clock()
+
+    def restart_clock(self) -> None:
+        """Before the first update, so that building envs is no part of a rate."""
         self._began = time.monotonic()
+        self._marks.clear()
         self._marks.append((self._began, self.counters.env_steps))
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+        log.warning("%s", text)
 
     def updated(
         self, batch: Batch, arrivals: Sequence[Arrival], figures: dict[str, float], tally: Tally
@@ -163,7 +173,7 @@ class Scoreboard:
         if score.capped and not self._warned_of_cap:
             self._warned_of_cap = True
             log.warning("Evaluation episodes reach eval.max_steps, and are scored as they stand there.")
-        if not (np.abs(score.returns) <= LARGEST).all():
+        if not (np.abs(score.returns) <= LARGEST_NUMBER).all():
             log.warning("An evaluation's return is %g, so it does not count.", average)
             return line | dict.fromkeys(("eval_return", "eval_std"), np.nan), False
         if counters.updates >= self._newest_scored:  # Several evaluators can finish out of order.

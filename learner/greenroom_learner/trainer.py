@@ -1,12 +1,12 @@
 """The training thread's loop: take a batch, update, publish."""
 
-import logging
 import time
 
 from greenroom_core.architecture import Architecture
 from greenroom_core.checkpoint import Checkpoint
 from greenroom_core.messages import VERSIONS_PER_UPDATE
 from greenroom_core.sampling import ActionLayout
+from greenroom_core.scaling import Scaling
 from greenroom_core.settings.schema import Settings
 from greenroom_core.timers import Timers
 from greenroom_learner.algorithm import Algorithm, Tensors
@@ -22,8 +22,6 @@ from greenroom_learner.symptoms import Symptoms
 
 _PUBLISH_SECONDS = 0.02
 _PUBLISH_SHARE = 0.1
-
-log = logging.getLogger("greenroom")
 
 
 class Trainer:
@@ -45,12 +43,16 @@ class Trainer:
         self._credit = hub.collection.credit
         hub.collection.state_size = architecture.state_size
         self._omens = Omens(settings)
-        self.symptoms = Symptoms(ActionLayout(architecture.spaces.action), resumed=scoreboard.resumed_at > 0)
+        self._symptoms = Symptoms(ActionLayout(architecture.spaces.action), resumed=scoreboard.resumed_at > 0)
         self._settings_text = settings.to_toml()
         self._published = 0.0
         self._guard, self._room = Guard(algorithm), Room()
         # The end of the last update: what a checkpoint holds, whenever one is asked for.
-        self.state = Checkpoint(architecture, algorithm.state(), scoreboard.counters, self._settings_text)
+        self.state = self._checkpoint(algorithm.state())
+
+    def _checkpoint(self, tensors: Tensors) -> Checkpoint:
+        counters, source = self._board.counters, self._hub.versions.trained
+        return Checkpoint(self._architecture, tensors, counters, self._settings_text, env_source=source)
 
     def start_collection(self) -> None:
         with self._hub.changing():
@@ -59,6 +61,7 @@ class Trainer:
     def retune(self, settings: Settings) -> None:
         self._settings, self._settings_text = settings, settings.to_toml()
         self._algorithm.retune(settings.ppo)
+        self.state = self._checkpoint(self.state.tensors)
 
     def train(self) -> None:
         """Returns at the budget. Raises Ended if the run ends sooner."""
@@ -82,17 +85,14 @@ class Trainer:
             with self._hub.changing() as now:
                 self._ending.check()
                 line = self._board.updated(batch, arrivals, figures, self._hub.collection.tally())
-                self.state = Checkpoint(
-                    self._architecture, tensors, self._board.counters, self._settings_text
-                )
+                self.state = self._checkpoint(tensors)
                 self._records.add_line(line)
                 self._publish_state()
                 self._credit.end_update(now)
                 self._hub.evaluations.offer(self.state)
                 self._omens.read(batch, line, self.state.counters, self._hub.collection.actors.values())
-                rewarded = bool(batch.rewards.any())
-                for warning in self.symptoms.read(figures, rewarded=rewarded, run_fraction=run_fraction):
-                    log.warning("%s", warning)
+                for warning in self._symptoms.read(figures, batch, run_fraction):
+                    self._board.warn(warning)
 
     def _progressed(self, done: float, learnt: float, *, epoch_end: bool) -> None:
         self._ending.check()
@@ -117,5 +117,9 @@ class Trainer:
         self._publish(self.state.counters.updates * VERSIONS_PER_UPDATE, self.state.tensors)
 
     def _publish(self, version: int, tensors: Tensors) -> None:
+        if not Scaling.of(tensors, precise=self._architecture.inputs.precise).suits_older_workers:
+            self._hub.outgrow_older_workers(
+                "another scaling for tiny, far or rare values in its observations"
+            )
         self._publisher.publish(self._hub.roster.key(), version, self._architecture, tensors)
         self._hub.collection.version, self._published = version, time.monotonic()

@@ -8,13 +8,12 @@ import numpy as np
 from greenroom_core import limits, packing
 from greenroom_core.arrays import Array
 from greenroom_core.errors import ProtocolError
+from greenroom_core.limits import LARGEST_NUMBER
 from greenroom_core.messages import Fragment, Report, Score, SimulatorState
 from greenroom_core.sampling import ActionLayout
 from greenroom_core.spaces import Discrete, Space, Spaces, leaves
 from greenroom_learner import fragment_rows
 
-# Far above any real value, and low enough that a square of a sum of them fits float32.
-LARGEST = 1e15
 _MOST_REPORTED = 100  # Timers, and simulators.
 
 
@@ -49,7 +48,7 @@ def believable(report: Report) -> Report:
         SimulatorState(each.handle[:300], each.instances, each.trouble[:2000], within(each.busy, 1))
         for each in report.simulators[:_MOST_REPORTED]
     )
-    return Report(timers, simulators, within(report.cpu_seconds, 1e12))
+    return Report(timers, simulators, within(report.cpu_seconds, 1e12), within(report.starved_seconds, 1e12))
 
 
 def check_form(
@@ -116,14 +115,14 @@ def check_form(
 
 
 def drop_bad_numbers(fragment: Fragment, space: Space) -> tuple[Fragment, str | None]:
-    """The fragment without the runs that hold a NaN, an infinity or a vast value, and what was found."""
+    """The fragment without the steps that begin or end in a NaN or a vast value, and what was found."""
 
     def seen(column: Array, rows: Array | None = None) -> list[tuple[str, Array | None, Array | None]]:
         pairs = zip(leaves(space), packing.views(space, column), strict=True)
         return [(f"observation{leaf.path}", view, rows) for leaf, view in pairs]
 
     run = np.repeat(np.arange(len(fragment.run_env)), fragment.run_length)
-    spoiled, found = np.zeros(len(fragment.run_env), bool), None
+    spoiled, found = np.zeros(fragment.steps, bool), None
     for name, values, rows in (  # Causes come last.
         ("memory", fragment.states, None),
         ("log_prob", fragment.log_probs, None),
@@ -132,16 +131,20 @@ def drop_bad_numbers(fragment: Fragment, space: Space) -> tuple[Fragment, str | 
         ("reward", fragment.rewards, None),
         *seen(fragment.observations),
     ):
-        if values is None or values.dtype.kind != "f" or _within(values, -LARGEST, LARGEST):
+        if values is None or values.dtype.kind != "f" or _within(values, -LARGEST_NUMBER, LARGEST_NUMBER):
             continue
-        bad = np.argwhere(~(np.abs(values.astype(np.float64)) <= LARGEST))
-        runs = run[bad[:, 0] if rows is None else rows[bad[:, 0]]]
-        spoiled[runs] = True
+        bad = np.argwhere(~(np.abs(values.astype(np.float64)) <= LARGEST_NUMBER))
+        steps = bad[:, 0] if rows is None else rows[bad[:, 0]]
+        spoiled[steps] = True
+        if rows is None and name.startswith("observation"):  # It is also where the step before it ended.
+            before = steps[steps > 0] - 1
+            ended = fragment.terminated[before] | fragment.truncated[before]
+            spoiled[before[(run[before] == run[before + 1]) & ~ended]] = True
         what = name + "".join(f"[{i}]" for i in bad[0, 1:])
-        found = f"{what} is {values[tuple(bad[0])]:g} in env {fragment.run_env[runs[0]]}"
-    sound_episodes = np.abs(fragment.episode_returns) <= LARGEST
+        found = f"{what} is {values[tuple(bad[0])]:g} in env {fragment.run_env[run[steps[0]]]}"
+    sound_episodes = np.abs(fragment.episode_returns) <= LARGEST_NUMBER
     if found or not sound_episodes.all():
-        fragment = fragment_rows.select(fragment, ~spoiled[run], sound_episodes)
+        fragment = fragment_rows.select(fragment, ~spoiled, sound_episodes)
     return fragment, found
 
 

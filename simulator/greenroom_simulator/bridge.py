@@ -18,6 +18,7 @@ import inspect
 import json
 import math
 import os
+import random
 import runpy
 import socket
 import sys
@@ -47,7 +48,11 @@ def serve(env: Any, address: str, token: str = "") -> None:
         encoder = json.JSONEncoder(default=_jsonable, skipkeys=True)
 
         def send(message: dict[str, Any]) -> None:
-            connection.sendall(encoder.encode(message).encode() + b"\n")
+            try:
+                line = encoder.encode(message)
+            except (ValueError, RecursionError):  # Something in an info holds itself.
+                line = encoder.encode(_without_cycles(message, ()))
+            connection.sendall(line.encode() + b"\n")
 
         message = _hello(env, token)
         while True:
@@ -80,6 +85,7 @@ def _hello(env: Any, token: str) -> dict[str, Any]:
         "agents": getattr(env, "many_agents", False) is True,
         "render_mode": mode if mode in ("rgb_array", "ansi") else None,
         "render_fps": (getattr(env, "metadata", None) or {}).get("render_fps"),
+        "source_checksums": getattr(env, "__dict__", {}).get("source_checksums"),
     }
 
 
@@ -135,6 +141,7 @@ def _obey(env: Any, order: dict[str, Any]) -> dict[str, Any]:
             env.step({agent: _action(each, env.action_space) for agent, each in order["actions"].items()})
         )
     if order.get("reset"):
+        _seed_global_generators(order.get("seed"))
         seen, info = _reset(env, order.get("seed"), order.get("options"))
         return {"obs": _observation(seen), "info": _with_mask(env, info)}
     result = env.step(_action(order["action"], env.action_space))
@@ -160,7 +167,14 @@ def _action(value: Any, space: Any) -> Any:
 
 def _with_mask(env: Any, info: Any) -> Any:
     method = getattr(getattr(env, "unwrapped", env), "action_masks", None)
-    return {**(info or {}), "action_mask": method()} if callable(method) else info
+    return {**(info if isinstance(info, dict) else {}), "action_mask": method()} if callable(method) else info
+
+
+def _seed_global_generators(seed: int | None) -> None:
+    if seed is not None:
+        random.seed(f"global {seed}")
+        if "numpy" in sys.modules:
+            sys.modules["numpy"].random.seed(random.getrandbits(32))
 
 
 def _reset(env: Any, seed: int | None, options: Any) -> tuple[Any, Any]:
@@ -182,16 +196,38 @@ def _observation(value: Any) -> Any:
 
 
 def _jsonable(value: Any) -> Any:
-    """Arrays take the compact form. What JSON cannot hold, as in an `info`, goes as text."""
-    dtype = getattr(value, "dtype", None)
-    if getattr(value, "shape", ()) and getattr(dtype, "kind", "") in ("b", "i", "u", "f"):
+    """Arrays take the compact form. What JSON cannot hold, as in an `info`, goes as text or as its type."""
+    try:
+        return _array(value) if hasattr(value, "tolist") else _text(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def _text(value: Any) -> str:
+    """To print a table would take longer than a step."""
+    return f"<{type(value).__name__}>" if hasattr(value, "shape") else repr(value)
+
+
+def _without_cycles(value: Any, within: tuple[int, ...]) -> Any:
+    if not isinstance(value, (dict, list, tuple)):
+        return value
+    if id(value) in within:
+        return None
+    within += (id(value),)
+    if isinstance(value, dict):
+        return {key: _without_cycles(part, within) for key, part in value.items()}
+    return [_without_cycles(part, within) for part in value]
+
+
+def _array(value: Any) -> Any:
+    if hasattr(value, "tobytes") and hasattr(value, "dtype") and value.shape and value.dtype.kind in "biuf":
         data = value.astype(value.dtype.newbyteorder("<"), copy=False).tobytes()
         return {
             "base64": base64.b64encode(data).decode(),
             "dtype": value.dtype.name,
             "shape": list(value.shape),
         }
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
+    return value.tolist()
 
 
 def _factory(name: str) -> Callable[..., Any]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from greenroom_core import limits
 from greenroom_core.arrays import DTYPES, Array
+from greenroom_core.messages import SourceFile
 from greenroom_core.sim_messages import Description
 from greenroom_core.spaces import (
     Box,
@@ -38,7 +39,20 @@ def read(message: dict[str, Any]) -> Description:
     if (mode := message.get("render_mode") or "") not in ("", "rgb_array", "ansi"):
         raise BadLine(f'render_mode: expected "rgb_array" or "ansi", got {shown(mode)}')
     fps = fields.number(message.get("render_fps") or 0, "render_fps")
-    return Description(spaces, fields.flag(message, "agents", ""), mode, fps if 0 < fps < 1e6 else 0.0)
+    agents = fields.flag(message, "agents", "")
+    return Description(spaces, agents, mode, fps if 0 < fps < 1e6 else 0.0, _sources(message))
+
+
+def _sources(message: dict[str, Any]) -> tuple[SourceFile, ...]:
+    if (
+        not isinstance(given := message.get("source_checksums") or {}, dict)
+        or len(given) > limits.SOURCE_FILES
+    ):
+        raise BadLine(f"source_checksums: expected an object of up to {limits.SOURCE_FILES:,} names")
+    return tuple(
+        SourceFile(name[:200], fields.integer(value, "source_checksums", 0, 2**32 - 1))
+        for name, value in given.items()
+    )
 
 
 @contextlib.contextmanager

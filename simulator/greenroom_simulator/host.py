@@ -3,11 +3,12 @@
 import dataclasses
 import json
 import logging
-import time
 from typing import Any
 
 from greenroom_core import sim_messages as m
+from greenroom_core.clock import awake
 from greenroom_core.inquiry import Inquiry, Status
+from greenroom_core.messages import changed_modules, checksums
 from greenroom_core.settings.sections import SimulatorSettings, TimeoutSettings
 from greenroom_core.wire.server import Peer
 from greenroom_simulator import lines
@@ -33,14 +34,14 @@ class Host:
         self._instances: dict[Any, Instance] = {}  # By attachment.
         self._description: m.Description | None = None
         self._clients = Clients()
-        self._emptied, self._last_trouble = time.monotonic(), ""
+        self._emptied, self._last_trouble = awake(), ""
         self._warned_of_done = False
         self._closed, self._usage = False, Usage()
 
     # Clients.
 
     def received(self, peer: Peer, message: Any) -> None:
-        now = time.monotonic()
+        now = awake()
         if isinstance(message, Inquiry):
             return peer.send(Status(json.dumps(self.status(now))), newest_only=True)
         if isinstance(message, m.Release):
@@ -62,7 +63,7 @@ class Host:
 
     def left(self, peer: Peer) -> None:
         self._clients.forget(peer)
-        self._leases.leave(peer, time.monotonic())
+        self._leases.leave(peer, awake())
         self._assign()
 
     def status(self, now: float) -> dict[str, Any]:
@@ -89,7 +90,7 @@ class Host:
         }
 
     def _assign(self) -> None:
-        for lease in self._leases.assign(time.monotonic()):
+        for lease in self._leases.assign(awake()):
             instance, request = self._instances[lease.instance], self._clients.calls[lease.client]
             assert isinstance(request, m.Reset)
             instance.reset(lease, request)
@@ -120,9 +121,11 @@ class Host:
     def attached(self, attachment: Attachment, description: m.Description) -> None:
         first = self._description or description
         check_alike(description, first)
-        self._description = first
+        if changed := changed_modules(description.sources, checksums(first.sources)):
+            log.warning("The env has changed: %s runs another version of %s.", attachment.name, changed)
+        self._description = first = dataclasses.replace(first, sources=description.sources)
         self._instances[attachment] = Instance(attachment, first)
-        self._leases.add(attachment, time.monotonic())
+        self._leases.add(attachment, awake())
         self._usage.switch(attachment, "wait/client")
         self._keepers.attached(attachment)
         log.info(
@@ -146,7 +149,7 @@ class Host:
             log.warning(
                 '%s sent "done", which is ignored. Send "terminated" or "truncated".', attachment.name
             )
-        lease, now = instance.lease, time.monotonic()
+        lease, now = instance.lease, awake()
         awaited = self._awaited(instance)
         self._usage.switch(attachment, "wait/action")
         reply: object
@@ -159,7 +162,11 @@ class Host:
             if not (leased or state.over):  # A forced handover.
                 state = dataclasses.replace(state, over=True)
             reply = frame = m.Frame(
-                lease.number, **vars(state), instances=len(self._instances), busy=self._usage.busy
+                lease.number,
+                **vars(state),
+                instances=len(self._instances),
+                busy=self._usage.busy,
+                sources=instance.description.sources if instance.call == "reset" else (),
             )
             instance.showed(frame)
             self._keepers.worked(attachment)
@@ -201,10 +208,10 @@ class Host:
             self._clients.reply(instance.lease.client, m.Lost(f"the simulator is gone: {cause}"))
         elif instance.lease and self._leases.held_by(instance.lease.client) is instance.lease:
             self._clients.cut_off[instance.lease.client] = f"the simulator is gone: {cause}"
-        self._emptied = time.monotonic()
+        self._emptied = awake()
         del self._instances[instance.attachment]
         self._usage.remove(instance.attachment)
-        self._leases.remove(instance.attachment, time.monotonic())
+        self._leases.remove(instance.attachment, awake())
 
     # Time.
 
@@ -224,9 +231,9 @@ class Host:
                 instance.attachment.end({"error": cause}, cause)
                 self.detached(instance.attachment, cause)
         self._keepers.tick(TICK_SECONDS)
-        self._usage.tick(time.monotonic())
+        self._usage.tick(awake())
         self._assign()
-        self._explain_waits(time.monotonic())
+        self._explain_waits(awake())
 
     def _explain_waits(self, now: float) -> None:
         """The host's own terminal may be on another machine, so those who wait are told why."""

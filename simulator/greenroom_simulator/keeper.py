@@ -11,14 +11,14 @@ from typing import Any
 
 from gymnasium.vector import VectorEnv
 
-from greenroom_core import contract, packing
+from greenroom_core import contract, env_source, global_generators, packing
 from greenroom_core.envs import Env, EnvMaker, spaces_of
 from greenroom_core.errors import GreenroomError, UsageError
 from greenroom_core.gym_spaces import to_gym
-from greenroom_core.messages import EnvRecipe
+from greenroom_core.messages import EnvRecipe, checksums
 from greenroom_core.supervision import child
+from greenroom_core.supervision.life import describe_exit
 from greenroom_core.supervision.pulse import Call, Pulse
-from greenroom_core.supervision.supervisor import describe_exit
 from greenroom_core.world import Sighting, World
 from greenroom_simulator import bridge
 
@@ -94,12 +94,13 @@ def work(job: dict[str, Any], pulse: Pulse) -> int:
                 time.sleep(0.05)
             return child.START_AFRESH
         env = _build(job, pulse)
+        watched: Any = _WatchedWorld(env, pulse) if isinstance(env, World) else _Watched(env, pulse)
+        watched.source_checksums = checksums(
+            env_source.fingerprints(job["recipe"]["name"], job["env_folders"])
+        )
+        threading.Thread(target=_beat, args=(pulse,), name="beat", daemon=True).start()
         try:
-            bridge.serve(
-                _WatchedWorld(env, pulse) if isinstance(env, World) else _Watched(env, pulse),
-                job["attach"],
-                job["token"],
-            )
+            bridge.serve(watched, job["attach"], job["token"])
         except bridge.Refused as refusal:
             raise GreenroomError(f"The host dropped the env: {refusal}") from None
         finally:
@@ -107,12 +108,22 @@ def work(job: dict[str, Any], pulse: Pulse) -> int:
     return child.START_AFRESH
 
 
+def _beat(pulse: Pulse) -> None:
+    """From a thread, since the env's own waits for the host between calls."""
+    while True:
+        pulse.beat()
+        time.sleep(1)
+
+
 def _build(job: dict[str, Any], pulse: Pulse) -> Env | World:
     pulse.enter(Call.START)
-    maker, said = EnvMaker(EnvRecipe.from_json(job["recipe"]), job["env_folders"]), False
+    index, said = job["index"], False
+    global_generators.seed(job["seed"] + index)
+    maker = EnvMaker(EnvRecipe.from_json(job["recipe"]), job["env_folders"], worker=(index + 1, index))
+    global_generators.seed(job["seed"] + index)  # The env's module may have seeded them itself.
     while True:
         try:
-            env = maker.make(job["index"])
+            env = maker.make(index)
             break
         except Exception as error:
             if isinstance(error, UsageError) or not job["launch"] or child.leaving():

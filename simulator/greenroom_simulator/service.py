@@ -14,6 +14,7 @@ from typing import Any
 
 from greenroom_core import prometheus
 from greenroom_core.address import HANDLE, Address, bind
+from greenroom_core.clock import awake
 from greenroom_core.errors import UsageError
 from greenroom_core.machine import keep_freed_memory
 from greenroom_core.messages import EnvRecipe
@@ -40,6 +41,8 @@ class Hosting:
     attach: Address | None = None
     launch: str | None = None
     metrics: Address | None = None
+    working_folder: str | None = None
+    seed: int | None = None  # For what an env draws before its first reset.
 
 
 def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
@@ -58,12 +61,14 @@ def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
             "env_folders": list(hosting.env_folders),
             "launch": hosting.launch and _command(hosting.launch),
             "environment": dict(os.environ),
+            "seed": secrets.randbits(32) if hosting.seed is None else hosting.seed,
             "timeouts": hosting.timeouts.model_dump(),
         }
         # A simulator gets all of its machine's threads.
         supervisor = Supervisor(
             lambda death: fatal.extend([death] * death.lasting),
             one_thread=False,
+            working_folder=hosting.working_folder,
             hurried=lambda: interruptions() > 1,
         )
         stack.callback(supervisor.close)
@@ -80,7 +85,7 @@ def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
         stack.callback(supervisor.ask_to_stop)
 
         async def status() -> dict[str, Any]:
-            return host.status(time.monotonic())
+            return host.status(awake())
 
         def read() -> Iterator[prometheus.Metric]:
             return usage.gauges(asyncio.run_coroutine_threadsafe(status(), server.loop).result(5))

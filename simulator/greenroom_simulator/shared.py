@@ -14,16 +14,27 @@ from greenroom_simulator.service import Hosting, serve
 def work(job: dict[str, Any], pulse: Pulse) -> int:
     def interruptions() -> int:
         pulse.add_steps(1)  # To our parent, being up is work, and so earlier kills are forgiven.
+        pulse.beat()
         if child.leaving():
             pulse.enter(Call.CLOSE)  # Has our parent wait while the env closes.
         return child.leaving()
 
     logging.getLogger("greenroom").setLevel(logging.INFO)
     settings = load.validate(tomllib.loads(job["settings"]))
+    pulse.set_limits(**settings.timeouts.model_dump())
     recipe = settings.recipe(settings.all_sources[0])
     listen = Address.parse(job["listen"])
     serve(
-        Hosting(listen, job["token"], settings.simulator, settings.timeouts, recipe, job["env_folders"]),
+        Hosting(
+            listen,
+            job["token"],
+            settings.simulator,
+            settings.timeouts,
+            recipe,
+            job["env_folders"],
+            working_folder=job["env_working_folder"],
+            seed=settings.seed,
+        ),
         interruptions,
     )
     return child.DONE

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 import zoo
-from greenroom_actor.evaluator import score
 from greenroom_actor.fragments import FragmentBuilder
 from greenroom_actor.list_pool import ListPool
 from greenroom_actor.player import Choices
 from greenroom_actor.pool import NOBODY
-from greenroom_actor.sizing import Order, build_pool
+from greenroom_actor.sizing import Order
 from greenroom_actor.vector_pool import VectorPool
 from greenroom_core.errors import BrokenContract
 from greenroom_core.messages import EnvRecipe, Evaluate
 from greenroom_core.supervision.pulse import Pulse
+from pools import any_policy, build_pool, score
 
 KINDS = ["together", "independent", "NEXT_STEP", "SAME_STEP", "DISABLED"]
 
@@ -55,20 +55,10 @@ def test_no_reset_is_a_step_and_final_observations_are_true(kind, ending, length
     assert sorted(fragment.episode_lengths) == sorted(fragment.episode_returns) == sorted(length[over])
 
 
-class Idle:
-    state_size = version = 0
-
-    def decide(self, observations, *_):
-        return np.zeros(len(observations), np.int64), None, None
-
-    def to_env(self, actions):
-        return actions
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_scoring_does_not_favour_short_episodes_and_caps_long_ones(kind):
     task = Evaluate(version=0, episodes=7, seed=0, deterministic=True, max_steps=9, reset_options="pay = 2.0")
-    found = score(make_pool(kind, (1, 4, 50)), Idle(), task, lambda _: None)
+    found = score(pool := make_pool(kind, (1, 4, 50)), any_policy(pool), task)
     assert found.lengths.tolist() == [1, 4, 9, 1, 4, 9, 1]
     assert found.returns.tolist() == (2 * found.lengths).tolist()
     assert found.capped == 2

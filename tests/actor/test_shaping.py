@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 
 import exotic
-from greenroom_actor.evaluator import score
 from greenroom_actor.fragments import FragmentBuilder
 from greenroom_actor.list_pool import ListPool
 from greenroom_actor.player import Player
 from greenroom_actor.pool import NOBODY
-from greenroom_actor.sizing import Order, build_pool
+from greenroom_actor.sizing import Order
 from greenroom_actor.vector_pool import VectorPool
 from greenroom_core.errors import BrokenContract, UsageError
 from greenroom_core.info_tally import means
@@ -19,6 +18,7 @@ from greenroom_core.policy import ActingPolicy
 from greenroom_core.supervision.pulse import Pulse
 from greenroom_learner.validation import check_form
 from makers import architecture, learner
+from pools import build_pool, score
 
 KINDS = ["together", "independent", "NEXT_STEP", "SAME_STEP", "DISABLED"]
 
@@ -62,7 +62,7 @@ def test_no_action_is_illegal_and_the_learner_is_told_the_mask(kind, way):
     assert (banned.sum(1) == 1398).all()
     assert not banned[np.arange(fragment.steps), fragment.actions].any()
     assert fragment.log_probs == pytest.approx(np.log(0.5), abs=0.05)
-    assert len(score(pool, new_policy(pool), Evaluate(0, 8, 0, True, 100, ""), lambda _: None).returns) == 8
+    assert len(score(pool, new_policy(pool), Evaluate(0, 8, 0, True, 100, "")).returns) == 8
     with pytest.raises(BrokenContract, match="action mask is empty"):
         collect(make_pool(kind, lambda: exotic.Picky(way, empty_at=4)), 60)
 

@@ -108,7 +108,7 @@ def test_a_later_format_asks_for_an_upgrade(folder):
 
 def test_a_flipped_bit_in_the_format_is_damage_and_no_reason_to_upgrade(folder):
     whole = folder.step_file(300).read_bytes()
-    folder.step_file(300).write_bytes(whole.replace(rb"format\": 2", rb"format\": 3"))
+    folder.step_file(300).write_bytes(whole.replace(rb"format\": 3", rb"format\": 7"))
     assert folder.load("last").path == folder.step_file(100)
 
 

@@ -126,7 +126,9 @@ class Learner:
     def __init__(self, design):
         self.design, self.ending, self.timers = design, Ending(), Timers()
         self.board = Scoreboard(Counters(), SETTINGS, 0.0)
-        records = types.SimpleNamespace(add_line=self.record, save_best=lambda *_: None)
+        records = types.SimpleNamespace(
+            add_line=self.record, save_best=makers.unheeded, set_best_aside=makers.unheeded, scored_source={}
+        )
         judge = Judge(SETTINGS, self.board, records, self.ending)
         roster = Roster(SETTINGS, 0, m.RedisKey("", ""), None)
         self.hub = Hub(SETTINGS, 0, None, roster, _publisher(), self.ending, judge, Chores())

@@ -11,7 +11,7 @@ from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces import Discrete, MultiDiscrete, TupleSpace
 from greenroom_learner.ppo import adam, shuffle
 from greenroom_learner.ppo.engine import Lesson
-from greenroom_learner.ppo.normalisers import ObservationNormaliser
+from greenroom_learner.ppo.observations import ObservationNormaliser
 from greenroom_learner.ppo.on_torch.loss import Distribution, Taken, ppo_loss
 from makers import architectures, box, learner, random_batch, seeds, unheeded
 
@@ -79,7 +79,7 @@ def test_the_hand_derived_gradient_is_autograds(architecture, seed, rows, entrop
     found = []
     for engine in (by_hand, autograd):
         engine.write(state)
-        engine.load(batch, ObservationNormaliser(architecture.inputs.numbers))
+        engine.load(batch, ObservationNormaliser(architecture.inputs))
         with np.errstate(over="ignore"):
             found.append(
                 (np.concatenate(engine.values()), engine.descend(lesson, unheeded), 10 * engine.read()[1])

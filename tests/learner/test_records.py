@@ -44,7 +44,9 @@ def fill(run):
 
 
 def opened(run, resumed=None, **settings):
-    records = Records(run, load.validate({"env": "CartPole-v1"} | settings), [], None, resumed, Chores())
+    records = Records(
+        run, load.validate({"env": "CartPole-v1"} | settings), Places(), None, (), resumed, Chores()
+    )
     records.announce()
     return records
 

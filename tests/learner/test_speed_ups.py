@@ -16,7 +16,7 @@ from greenroom_core.user_encoder import UserEncoder
 from greenroom_learner import device
 from greenroom_learner.ppo import adam
 from greenroom_learner.ppo.engine import Lesson
-from greenroom_learner.ppo.normalisers import ObservationNormaliser
+from greenroom_learner.ppo.observations import ObservationNormaliser
 from greenroom_learner.ppo.on_torch import precision
 from greenroom_learner.ppo.on_torch.graphs import padded_size
 from greenroom_learner.ppo.on_torch.staging import Staging
@@ -37,7 +37,7 @@ def test_no_gradient_step_reads_from_the_device_and_images_arrive_as_bytes(desig
         random_batch(design, 64, np.random.default_rng(0), True),
         [],
     )
-    engine, normaliser = ppo._engine, ObservationNormaliser(design.inputs.numbers)
+    engine, normaliser = ppo._engine, ObservationNormaliser(design.inputs)
     with pytest.MonkeyPatch.context() as patch:  # The moments come back once, before the steps.
         patch.setattr(torch.Tensor, "cpu", lambda tensor: torch.ones(tensor.shape))
         engine.load(batch, normaliser)

@@ -15,7 +15,8 @@ from greenroom_core.weights import WeightsReader
 from greenroom_learner import device
 from greenroom_learner.ppo import adam, shuffle
 from greenroom_learner.ppo.engine import Lesson
-from greenroom_learner.ppo.normalisers import ObservationNormaliser, PopArt
+from greenroom_learner.ppo.normalisers import PopArt
+from greenroom_learner.ppo.observations import ObservationNormaliser
 from greenroom_learner.ppo.on_numpy import engine as numpy_engine
 from greenroom_learner.ppo.on_numpy.network import Network
 from greenroom_learner.ppo.on_torch.networks import Networks
@@ -250,7 +251,7 @@ def test_a_step_clips_each_network_alone_zeroes_a_bad_gradient_and_is_torchs_ada
 def test_the_normaliser_holds_the_moments_of_all_it_has_seen(how, sizes, seed):
     rng, normaliser, engine = (
         np.random.default_rng(seed),
-        ObservationNormaliser(3),
+        ObservationNormaliser(KINDS[0].inputs),
         learner(KINDS[0], **how)._engine,
     )
     seen = rng.normal(1000, [2, 50, 0], (sum(sizes), 3)).astype(np.float32)

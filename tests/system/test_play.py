@@ -1,6 +1,7 @@
 import contextlib
 import signal
 import sys
+import time
 
 import av
 import numpy as np
@@ -11,9 +12,9 @@ import scenery
 import untrained
 from greenroom._play import play
 from greenroom_actor import pictures, video
-from greenroom_actor.evaluator import score
 from greenroom_actor.playback import Closed, record
-from greenroom_actor.sizing import Order, build_pool
+from greenroom_actor.sizing import Order
+from greenroom_actor.stage import Stage
 from greenroom_core.envs import EnvMaker
 from greenroom_core.errors import UsageError
 from greenroom_core.messages import EnvRecipe, Evaluate, Wrapper
@@ -21,6 +22,7 @@ from greenroom_core.policy import ActingPolicy
 from greenroom_core.spaces import Discrete
 from greenroom_core.supervision.pulse import Pulse
 from makers import architecture, box, image
+from pools import build_pool, score
 from support import ROOT, read_json, wait_until
 
 TESTS = str(ROOT / "tests")
@@ -44,8 +46,9 @@ def film(path, recipe, episodes=1, max_steps=100):
     with contextlib.closing(build_pool(order, Pulse())) as pool:
         design = architecture(pool.spaces.observation, pool.spaces.action, memory="lstm")
         policy = ActingPolicy(design, untrained.tensors(design, np.random.default_rng(0)))
-        scored = score(pool, policy, task, lambda _: None)
-    return record(path, policy, design, order, task, Pulse()), scored
+        scored = score(pool, policy, task)
+    with contextlib.closing(Stage(order, design, Pulse(), lambda: time.sleep(0.02))) as stage:
+        return record(path, stage, policy, task, lambda: None), scored
 
 
 @pytest.mark.parametrize(

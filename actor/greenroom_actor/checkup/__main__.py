@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from greenroom_actor.checkup import footprint, patient
-from greenroom_actor.checkup.chart import Chart, Cost, Finding, Stage
-from greenroom_actor.checkup.exercise import Exercise, check_seed
+from greenroom_actor.checkup.chart import APART, OR_APART, Chart, Cost, Finding, Stage
+from greenroom_actor.checkup.exercise import Exercise, RandomPolicy, check_seed
 from greenroom_actor.checkup.patient import Patient
 from greenroom_actor.checkup.sampler import Sampler
 from greenroom_actor.checkup.tap import timing
+from greenroom_actor.sharing_trial import SharingTrial
+from greenroom_actor.sizing import on_trial
 from greenroom_core import space_json
 from greenroom_core.address import is_handle, read_simulator_token
 from greenroom_core.envs import EnvMaker
@@ -41,10 +43,10 @@ class Checkup:
         self._enter("play")
         self._chart.findings.append(check_seed(first))
         self._play(first)
-        if first.kind != "handle" and not self._job["shared"]:
+        self._chart.one_per_process = bool(self._job["one_per_process"])
+        if first.kind != "handle" and not (self._job["shared"] or self._chart.one_per_process):
             if first.kind == "single" and self._job["native"]:
                 self._time_native(first)
-            self._enter("second")
             self._build_another(first)
         self._enter("close")
 
@@ -127,6 +129,9 @@ class Checkup:
 
     def _build_another(self, first: Patient) -> None:
         chart, limits = self._chart, self._job["timeouts"]
+        trial = SharingTrial(RandomPolicy(first.pool.spaces.action), 0, None, sampled=True)
+        alone = trial.time_alone(first.pool)
+        self._enter("second")
         # One that waits for the first one's lock would otherwise take all of timeouts.start to say so.
         start = _SECOND_BUILD_GRACE + 3 * chart.build_seconds
         reset = _SECOND_BUILD_GRACE + 3 * (chart.reset.tail if chart.reset else 0)
@@ -138,15 +143,27 @@ class Checkup:
             second.start(1)  # Many envs take their port, or their memory, only now.
         except (Exception, SystemExit) as error:
             chart.only_one, chart.further_seconds = True, None
-            text = f"A second one fails beside the first, so use --shared.\n{child.users_traceback(error)}"
+            text = f"A second one fails beside the first, so use --shared. {OR_APART}\n"
+            text += child.users_traceback(error)
             chart.findings.append(Finding("warn", "Instances", text))
             return
         chart.further_bytes = max(0, footprint.memory() - before)
         if difference := second.pool.spaces.difference(first.pool.spaces):
             difference = difference.replace("the run's", "the first one's")
             chart.findings.append(Finding("FAIL", "Instances", f"The second differs: {difference}."))
-        else:
+        elif first.kind == "vector" or self._job["one_per_process"] is False:
             chart.findings.append(Finding("ok", "Instances", "A second one works beside the first."))
+        else:
+            self._enter("sharing")
+            with on_trial(self._pulse, alone, chart.build_seconds):
+                chart.one_per_process = trial.disturbed(first.pool, second.pool)
+            disturbed = Finding(
+                "warn", "Instances", f"An episode goes another way beside a second one. {APART}"
+            )
+            sound = Finding(
+                "ok", "Instances", "A second one works beside the first, and does not disturb it."
+            )
+            chart.findings.append(disturbed if chart.one_per_process else sound)
 
 
 def _cost(of: Patient, earlier_resets: int, steps: int, programs: float) -> Cost:

@@ -8,7 +8,10 @@ from typing import Literal, Self
 
 Level = Literal["ok", "note", "warn", "FAIL"]
 Kind = Literal["single", "vector", "world", "handle"]
-Stage = Literal["build", "play", "second", "close"]
+Stage = Literal["build", "play", "second", "sharing", "close"]
+
+APART = "Instances disturb each other, so each needs a process of its own: one_per_process = true."
+OR_APART = "If only a process cannot hold two, set one_per_process = true instead."
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Chart:
     first_bytes: int = 0
     further_bytes: int | None = None
     only_one: bool = False
+    one_per_process: bool = False
     instances: int = 1  # Behind a handle.
     reset: Timing | None = None
     step: Timing | None = None

@@ -8,8 +8,11 @@ import numpy as np
 from greenroom_actor.checkup.chart import Finding
 from greenroom_actor.checkup.patient import Patient
 from greenroom_actor.checkup.symptoms import Symptoms
-from greenroom_actor.one_score import leave_if_told
+from greenroom_core.arrays import Array
+from greenroom_core.policy import Decision
 from greenroom_core.sampling import at_random
+from greenroom_core.spaces import Space
+from greenroom_core.supervision.child import leave_if_told
 
 _FEWEST_STEPS = 3
 _SEEDS = 8  # An env with few starts may repeat one by chance.
@@ -37,6 +40,21 @@ def check_seed(patient: Patient) -> Finding:
         "Episodes always start alike, which is fine if it is meant." if alike else "A seed repeats a start."
     )
     return Finding("ok", "Seed", text)
+
+
+class RandomPolicy:
+    """Acts as an ActingPolicy does."""
+
+    state_size = version = 0
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+
+    def decide(self, seen: Array, rng: np.random.Generator, banned: Array | None, _: Array) -> Decision:
+        return Decision(at_random(self._space, len(seen), banned, rng), None, None)
+
+    def to_env(self, actions: Array) -> Array:
+        return actions
 
 
 class Exercise:

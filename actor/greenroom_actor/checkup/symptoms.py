@@ -79,7 +79,7 @@ class Symptoms:
             self._add("warn", "Types", "info", f"`info` is of type {type(info).__name__}, not dict.")
         for (path, leaf), value in zip(leaves(self._space), packing.pick(self._space, seen), strict=True):
             if isinstance(leaf, Box) and (dtype := np.asarray(value).dtype) != leaf.dtype:
-                lossy = not np.can_cast(dtype, leaf.dtype, "same_kind")
+                lossy = not np.can_cast(float if dtype.kind in "OU" else dtype, leaf.dtype, "same_kind")
                 text = f"observation{path} is {dtype}, and is cast to its space's {leaf.dtype}."
                 self._add("warn" if lossy else "note", "Types", f"dtype{path}", text)
 

@@ -64,6 +64,7 @@ def _explain_strange_option(arguments: list[str]) -> None:
 
 
 def main() -> None:
+    _process.open_closed_streams()
     _process.set_up_logging()
     try:
         _explain_strange_option(sys.argv[1:])

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from greenroom import _process
+from greenroom import _process, _unblocked_output
 from greenroom._cli.options import (
     Device,
     DryRun,
@@ -87,6 +87,7 @@ def learner(
 
 
 def _run(options: dict[str, Any], *, local_workers: bool) -> None:
+    _unblocked_output.install()
     _process.limit_numpy_threads()
     from greenroom._launch import launch
     from greenroom._request import Request
@@ -138,6 +139,7 @@ def _work(
 
     if processes != "auto" and not (processes.isdecimal() and int(processes) > 0):
         raise UsageError(f"--processes takes a positive number or auto, not {processes!r}.")
+    _unblocked_output.install()
     name = f"{role}@{socket.gethostname()}/{os.getpid()}"
     address = str(Address.parse(learner).from_here())
     job = Job(
@@ -164,6 +166,7 @@ def simulator(
     """Host a simulator behind a handle."""
     from greenroom._host import host
 
+    _unblocked_output.install()
     given = read_overrides(assignments, {}, env_arg)
     raise typer.Exit(host(env, listen, instances, attach, launch, given, insecure, metrics))
 

@@ -69,6 +69,7 @@ def advise(chart: Chart, means: Means, *, shared: bool = False, threads: bool = 
 
     waits = cost.waiting > max(cost.computing, WORTH_A_THREAD)
     apart = waits and not chart.native and (chart.kind == "world" or (chart.kind == "single" and threads))
+    apart &= not chart.one_per_process
 
     def rate_of(actors: int, envs: int) -> float:
         if chart.native:  # Its cost is taken to grow in step with its size.
@@ -92,7 +93,7 @@ def advise(chart: Chart, means: Means, *, shared: bool = False, threads: bool = 
         return memory <= _MEMORY_SHARE * means.free_memory and not slow
 
     most_actors = means.cores * (4 if waits and not apart else 1)
-    sizes = (1,) if chart.kind == "vector" else _ENVS if apart else _ENVS[:5]
+    sizes = (1,) if chart.kind == "vector" or chart.one_per_process else _ENVS if apart else _ENVS[:5]
     every = list(itertools.product(range(1, most_actors + 1), sizes))
     rates = {each: rate_of(*each) for each in every if each == (1, 1) or fits(*each)}
     best = max(rates.values())

@@ -11,7 +11,7 @@ from greenroom._doctor.printout import Printout, roughly
 from greenroom._doctor.visit import visit
 from greenroom._target import names_run, read_target
 from greenroom_actor.checkup.chart import Chart, Finding
-from greenroom_core import space_json
+from greenroom_core import action_range, space_json
 from greenroom_core.address import is_handle
 from greenroom_core.errors import GreenroomError, UsageError
 from greenroom_core.settings import load
@@ -39,6 +39,7 @@ def examine_envs(
     first: Spaces | None = None
     for number, (title, recipe) in enumerate(zip(titles, recipes, strict=True)):
         out.say("\n" * bool(number) + title)
+        out.show(Finding("note", "Actions", "The doctor now sends it random actions. No other command does."))
         chart = visit(settings, recipe, folders, profile=profile)
         if not chart.spaces:
             out.show(*chart.findings)
@@ -47,6 +48,8 @@ def examine_envs(
         first = first or spaces
         text = f"{chart_text.KINDS[chart.kind]} that shows {spaces.observation} and takes {spaces.action}."
         out.show(Finding("ok", "Spaces", text))
+        if hint := not settings.model.action_range and action_range.hint(spaces.action):
+            out.show(Finding("note", "Actions", hint))
         if difference := spaces.difference(first):
             chart.findings.append(
                 Finding("FAIL", "Spaces", f"One policy must fit all envs, but {difference}.")
@@ -89,5 +92,6 @@ def _recommend(
         return Finding(
             "ok", "Advice", f"{text}, with its share of the cores.{where}\n{command.source_lines(found)}"
         )
+    given = given | ({"one_per_process": True} if chart.one_per_process and not found.shared else {})
     line = command.train_command(target, given, found, filed_envs=settings.envs_per_actor is not None)
     return Finding("ok", "Advice", f"{text}.\n{line}")

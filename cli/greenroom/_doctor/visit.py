@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from greenroom_actor.checkup.chart import Chart, Finding
+from greenroom_actor.checkup.chart import APART, OR_APART, Chart, Finding
 from greenroom_core.messages import EnvRecipe
 from greenroom_core.settings.schema import Settings
 from greenroom_core.supervision.signals import on_interrupt
@@ -25,6 +25,7 @@ def visit(settings: Settings, recipe: EnvRecipe, folders: list[str], *, profile:
             "timeouts": settings.timeouts.model_dump(),
             "folders": folders,
             "shared": settings.shared,
+            "one_per_process": settings.one_per_process,
             "native": settings.stepping != "independent",
             "profile": profile,
             "result": str(result),
@@ -44,7 +45,13 @@ def visit(settings: Settings, recipe: EnvRecipe, folders: list[str], *, profile:
             raise death.error()
         if chart.stage == "second":
             chart.only_one = True
-            text = f"A second one hangs or crashes beside the first, so use --shared.\n{death.text}"
+            text = (
+                f"A second one hangs or crashes beside the first, so use --shared. {OR_APART}\n{death.text}"
+            )
+            chart.findings.append(Finding("warn", "Instances", text))
+        elif chart.stage == "sharing":
+            chart.one_per_process = True
+            text = f"It fails while a second one steps beside it. {APART}\n{death.text}"
             chart.findings.append(Finding("warn", "Instances", text))
         else:
             doing = {"build": "starting", "play": "playing", "close": "closing"}[chart.stage]

@@ -12,8 +12,9 @@ from greenroom._output import need_extra
 from greenroom_core.architecture import Architecture
 from greenroom_core.errors import UsageError
 from greenroom_core.importing import need_torch
-from greenroom_core.inputs import OBSERVATION_CLIP, VARIANCE_FLOOR, Image
+from greenroom_core.inputs import Image
 from greenroom_core.policy import ACTING, Tensors
+from greenroom_core.scaling import Scaling
 from greenroom_core.spaces import Box, Discrete, MultiBinary, MultiDiscrete, leaves
 
 OUTPUTS = "/outputs"  # The network's logits and means.
@@ -33,7 +34,7 @@ def build(
         if i:
             x = graph("Tanh" if architecture.activation == "tanh" else "Relu", x)
         x = graph.dense(x, tensors[f"policy.{i}.weight"], tensors[f"policy.{i}.bias"])
-    add_actions(graph, graph("Identity", x, name=OUTPUTS), architecture.spaces.action, ports)
+    add_actions(graph, graph("Identity", x, name=OUTPUTS), architecture.spanned_actions, ports)
     return graph.model(ports.inputs, ports.outputs)
 
 
@@ -41,6 +42,7 @@ def _encode(
     graph: Graph, architecture: Architecture, tensors: Tensors, ports: Ports, folders: Sequence[str]
 ) -> str:
     inputs, images = architecture.inputs, iter(architecture.inputs.images)
+    scaling = Scaling.of(tensors, precise=inputs.precise)
     values: list[str] = []  # By leaf, as [batch, its features or pixels].
     for (_, leaf), columns, port in zip(
         leaves(inputs.space), inputs.columns, ports.observations, strict=True
@@ -50,7 +52,7 @@ def _encode(
         elif columns is None:
             values.append(graph("Mul", _numbers(graph, port, leaf), single(next(images).scale)))
         else:
-            values.append(_normalised(graph, _numbers(graph, port, leaf), tensors, columns))
+            values.append(_normalised(graph, port, leaf, Scaling(*(each[columns] for each in scaling))))
     if architecture.module:
         need_torch(architecture.module)
         need_extra("onnx", f"Exporting {architecture.module}", "onnxscript")
@@ -74,11 +76,14 @@ def _numbers(graph: Graph, port: Port, box: Box) -> str:
     return graph.unless(x, wrong, f"{port.name} holds a NaN or an infinity")
 
 
-def _normalised(graph: Graph, x: str, tensors: Tensors, columns: slice) -> str:
-    mean = tensors["observation.mean"][columns].astype(np.float32)
-    scale = ((tensors["observation.variance"][columns] + VARIANCE_FLOOR) ** -0.5).astype(np.float32)
-    x = graph("Mul", graph("Sub", x, mean), scale)
-    return graph("Clip", x, single(-OBSERVATION_CLIP), single(OBSERVATION_CLIP))
+def _normalised(graph: Graph, port: Port, box: Box, scaling: Scaling) -> str:
+    x = _numbers(graph, port, box)
+    if scaling.mean.dtype == np.float32:
+        x = graph("Sub", x, scaling.mean)
+    else:  # Times zero, `x` adds only its check.
+        exact = graph("Sub", graph.reshape(graph.cast(port.name, np.float64), box.size), scaling.mean)
+        x = graph("Add", graph.cast(exact, np.float32), graph("Mul", x, single(0)))
+    return graph("Min", graph("Max", graph("Mul", x, scaling.scale), -scaling.limit), scaling.limit)
 
 
 def _one_hot(graph: Graph, port: Port, leaf: Discrete | MultiDiscrete | MultiBinary) -> str:

@@ -6,6 +6,7 @@ import logging
 import re
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from greenroom_core.settings import slips
@@ -96,3 +97,21 @@ def _listed(value: Any) -> Any:
 Importable = Annotated[str, AfterValidator(_importable)]
 Listed = BeforeValidator(_listed)
 WrapperEntry = Annotated[Any, AfterValidator(_wrapper)]
+
+
+def _range(value: Any) -> Any:
+    def numbers(end: Any) -> list[float]:
+        return [float(_number(each)) for each in (end if isinstance(end, list | tuple) else [end])]
+
+    try:
+        low, high = map(numbers, value)
+        sound = bool(low and high and np.all(np.less(low, high)) and np.isfinite([*low, *high]).all())
+    except (TypeError, ValueError, OverflowError):
+        sound = False
+    if not sound or isinstance(value, str):
+        raise ValueError("it must be [low, high] with low below high, as in [-1, 1] or [[0, -1], [5, 1]]")
+    return value
+
+
+_End = Finite | tuple[Finite, ...]
+Range = Annotated[tuple[_End, _End], BeforeValidator(_range)]

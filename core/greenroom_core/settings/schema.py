@@ -91,7 +91,12 @@ class Settings(Section):
     stepping: Annotated[Literal["auto", "together", "independent"], Lower] = Field(
         default="auto",
         description='"together" steps envs in turn, and "independent" gives each a thread, so that '
-        'none waits for another. "auto" gives one to each env that is measured to mostly wait.',
+        'none waits for another. "auto" builds an env again on a thread if it is measured to mostly wait.',
+    )
+    one_per_process: Annotated[bool | None, Unset] = Field(
+        default=None,
+        description="Instances of the env disturb each other, so each gets a process of its own. Default: "
+        "found out by a short trial, which false leaves out.",
     )
     shared: bool = Field(
         default=False, description="One instance of the env serves every actor and evaluator."

@@ -17,6 +17,7 @@ from greenroom_core.settings.kinds import (
     Name,
     Number,
     Positive,
+    Range,
     Seconds,
     Small,
     SmallCount,
@@ -124,6 +125,11 @@ class ModelSettings(Section):
         default=None, description="Your own torch module, in place of the built-in encoders: file.py:Class."
     )
     module_args: Table = Field(default={}, description="Keyword arguments for that module.")
+    action_range: Annotated[Range | None, Unset] = Field(
+        default=None,
+        description="[low, high]: the part of a Box action's bounds that the policy spans. Each end is a "
+        "number, or a list with one for each value of the action. Default: all of the bounds.",
+    )
 
     def architecture(self, spaces: Spaces) -> Architecture:
         return Architecture(
@@ -135,6 +141,7 @@ class ModelSettings(Section):
             self.memory_size * (self.memory != "none"),
             self.module or "",
             tomli_w.dumps(self.module_args),
+            tuple(end if isinstance(end, tuple) else (end,) for end in self.action_range or ()),
         )
 
 

@@ -22,6 +22,7 @@ FAILED = 71
 MISUSED = 72
 DONE = 70
 START_AFRESH = 73
+CANNOT_IMPORT = 74
 
 STACK_SIGNAL = getattr(signal, "SIGUSR1", None)
 
@@ -48,6 +49,11 @@ def leaving() -> bool:
     return bool(_told_to_leave)
 
 
+def leave_if_told() -> None:
+    if leaving():
+        raise KeyboardInterrupt
+
+
 def run(work: Callable[[dict[str, Any], Pulse], int]) -> NoReturn:
     """Runs `work(job, pulse)` and exits with its result, leaving any error where the parent finds it."""
     faulthandler.enable()
@@ -55,8 +61,10 @@ def run(work: Callable[[dict[str, Any], Pulse], int]) -> NoReturn:
         # Chained, so that it also kills: a stuck call that the signal woke would return rubbish.
         faulthandler.register(STACK_SIGNAL, chain=True)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits "ignore".
-    signal.signal(signal.SIGTERM, lambda *_: _told_to_leave.append(True))
-    job = read_job(lambda: _told_to_leave.append(True))
+    signal.signal(signal.SIGTERM, _leave)
+    _keep_handlers_from_forks()
+    job = read_job(_leave)
+    _enter(job.pop("working_folder"))
     log = logging.getLogger("greenroom")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     path = Path(job.pop("pulse"))
@@ -70,7 +78,7 @@ def run(work: Callable[[dict[str, Any], Pulse], int]) -> NoReturn:
     except GreenroomError as error:
         pulse.last_words, status = str(error), MISUSED if error.exit_status == 2 else FAILED
     except BaseException as error:
-        pulse.last_words, status = users_traceback(error), FAILED
+        pulse.last_words, status = users_traceback(error), CANNOT_IMPORT if _of_import(error) else FAILED
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError):
             stream.flush()
@@ -78,6 +86,47 @@ def run(work: Callable[[dict[str, Any], Pulse], int]) -> NoReturn:
     with contextlib.suppress(BaseException):
         atexit._run_exitfuncs()
     os._exit(status)
+
+
+def _leave(*_: object) -> None:
+    _told_to_leave.append(True)
+
+
+def _keep_handlers_from_forks() -> None:
+    """A helper that the env forks must end when it is terminated, even if that comes at once."""
+    if sys.platform == "win32":
+        return
+    masks = threading.local()
+
+    def before() -> None:
+        masks.before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+
+    def after() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, masks.before)
+
+    def in_child() -> None:
+        if signal.getsignal(signal.SIGTERM) is _leave:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        faulthandler.unregister(signal.SIGUSR1)
+        after()
+
+    os.register_at_fork(before=before, after_in_parent=after, after_in_child=in_child)
+
+
+def _enter(folder: str | None) -> None:
+    """Our own relative paths must outlast that, and an env that changes folder itself."""
+    for name, value in os.environ.items():
+        if name.startswith("GREENROOM_") and name.endswith(("_TLS", "_FILE")) and value.strip():
+            os.environ[name] = str(Path(value.strip()).expanduser().absolute())
+    if folder:
+        os.chdir(folder)
+
+
+def _of_import(error: BaseException) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return isinstance(error, ImportError | SyntaxError) or any(
+        f.f_code.co_name == "<module>" for f, _ in frames
+    )
 
 
 def users_traceback(error: BaseException) -> str:

@@ -14,19 +14,30 @@ def run_children(
     jobs: Mapping[str, Mapping[str, Any]],
     *,
     stay: bool = False,
-    on_death: Callable[[Death], None] = lambda _: None,
+    on_death: Callable[[Death], bool] = lambda _: False,
+    working_folder: str | None = None,
+    one_thread: bool = True,
 ) -> int:
-    """Runs a child for each named job, and returns the exit status. One's lasting failure ends them all."""
+    """Runs a child for each named job, and returns the exit status.
+
+    One's lasting failure ends them all, unless `on_death` returns true to have it tried again.
+    """
     fatal: list[Death] = []
     interruptions: list[int] = []
 
-    def died(death: Death) -> None:
-        if death.lasting:
+    def died(death: Death) -> bool:
+        if not (again := on_death(death)) and death.lasting:
             fatal.append(death)
             supervisor.ask_to_stop()
-        on_death(death)
+        return again
 
-    supervisor = Supervisor(died, stay=stay, hurried=lambda: len(interruptions) > 1)
+    supervisor = Supervisor(
+        died,
+        stay=stay,
+        hurried=lambda: len(interruptions) > 1,
+        working_folder=working_folder,
+        one_thread=one_thread,
+    )
     with on_interrupt(interruptions.append), contextlib.closing(supervisor):
         for name, job in jobs.items():
             supervisor.start(name, module, job)

@@ -18,7 +18,8 @@ def spawn(module: str, *, capture: bool = False, defaults: Mapping[str, str] = {
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE if capture else None,
         stderr=subprocess.STDOUT if capture else None,
-        env={**defaults, **os.environ},
+        # gRPC's handlers abort an env that forks. Nothing of ours uses gRPC on both sides of a fork.
+        env={"GRPC_ENABLE_FORK_SUPPORT": "0", **defaults, **os.environ},
         start_new_session=True,
     )
 
@@ -48,7 +49,7 @@ def relay(process: subprocess.Popen[bytes], show: Callable[[str], None]) -> thre
         assert process.stdout
         with process.stdout as output:
             while line := output.readline(2**16):
-                with contextlib.suppress(OSError):  # Keep draining, or the child would block.
+                with contextlib.suppress(OSError, ValueError):  # Keep draining, or the child would block.
                     show(line.decode(errors="replace").rstrip("\r\n"))
 
     thread = threading.Thread(target=read, name="relay", daemon=True)

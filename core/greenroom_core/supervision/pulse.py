@@ -9,11 +9,14 @@ import enum
 import mmap
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-LANES = 1024
-_LIMITS, _STREAM, _STEPS, _TOTAL_STEPS, _FIRST_LANE = 0, 5, 6, 7, 8
+from greenroom_core import limits
+
+LANES = limits.THREADED_ENVS + 1
+_LIMITS, _STREAM, _STEPS, _TOTAL_STEPS, _BEATS, _PROCESSES, _FIRST_LANE = 0, 5, 6, 7, 8, 9, 10
 _TEXT = 8 * (_FIRST_LANE + LANES)
 _SIZE = _TEXT + 2**15
 _KINDS = 8
@@ -71,8 +74,35 @@ class Pulse:
         for call, seconds in ((Call.START, start), (Call.RESET, reset), (Call.STEP, step)):
             self._cells[_LIMITS + call] = seconds
 
+    @contextlib.contextmanager
+    def hurrying(self, start: float, reset: float, step: float) -> Iterator[None]:
+        """Lowers the limits for a while."""
+        before = [self.limit(call) for call in (Call.START, Call.RESET, Call.STEP)]
+        self.set_limits(*map(min, before, (start, reset, step)))
+        try:
+            yield
+        finally:
+            self.set_limits(*before)
+
     def limit(self, call: Call) -> float:
         return self._cells[_LIMITS + call] or float("inf")
+
+    def beat(self) -> None:
+        """From its first beat on, a child that is in no call and does not beat is taken to be frozen."""
+        self._cells[_BEATS] += 1
+
+    @property
+    def beats(self) -> int:
+        return int(self._cells[_BEATS])
+
+    @property
+    def processes(self) -> int:
+        """If the child ends while this is set, so many take its place, each with one instance of the env."""
+        return int(self._cells[_PROCESSES])
+
+    @processes.setter
+    def processes(self, count: int) -> None:
+        self._cells[_PROCESSES] = count
 
     def open_stream(self, stream: int, steps: int = 0) -> None:
         self._cells[_STREAM], self._cells[_STEPS] = stream, steps

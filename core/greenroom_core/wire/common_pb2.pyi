@@ -124,3 +124,11 @@ class Timer(_message.Message):
     seconds: float
     count: int
     def __init__(self, name: _Optional[str] = ..., seconds: _Optional[float] = ..., count: _Optional[int] = ...) -> None: ...
+
+class SourceFile(_message.Message):
+    __slots__ = ("module", "checksum")
+    MODULE_FIELD_NUMBER: _ClassVar[int]
+    CHECKSUM_FIELD_NUMBER: _ClassVar[int]
+    module: str
+    checksum: int
+    def __init__(self, module: _Optional[str] = ..., checksum: _Optional[int] = ...) -> None: ...

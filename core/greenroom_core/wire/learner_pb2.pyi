@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ToLearner(_message.Message):
-    __slots__ = ("hello", "proof", "join", "ready", "fragment", "score", "channel", "report", "failure", "demand", "inquiry")
+    __slots__ = ("hello", "proof", "join", "ready", "fragment", "score", "channel", "report", "failure", "demand", "inquiry", "remark", "goodbye")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     PROOF_FIELD_NUMBER: _ClassVar[int]
     JOIN_FIELD_NUMBER: _ClassVar[int]
@@ -19,6 +19,8 @@ class ToLearner(_message.Message):
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     DEMAND_FIELD_NUMBER: _ClassVar[int]
     INQUIRY_FIELD_NUMBER: _ClassVar[int]
+    REMARK_FIELD_NUMBER: _ClassVar[int]
+    GOODBYE_FIELD_NUMBER: _ClassVar[int]
     hello: _common_pb2.Hello
     proof: _common_pb2.Proof
     join: Join
@@ -30,7 +32,9 @@ class ToLearner(_message.Message):
     failure: Failure
     demand: Demand
     inquiry: _common_pb2.Inquiry
-    def __init__(self, hello: _Optional[_Union[_common_pb2.Hello, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., join: _Optional[_Union[Join, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., fragment: _Optional[_Union[Fragment, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., channel: _Optional[_Union[Channel, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., demand: _Optional[_Union[Demand, _Mapping]] = ..., inquiry: _Optional[_Union[_common_pb2.Inquiry, _Mapping]] = ...) -> None: ...
+    remark: Remark
+    goodbye: Goodbye
+    def __init__(self, hello: _Optional[_Union[_common_pb2.Hello, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., join: _Optional[_Union[Join, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., fragment: _Optional[_Union[Fragment, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., channel: _Optional[_Union[Channel, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., demand: _Optional[_Union[Demand, _Mapping]] = ..., inquiry: _Optional[_Union[_common_pb2.Inquiry, _Mapping]] = ..., remark: _Optional[_Union[Remark, _Mapping]] = ..., goodbye: _Optional[_Union[Goodbye, _Mapping]] = ...) -> None: ...
 
 class FromLearner(_message.Message):
     __slots__ = ("challenge", "proof", "assignment", "weights", "grant", "evaluate", "stop", "status", "caution")
@@ -55,7 +59,7 @@ class FromLearner(_message.Message):
     def __init__(self, challenge: _Optional[_Union[_common_pb2.Challenge, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., grant: _Optional[_Union[Grant, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., status: _Optional[_Union[_common_pb2.Status, _Mapping]] = ..., caution: _Optional[_Union[Caution, _Mapping]] = ...) -> None: ...
 
 class Join(_message.Message):
-    __slots__ = ("role", "name", "own_env", "first_index", "previous_stream", "previous_steps", "source", "abilities")
+    __slots__ = ("role", "name", "own_env", "first_index", "previous_stream", "previous_steps", "source", "abilities", "alone", "worker_index")
     ROLE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OWN_ENV_FIELD_NUMBER: _ClassVar[int]
@@ -64,6 +68,8 @@ class Join(_message.Message):
     PREVIOUS_STEPS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     ABILITIES_FIELD_NUMBER: _ClassVar[int]
+    ALONE_FIELD_NUMBER: _ClassVar[int]
+    WORKER_INDEX_FIELD_NUMBER: _ClassVar[int]
     role: str
     name: str
     own_env: bool
@@ -72,7 +78,9 @@ class Join(_message.Message):
     previous_steps: int
     source: str
     abilities: int
-    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., own_env: bool = ..., first_index: _Optional[int] = ..., previous_stream: _Optional[int] = ..., previous_steps: _Optional[int] = ..., source: _Optional[str] = ..., abilities: _Optional[int] = ...) -> None: ...
+    alone: bool
+    worker_index: int
+    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., own_env: bool = ..., first_index: _Optional[int] = ..., previous_stream: _Optional[int] = ..., previous_steps: _Optional[int] = ..., source: _Optional[str] = ..., abilities: _Optional[int] = ..., alone: bool = ..., worker_index: _Optional[int] = ...) -> None: ...
 
 class Wrapper(_message.Message):
     __slots__ = ("name", "args")
@@ -127,7 +135,7 @@ class RedisKey(_message.Message):
     def __init__(self, url: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
 
 class Assignment(_message.Message):
-    __slots__ = ("stream", "env", "timeouts", "envs", "exact", "first_index", "seed", "redis", "source", "realtime", "stepping", "shaping", "takes_shifted")
+    __slots__ = ("stream", "env", "timeouts", "envs", "exact", "first_index", "seed", "redis", "source", "realtime", "stepping", "shaping", "takes_shifted", "one_per_process", "worker_index")
     STREAM_FIELD_NUMBER: _ClassVar[int]
     ENV_FIELD_NUMBER: _ClassVar[int]
     TIMEOUTS_FIELD_NUMBER: _ClassVar[int]
@@ -141,6 +149,8 @@ class Assignment(_message.Message):
     STEPPING_FIELD_NUMBER: _ClassVar[int]
     SHAPING_FIELD_NUMBER: _ClassVar[int]
     TAKES_SHIFTED_FIELD_NUMBER: _ClassVar[int]
+    ONE_PER_PROCESS_FIELD_NUMBER: _ClassVar[int]
+    WORKER_INDEX_FIELD_NUMBER: _ClassVar[int]
     stream: int
     env: EnvRecipe
     timeouts: Timeouts
@@ -154,10 +164,12 @@ class Assignment(_message.Message):
     stepping: str
     shaping: Shaping
     takes_shifted: bool
-    def __init__(self, stream: _Optional[int] = ..., env: _Optional[_Union[EnvRecipe, _Mapping]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., envs: _Optional[int] = ..., exact: bool = ..., first_index: _Optional[int] = ..., seed: _Optional[int] = ..., redis: _Optional[_Union[RedisKey, _Mapping]] = ..., source: _Optional[str] = ..., realtime: bool = ..., stepping: _Optional[str] = ..., shaping: _Optional[_Union[Shaping, _Mapping]] = ..., takes_shifted: bool = ...) -> None: ...
+    one_per_process: bool
+    worker_index: int
+    def __init__(self, stream: _Optional[int] = ..., env: _Optional[_Union[EnvRecipe, _Mapping]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., envs: _Optional[int] = ..., exact: bool = ..., first_index: _Optional[int] = ..., seed: _Optional[int] = ..., redis: _Optional[_Union[RedisKey, _Mapping]] = ..., source: _Optional[str] = ..., realtime: bool = ..., stepping: _Optional[str] = ..., shaping: _Optional[_Union[Shaping, _Mapping]] = ..., takes_shifted: bool = ..., one_per_process: bool = ..., worker_index: _Optional[int] = ...) -> None: ...
 
 class Ready(_message.Message):
-    __slots__ = ("spaces", "envs", "redis", "leased", "sources", "time_limit", "worlds")
+    __slots__ = ("spaces", "envs", "redis", "leased", "sources", "time_limit", "worlds", "growing", "vector", "env_file")
     SPACES_FIELD_NUMBER: _ClassVar[int]
     ENVS_FIELD_NUMBER: _ClassVar[int]
     REDIS_FIELD_NUMBER: _ClassVar[int]
@@ -165,22 +177,20 @@ class Ready(_message.Message):
     SOURCES_FIELD_NUMBER: _ClassVar[int]
     TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
     WORLDS_FIELD_NUMBER: _ClassVar[int]
+    GROWING_FIELD_NUMBER: _ClassVar[int]
+    VECTOR_FIELD_NUMBER: _ClassVar[int]
+    ENV_FILE_FIELD_NUMBER: _ClassVar[int]
     spaces: _common_pb2.Spaces
     envs: int
     redis: bool
     leased: bool
-    sources: _containers.RepeatedCompositeFieldContainer[SourceFile]
+    sources: _containers.RepeatedCompositeFieldContainer[_common_pb2.SourceFile]
     time_limit: int
     worlds: int
-    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., envs: _Optional[int] = ..., redis: bool = ..., leased: bool = ..., sources: _Optional[_Iterable[_Union[SourceFile, _Mapping]]] = ..., time_limit: _Optional[int] = ..., worlds: _Optional[int] = ...) -> None: ...
-
-class SourceFile(_message.Message):
-    __slots__ = ("module", "checksum")
-    MODULE_FIELD_NUMBER: _ClassVar[int]
-    CHECKSUM_FIELD_NUMBER: _ClassVar[int]
-    module: str
-    checksum: int
-    def __init__(self, module: _Optional[str] = ..., checksum: _Optional[int] = ...) -> None: ...
+    growing: bool
+    vector: bool
+    env_file: str
+    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., envs: _Optional[int] = ..., redis: bool = ..., leased: bool = ..., sources: _Optional[_Iterable[_Union[_common_pb2.SourceFile, _Mapping]]] = ..., time_limit: _Optional[int] = ..., worlds: _Optional[int] = ..., growing: bool = ..., vector: bool = ..., env_file: _Optional[str] = ...) -> None: ...
 
 class Caution(_message.Message):
     __slots__ = ("text",)
@@ -189,10 +199,24 @@ class Caution(_message.Message):
     def __init__(self, text: _Optional[str] = ...) -> None: ...
 
 class Demand(_message.Message):
-    __slots__ = ("wanted",)
+    __slots__ = ("wanted", "built")
     WANTED_FIELD_NUMBER: _ClassVar[int]
+    BUILT_FIELD_NUMBER: _ClassVar[int]
     wanted: bool
-    def __init__(self, wanted: bool = ...) -> None: ...
+    built: int
+    def __init__(self, wanted: bool = ..., built: _Optional[int] = ...) -> None: ...
+
+class Remark(_message.Message):
+    __slots__ = ("topic", "text")
+    TOPIC_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    topic: str
+    text: str
+    def __init__(self, topic: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
+
+class Goodbye(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class Channel(_message.Message):
     __slots__ = ("redis",)
@@ -221,7 +245,7 @@ class Grant(_message.Message):
     def __init__(self, limit: _Optional[int] = ..., min_version: _Optional[int] = ..., demands: _Optional[int] = ...) -> None: ...
 
 class Fragment(_message.Message):
-    __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds", "envs", "running_length", "surplus_steps", "missed_deadlines", "banned", "states", "infos", "shifted", "unfinished")
+    __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds", "envs", "running_length", "surplus_steps", "missed_deadlines", "banned", "states", "infos", "shifted", "unfinished", "beyond_repair")
     RUN_ENV_FIELD_NUMBER: _ClassVar[int]
     RUN_START_FIELD_NUMBER: _ClassVar[int]
     RUN_LENGTH_FIELD_NUMBER: _ClassVar[int]
@@ -245,6 +269,7 @@ class Fragment(_message.Message):
     INFOS_FIELD_NUMBER: _ClassVar[int]
     SHIFTED_FIELD_NUMBER: _ClassVar[int]
     UNFINISHED_FIELD_NUMBER: _ClassVar[int]
+    BEYOND_REPAIR_FIELD_NUMBER: _ClassVar[int]
     run_env: _common_pb2.Tensor
     run_start: _common_pb2.Tensor
     run_length: _common_pb2.Tensor
@@ -268,7 +293,8 @@ class Fragment(_message.Message):
     infos: _common_pb2.Tensor
     shifted: _common_pb2.Tensor
     unfinished: bool
-    def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ..., envs: _Optional[int] = ..., running_length: _Optional[int] = ..., surplus_steps: _Optional[int] = ..., missed_deadlines: _Optional[int] = ..., banned: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., shifted: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., unfinished: bool = ...) -> None: ...
+    beyond_repair: bool
+    def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ..., envs: _Optional[int] = ..., running_length: _Optional[int] = ..., surplus_steps: _Optional[int] = ..., missed_deadlines: _Optional[int] = ..., banned: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., shifted: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., unfinished: bool = ..., beyond_repair: bool = ...) -> None: ...
 
 class Evaluate(_message.Message):
     __slots__ = ("version", "episodes", "seed", "deterministic", "max_steps", "reset_options", "share", "video_from")
@@ -291,7 +317,7 @@ class Evaluate(_message.Message):
     def __init__(self, version: _Optional[int] = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., deterministic: bool = ..., max_steps: _Optional[int] = ..., reset_options: _Optional[str] = ..., share: _Optional[float] = ..., video_from: _Optional[float] = ...) -> None: ...
 
 class Score(_message.Message):
-    __slots__ = ("version", "returns", "lengths", "capped", "seconds", "infos", "video", "video_error")
+    __slots__ = ("version", "returns", "lengths", "capped", "seconds", "infos", "video", "video_error", "sources", "unfamiliar")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     RETURNS_FIELD_NUMBER: _ClassVar[int]
     LENGTHS_FIELD_NUMBER: _ClassVar[int]
@@ -300,6 +326,8 @@ class Score(_message.Message):
     INFOS_FIELD_NUMBER: _ClassVar[int]
     VIDEO_FIELD_NUMBER: _ClassVar[int]
     VIDEO_ERROR_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    UNFAMILIAR_FIELD_NUMBER: _ClassVar[int]
     version: int
     returns: _common_pb2.Tensor
     lengths: _common_pb2.Tensor
@@ -308,17 +336,21 @@ class Score(_message.Message):
     infos: _common_pb2.Tensor
     video: bytes
     video_error: str
-    def __init__(self, version: _Optional[int] = ..., returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., capped: _Optional[int] = ..., seconds: _Optional[float] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., video: _Optional[bytes] = ..., video_error: _Optional[str] = ...) -> None: ...
+    sources: _containers.RepeatedCompositeFieldContainer[_common_pb2.SourceFile]
+    unfamiliar: str
+    def __init__(self, version: _Optional[int] = ..., returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., capped: _Optional[int] = ..., seconds: _Optional[float] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., video: _Optional[bytes] = ..., video_error: _Optional[str] = ..., sources: _Optional[_Iterable[_Union[_common_pb2.SourceFile, _Mapping]]] = ..., unfamiliar: _Optional[str] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("timers", "simulators", "cpu_seconds")
+    __slots__ = ("timers", "simulators", "cpu_seconds", "starved_seconds")
     TIMERS_FIELD_NUMBER: _ClassVar[int]
     SIMULATORS_FIELD_NUMBER: _ClassVar[int]
     CPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    STARVED_SECONDS_FIELD_NUMBER: _ClassVar[int]
     timers: _containers.RepeatedCompositeFieldContainer[_common_pb2.Timer]
     simulators: _containers.RepeatedCompositeFieldContainer[SimulatorState]
     cpu_seconds: float
-    def __init__(self, timers: _Optional[_Iterable[_Union[_common_pb2.Timer, _Mapping]]] = ..., simulators: _Optional[_Iterable[_Union[SimulatorState, _Mapping]]] = ..., cpu_seconds: _Optional[float] = ...) -> None: ...
+    starved_seconds: float
+    def __init__(self, timers: _Optional[_Iterable[_Union[_common_pb2.Timer, _Mapping]]] = ..., simulators: _Optional[_Iterable[_Union[SimulatorState, _Mapping]]] = ..., cpu_seconds: _Optional[float] = ..., starved_seconds: _Optional[float] = ...) -> None: ...
 
 class SimulatorState(_message.Message):
     __slots__ = ("handle", "instances", "trouble", "busy")
@@ -333,20 +365,22 @@ class SimulatorState(_message.Message):
     def __init__(self, handle: _Optional[str] = ..., instances: _Optional[int] = ..., trouble: _Optional[str] = ..., busy: _Optional[float] = ...) -> None: ...
 
 class Failure(_message.Message):
-    __slots__ = ("role", "name", "own_env", "text", "lasting", "usage")
+    __slots__ = ("role", "name", "own_env", "text", "lasting", "usage", "importing")
     ROLE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OWN_ENV_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     LASTING_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
+    IMPORTING_FIELD_NUMBER: _ClassVar[int]
     role: str
     name: str
     own_env: bool
     text: str
     lasting: bool
     usage: bool
-    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., own_env: bool = ..., text: _Optional[str] = ..., lasting: bool = ..., usage: bool = ...) -> None: ...
+    importing: bool
+    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., own_env: bool = ..., text: _Optional[str] = ..., lasting: bool = ..., usage: bool = ..., importing: bool = ...) -> None: ...
 
 class Stop(_message.Message):
     __slots__ = ("status",)

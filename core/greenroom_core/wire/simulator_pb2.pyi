@@ -51,16 +51,18 @@ class Describe(_message.Message):
     def __init__(self) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("spaces", "agents", "render_mode", "render_fps")
+    __slots__ = ("spaces", "agents", "render_mode", "render_fps", "sources")
     SPACES_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
     RENDER_MODE_FIELD_NUMBER: _ClassVar[int]
     RENDER_FPS_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
     spaces: _common_pb2.Spaces
     agents: bool
     render_mode: str
     render_fps: float
-    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., agents: bool = ..., render_mode: _Optional[str] = ..., render_fps: _Optional[float] = ...) -> None: ...
+    sources: _containers.RepeatedCompositeFieldContainer[_common_pb2.SourceFile]
+    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., agents: bool = ..., render_mode: _Optional[str] = ..., render_fps: _Optional[float] = ..., sources: _Optional[_Iterable[_Union[_common_pb2.SourceFile, _Mapping]]] = ...) -> None: ...
 
 class Reset(_message.Message):
     __slots__ = ("seed", "continues", "options", "eval_share", "max_steps")
@@ -87,7 +89,7 @@ class Step(_message.Message):
     def __init__(self, lease: _Optional[int] = ..., number: _Optional[int] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class Frame(_message.Message):
-    __slots__ = ("lease", "agents", "observations", "rewards", "terminated", "truncated", "over", "info", "instances", "agent_infos", "busy")
+    __slots__ = ("lease", "agents", "observations", "rewards", "terminated", "truncated", "over", "info", "instances", "agent_infos", "busy", "sources")
     LEASE_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
@@ -99,6 +101,7 @@ class Frame(_message.Message):
     INSTANCES_FIELD_NUMBER: _ClassVar[int]
     AGENT_INFOS_FIELD_NUMBER: _ClassVar[int]
     BUSY_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
     lease: int
     agents: _containers.RepeatedScalarFieldContainer[str]
     observations: _common_pb2.Tensor
@@ -110,7 +113,8 @@ class Frame(_message.Message):
     instances: int
     agent_infos: _containers.RepeatedScalarFieldContainer[str]
     busy: float
-    def __init__(self, lease: _Optional[int] = ..., agents: _Optional[_Iterable[str]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., over: bool = ..., info: _Optional[str] = ..., instances: _Optional[int] = ..., agent_infos: _Optional[_Iterable[str]] = ..., busy: _Optional[float] = ...) -> None: ...
+    sources: _containers.RepeatedCompositeFieldContainer[_common_pb2.SourceFile]
+    def __init__(self, lease: _Optional[int] = ..., agents: _Optional[_Iterable[str]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., over: bool = ..., info: _Optional[str] = ..., instances: _Optional[int] = ..., agent_infos: _Optional[_Iterable[str]] = ..., busy: _Optional[float] = ..., sources: _Optional[_Iterable[_Union[_common_pb2.SourceFile, _Mapping]]] = ...) -> None: ...
 
 class Render(_message.Message):
     __slots__ = ("lease",)

@@ -8,7 +8,7 @@ from greenroom_core.arrays import Array
 from greenroom_core.settings.sections import PpoSettings
 from greenroom_learner.algorithm import OnProgress
 from greenroom_learner.batch import Batch
-from greenroom_learner.ppo.normalisers import ObservationNormaliser
+from greenroom_learner.ppo.observations import ObservationNormaliser
 from greenroom_learner.ppo.parameters import Layout
 from greenroom_learner.ppo.shuffle import Deal
 

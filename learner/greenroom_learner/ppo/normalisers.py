@@ -1,44 +1,12 @@
-"""Running statistics that put observations and value targets on a unit scale."""
+"""Running statistics that put value targets on a unit scale."""
 
 import math
 
 import numpy as np
 
 from greenroom_core.arrays import Array
-from greenroom_core.inputs import scaling
 
 _VALUE_MEMORY = 0.9  # Per update. Returns grow as the policy learns, so old ones must fade.
-
-
-class ObservationNormaliser:
-    """The mean and variance of all but the images. `update` replaces the arrays, never edits them."""
-
-    def __init__(self, numbers: int) -> None:
-        self._count = 0.0
-        self._mean: Array = np.zeros(numbers)
-        self._variance: Array = np.ones(numbers)
-
-    def update(self, rows: int, mean: Array, variance: Array) -> None:
-        """Takes the moments of further rows."""
-        self._count += rows
-        new, shift = rows / self._count, mean - self._mean
-        self._variance = (1 - new) * self._variance + new * variance + new * (1 - new) * shift**2
-        self._mean = self._mean + new * shift
-
-    def scaling(self) -> Array:
-        return scaling(self._mean, self._variance)
-
-    def state(self) -> dict[str, Array]:
-        count = np.array(self._count)
-        return {
-            "observation.count": count,
-            "observation.mean": self._mean,
-            "observation.variance": self._variance,
-        }
-
-    def restore(self, state: dict[str, Array]) -> None:
-        self._count = float(state["observation.count"])
-        self._mean, self._variance = state["observation.mean"], state["observation.variance"]
 
 
 class PopArt:

@@ -13,7 +13,8 @@ from greenroom_learner.batch import Batch
 from greenroom_learner.ppo import adam, shuffle
 from greenroom_learner.ppo.advantage import gae
 from greenroom_learner.ppo.engine import Engine, Lesson
-from greenroom_learner.ppo.normalisers import ObservationNormaliser, PopArt
+from greenroom_learner.ppo.normalisers import PopArt
+from greenroom_learner.ppo.observations import ObservationNormaliser
 from greenroom_learner.ppo.schedule import Schedule
 
 _PREFIXES = ("", "adam.mean.", "adam.square.")  # Of the rows of an engine's state, in a checkpoint.
@@ -31,7 +32,7 @@ class Ppo:
     ) -> None:
         self._settings, self._engine, self._seed, self._timers = settings, engine, seed, timers
         self._sequence_steps = sequence_steps
-        self._observations = ObservationNormaliser(architecture.inputs.numbers)
+        self._observations = ObservationNormaliser(architecture.inputs)
         self._values, self._schedule = PopArt(), Schedule()
         self._buffers, self._masked, self._gradient_steps = engine.read_buffers(), False, 0
         self.skipped = 0.0

@@ -19,7 +19,7 @@ from greenroom_core.settings.sections import PpoSettings
 from greenroom_learner.algorithm import OnProgress
 from greenroom_learner.batch import Batch
 from greenroom_learner.ppo.engine import Figures, Lesson
-from greenroom_learner.ppo.normalisers import ObservationNormaliser
+from greenroom_learner.ppo.observations import ObservationNormaliser, moments
 from greenroom_learner.ppo.on_numpy.gradient import PolicyGradient, Taken
 from greenroom_learner.ppo.on_numpy.network import Lane, Network
 from greenroom_learner.ppo.parameters import Layout
@@ -58,8 +58,9 @@ class NumpyEngine:
 
     def load(self, batch: Batch, normaliser: ObservationNormaliser) -> None:
         parts = self._inputs.split(batch.observations)
-        for numbers in _blocks(parts.numbers) if self._inputs.numbers else ():
-            normaliser.update(len(numbers), *_moments(numbers))
+        if self._inputs.numbers:  # float32 sums keep their digits only if they are taken around a row.
+            offsets = (parts.numbers - parts.numbers[0]).astype(np.float32, copy=False)
+            normaliser.update(batch.steps, parts.numbers[0], moments(offsets))
         scaling = normaliser.scaling()
         self._features = np.empty((batch.steps, self._inputs.size), np.float32)
         for start in range(0, batch.steps, _BLOCK_ROWS):
@@ -169,14 +170,6 @@ class NumpyEngine:
 
     def write_buffers(self, tensors: Mapping[str, Array]) -> None:
         """An MLP has none."""
-
-
-def _moments(rows: Array) -> tuple[Array, Array]:
-    """The mean and the variance. float32 sums keep their digits only if they are taken around a row."""
-    offsets, ones = rows - rows[0], np.ones(len(rows), np.float32)
-    mean = (ones @ offsets).astype(np.float64) / len(rows)
-    square = (ones @ np.square(offsets, out=offsets)) / len(rows)
-    return rows[0] + mean, np.maximum(square - mean**2, 0)
 
 
 def _blocks(rows: Array) -> list[Array]:

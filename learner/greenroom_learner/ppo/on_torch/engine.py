@@ -12,7 +12,6 @@ from torch import Tensor
 
 from greenroom_core.architecture import Architecture
 from greenroom_core.arrays import Array
-from greenroom_core.inputs import OBSERVATION_CLIP
 from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces import counts
 from greenroom_core.timers import Timers
@@ -20,7 +19,7 @@ from greenroom_learner.algorithm import OnProgress
 from greenroom_learner.batch import Batch
 from greenroom_learner.ppo import shuffle
 from greenroom_learner.ppo.engine import Figures, Lesson
-from greenroom_learner.ppo.normalisers import ObservationNormaliser
+from greenroom_learner.ppo.observations import Moments, ObservationNormaliser
 from greenroom_learner.ppo.on_torch import precision
 from greenroom_learner.ppo.on_torch.graphs import Graphs, Record, padded_size
 from greenroom_learner.ppo.on_torch.loss import Taken, ppo_loss
@@ -74,6 +73,12 @@ class TorchEngine:
         parts, final_parts = (
             self._inputs.split(each) for each in (batch.observations, batch.final_observations)
         )
+        # The device has only float32, so numbers with more digits go as their offsets from the first row.
+        origin = parts.numbers[0] * self._inputs.precise
+        if self._inputs.precise:
+            parts, final_parts = (
+                each._replace(numbers=each.numbers - origin) for each in (parts, final_parts)
+            )
         columns = [
             *(each for part in (parts, final_parts) for each in (part.numbers, part.ones, *part.images)),
             *(batch.actions.reshape(batch.steps, -1), batch.log_probs, batch.banned_choices(self._choices)),
@@ -83,10 +88,10 @@ class TorchEngine:
         there: list[Any] = [None if each is None else next(moved) for each in columns]
         *seen, self._actions, self._log_probs, self._banned, states, self._final_rows = there
         if self._inputs.numbers:
-            centre = seen[0].mean(0)
-            moments = torch.stack([centre, (seen[0] - centre).square_().mean(0)])
-            normaliser.update(batch.steps, *moments.cpu().numpy().astype(np.float64))
-        scaling = torch.from_numpy(normaliser.scaling()).to(self._means.device)
+            found = Moments(*_moments(seen[0] - seen[0][0]).cpu().numpy())
+            normaliser.update(batch.steps, origin + parts.numbers[0], found)
+        mean, scale, limit = normaliser.scaling()
+        scaling = torch.from_numpy(np.array([mean - origin, scale, limit], np.float32)).to(self._means.device)
         self._seen = self._observed(scaling, states, *seen[: len(seen) // 2])
         self._finals = self._observed(scaling, None, *seen[len(seen) // 2 :])
 
@@ -94,7 +99,7 @@ class TorchEngine:
         self, scaling: Tensor, states: Tensor | None, numbers: Tensor, ones: Tensor, *images: Tensor
     ) -> Seen:
         """As `Inputs.features`."""
-        x = numbers.sub(scaling[0]).mul_(scaling[1]).clamp_(-OBSERVATION_CLIP, OBSERVATION_CLIP)
+        x = numbers.sub(scaling[0]).mul_(scaling[1]).clamp_(-scaling[2], scaling[2])
         if hot := self._inputs.size - self._inputs.numbers:
             x = torch.cat([x, x.new_zeros(len(x), hot)], 1).scatter_(1, ones, 1.0)
         return Seen(x, states, self._networks.trunk.arrange(images))
@@ -236,3 +241,11 @@ class TorchEngine:
     def write_buffers(self, tensors: Mapping[str, Array]) -> None:
         for name, buffer in self._networks.trunk.named_buffers():
             buffer.copy_(torch.tensor(tensors[name]))
+
+
+def _moments(offsets: Tensor) -> Tensor:
+    """As `observations.moments`, in one tensor."""
+    low, high = offsets.amin(0), offsets.amax(0)
+    unit = (high - low).clamp_(min=torch.finfo(torch.float32).tiny)
+    mean = offsets.div_(unit).mean(0)
+    return torch.stack([low, high, unit, mean, offsets.sub_(mean).square_().mean(0)])
