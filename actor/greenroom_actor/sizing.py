@@ -200,6 +200,11 @@ class WorkerEnvs:
     def grow(self, policy: ActingPolicy, seed: int, options: Any = None, *, sampled: bool = True) -> None:
         """Only the policy's actions reach the env. The episodes in progress are lost."""
         order, first, self.growing = self._order, self._instances[0], False
+        if (
+            order.exact and order.one_per_process is False and order.stepping != "auto"
+        ):  # Nothing is left open.
+            self._add_the_rest(order.envs, threaded=order.stepping == "independent" or bool(self.pool.worlds))
+            return
         trial = SharingTrial(policy, seed, options, sampled=sampled)
         timing = trial.time_alone(self._alone(first))
         cost = timing.step if order.stepping == "together" else timing.computing
@@ -213,20 +218,22 @@ class WorkerEnvs:
             return
         world = isinstance(first.env, World)
         threaded = world or order.stepping == "independent" or (order.stepping == "auto" and timing.waits)
-        if threaded:
-            _check_threads(wanted)
         if not self._may_add():
             return
         with self._failure_means_processes(processes):
             first.move(threaded=bool(first.thread) if world else threaded)
             self._try_second(trial, timing, threaded=threaded)
-        while 1 < len(self._instances) < wanted and self._may_add() and self._another(threaded=threaded):
+        self._add_the_rest(wanted if len(self._instances) > 1 else 1, threaded=threaded)
+
+    def _add_the_rest(self, wanted: int, *, threaded: bool) -> None:
+        _check_threads(wanted * threaded)
+        while len(self._instances) < wanted and self._may_add() and self._another(threaded=threaded):
             child.leave_if_told()
         for each in self._instances[1:]:
             if difference := spaces_of(each.env).difference(self.pool.spaces):
                 raise UsageError(f"Instances of {self._maker.name} differ from each other: {difference}.")
         infos = self.pool.infos
-        self._use(self._pool_of(self._instances, order.stepping))
+        self._use(self._pool_of(self._instances, self._order.stepping))
         self.pool.infos = infos
 
     def _try_second(self, trial: SharingTrial, timing: Timing, *, threaded: bool) -> None:

@@ -14,7 +14,7 @@ _STEPPING = ("actor", "host")
 
 def _wait(cluster, condition, what):
     def look():
-        for service in cluster.services.values():
+        for service in (each for each in cluster.services.values() if each.name not in cluster.excused):
             assert service.process.poll() is None, f"{service.name} exited with {service.process.returncode}"
         cluster.ledger.catch_up()
         return condition()
@@ -114,7 +114,11 @@ def no_strays(services):
 
 def no_traceback(cluster):
     for service in cluster.services.values():
-        assert "Traceback" not in service.log.read_text(), f"{service.log} shows a traceback"
+        text = service.log.read_text()
+        # Only that of an import which a fault has spoiled is due.
+        due = text.count("ModuleNotFoundError: No module named 'a_package_that_this_machine_lacks'")
+        assert text.count("Traceback") <= due, f"{service.log} shows a traceback"
+        assert "\x1b" not in text, f"{service.log} holds an env's terminal escapes"
 
 
 def finished(cluster, lost, counted, surplus):

@@ -51,6 +51,7 @@ class Cluster:
             for name, command in commands.items()
         }
         self.learner = self.services["learner"]
+        self.excused = set()  # Services that a fault has made exit, for now.
         self.lines_may_be_missing = False  # From metrics.jsonl, once a learner has ended on a full disk.
 
     @property
@@ -72,6 +73,9 @@ def _settings(budget, handle, rng):
     return {
         "steps": budget,
         "seed": rng.randrange(2**31),
+        # So that no step is spent on trying the env, and the envs' tally is all of training and scoring.
+        "one_per_process": False,
+        "stepping": "independent",
         "model": {"hidden": [8]},
         "ppo": {"batch_steps": BATCH_STEPS, "epochs": 1},
         "checkpoint": {"every_seconds": 2},

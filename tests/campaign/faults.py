@@ -1,6 +1,8 @@
 """The faults. Each does its harm, puts right what an operator would, and returns. Recovery starts then."""
 
 import contextlib
+import fcntl
+import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -141,6 +143,87 @@ def spoil_link(role, seconds, cluster, rng, *, loss=(0, 0), delay=(0, 0)):
     link.loss = link.delay = 0
 
 
+def deafen(role, cluster, rng):
+    service = _pick(cluster, role, rng)
+    with _lasting(cluster, _LONG, rng, service, silenced=True):
+        cluster.network.links[service.name].deaf = True
+    cluster.network.links[service.name].deaf = False
+
+
+def freeze_machine(cluster, rng):
+    """As when a laptop is shut. Recovery needs a new score, which must not wait to pay for the pause."""
+    send(frozen := [each for service in cluster.services.values() for each in service.processes()], SIGSTOP)
+    time.sleep(rng.uniform(4, 11))
+    send(frozen, SIGCONT)
+
+
+def freeze_child_for_good(role, cluster, rng):
+    service = _pick(cluster, role, rng)
+    with service.saying("is restarting"):
+        send(service.processes("child"), SIGSTOP)
+
+
+@contextlib.contextmanager
+def _env_trouble(cluster, trouble, *services):
+    files = [cluster.folder / f"trouble-{name}" for name in services]
+    for file in files:
+        file.write_text(trouble)
+    yield
+    for file in files:
+        file.unlink()
+
+
+def bad_numbers(trouble, name, cluster, rng):
+    lost = cluster.run.read_status()["books"]["lost"].get("bad data", 0)
+    with _env_trouble(cluster, trouble, name):
+        wait_until(lambda: cluster.run.read_status()["books"]["lost"].get("bad data", 0) > lost, "a NaN")
+
+
+def bad_seed(cluster, rng):
+    with _env_trouble(cluster, "bad seed", "evaluator", "host"):
+        for _ in range(2):
+            checks.recovered(cluster, time.monotonic())
+    assert any("takes its place" in each.log.read_text() for each in cluster.services.values())
+
+
+def _gives_up(cluster, service):
+    cluster.excused.add(service.name)
+    service.ends(1)
+    checks.training_goes_on(cluster, time.monotonic())
+    cluster.excused.clear()
+
+
+def evaluator_keeps_crashing(cluster, rng):
+    evaluator = cluster.services["evaluator"]
+    cluster.excused.add(evaluator.name)
+    while evaluator.process.poll() is None:
+        send(evaluator.processes("child"), SIGKILL)
+        time.sleep(0.2)
+    _gives_up(cluster, evaluator)
+    evaluator.start()
+
+
+def actor_cannot_import(cluster, rng):
+    actor = cluster.services["actor"]
+    actor.process.terminate()
+    actor.ends(_EXITS[SIGTERM])
+    actor.start(CAMPAIGN_LACKS_A_PACKAGE="1")
+    _gives_up(cluster, actor)
+    actor.start()
+
+
+def leave_output_unread(cluster, rng):
+    learner, (reading, writing) = cluster.learner, os.pipe()
+    os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+    for output in (writing, None):
+        learner.process.terminate()
+        learner.ends(_EXITS[SIGTERM])
+        learner.start(output)
+        checks.training_goes_on(cluster, time.monotonic())
+    os.close(reading)
+    os.close(writing)
+
+
 @contextlib.contextmanager
 def _full_disk(cluster):
     ballast = cluster.disk / "ballast"
@@ -214,6 +297,18 @@ def _all_faults():
         yield f"delay-{role}", Fault(partial(spoil_link, role, (3, 6), delay=(0.1, 1)))
         for name, seconds in lengths.items():
             yield f"cut-{name}-{role}", Fault(partial(spoil_link, role, seconds, loss=(1, 1)))
+    for role in ("actor", "evaluator"):
+        yield f"cut-one-way-{role}", Fault(partial(deafen, role))
+    for role in ("actor", "evaluator", "host"):
+        yield f"freeze-for-good-{role}-child", Fault(partial(freeze_child_for_good, role))
+    yield "freeze-machine", Fault(freeze_machine)
+    for name in ("actor", "host"):
+        yield f"blow-up-{name}", Fault(partial(bad_numbers, "blow up", name), 0)
+        yield f"warm-up-{name}", Fault(partial(bad_numbers, "warm up", name), 0)
+    yield "bad-seed", Fault(bad_seed, 0)
+    yield "evaluator-keeps-crashing", Fault(evaluator_keeps_crashing, 0)
+    yield "actor-cannot-import", Fault(actor_cannot_import)
+    yield "unread-output", Fault(leave_output_unread, 2 * _WITH_THE_LEARNER)
     yield "disk-full", Fault(fill_disk, 0, 2)
     yield "disk-full-kill-actor", Fault(fill_disk_and_kill_actor)
     for name, number in (("kill", SIGKILL), ("term", SIGTERM)):

@@ -20,10 +20,11 @@ _SOL_PACKET, _PACKET_VNET_HDR, _HEADER_BYTES = 263, 15, 10
 
 @dataclass
 class Link:
-    """Each fault holds in both directions."""
+    """Each fault holds in both directions, but a `deaf` machine can still send."""
 
     loss: float = 0.0
     delay: float = 0.0
+    deaf: bool = False
     frames_hit: int = 0
 
 
@@ -72,6 +73,9 @@ class Network:
     def _fate(self, *ports):
         """A frame's delay, or None if it is lost. Delays vary, so frames also overtake each other."""
         delay = 0.0
+        if (receiver := self.links[self._ports[ports[1]]]).deaf:
+            receiver.frames_hit += 1
+            return None
         for link in (self.links[self._ports[port]] for port in ports):
             lost = self._rng.random() < link.loss
             link.frames_hit += lost or link.delay > 0

@@ -16,15 +16,16 @@ class Service:
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("GREENROOM_")}
         self._environment = inherited | environment | {"CAMPAIGN_SERVICE": name}
 
-    def start(self):
-        with self.log.open("ab") as output:
+    def start(self, output=None, **variables):
+        """`output` is a descriptor, in place of the log."""
+        with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 self._command,
                 cwd=self._folder,
                 stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                env=self._environment,
+                stdout=output or log,
+                stderr=output or log,
+                env=self._environment | variables,
                 start_new_session=True,
             )
 

@@ -1,5 +1,9 @@
-"""An env that mostly sleeps. Each observation names its step, and each step is written down."""
+"""An env that mostly sleeps. Each observation names its step, and each step is written down.
 
+A file `trouble-SERVICE` among the evidence makes that service's envs go wrong in the way that it names.
+"""
+
+import contextlib
 import os
 import secrets
 import subprocess
@@ -9,7 +13,10 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
-_EPISODE_STEPS, _SCORED_STEPS = 10, 2
+_EPISODE_STEPS, _SCORED_STEPS, _WARM_UP_STEPS = 10, 2, 3
+
+if "CAMPAIGN_LACKS_A_PACKAGE" in os.environ:
+    import a_package_that_this_machine_lacks  # noqa: F401
 
 
 class Tallied(gym.Env):
@@ -20,11 +27,21 @@ class Tallied(gym.Env):
         evidence, self._service = Path(os.environ["CAMPAIGN_EVIDENCE"]), os.environ["CAMPAIGN_SERVICE"]
         self._tally = (evidence / "taken.log").open("ab", buffering=0)
         self._seconds, self._hurry = seconds, evidence / "hurry"
+        self._trouble = evidence / f"trouble-{self._service}"
         self._name, self._steps = secrets.randbits(40), 0
         self._helper = subprocess.Popen(["sleep", "infinity"])  # Left for Greenroom to end.
 
     def reset(self, *, seed=None, options=None):
-        self._scoring = bool(options) or self._service == "evaluator"  # It also times a few steps.
+        self._fault = ""
+        with contextlib.suppress(FileNotFoundError):
+            self._fault = self._trouble.read_text()
+        if self._fault == "bad seed" and options and seed is not None:
+            first = self._trouble.with_suffix(".seed")
+            if not first.exists():
+                first.write_text(str(seed))
+            if first.read_text() == str(seed):
+                raise ValueError("no room \x1b]0;title\x07 for the layout")
+        self._scoring, self._start = bool(options), self._steps
         self._end = self._steps + (_SCORED_STEPS if self._scoring else _EPISODE_STEPS)
         return self._observation(), {}
 
@@ -34,7 +51,20 @@ class Tallied(gym.Env):
         line = f"{self._name} {self._steps} {time.monotonic()} {self._service} {self._scoring:d}\n"
         self._tally.write(line.encode())
         self._steps += 1
-        return self._observation(), float(action), self._steps == self._end, False, {}
+        return (
+            self._observation(),
+            float(action),
+            self._steps == self._end and not self._blown_up(),
+            False,
+            {},
+        )
+
+    def _blown_up(self):
+        """Then the episode never ends by itself."""
+        return self._fault == "blow up" and not self._scoring and self._steps - self._start >= _WARM_UP_STEPS
 
     def _observation(self):
-        return np.array([self._name, self._steps], np.float64)
+        warming = (
+            self._fault == "warm up" and not self._scoring and self._steps - self._start < _WARM_UP_STEPS
+        )
+        return np.array([self._name, np.nan if warming or self._blown_up() else self._steps], np.float64)

@@ -13,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import untrained
 from greenroom_core.checkpoint import Checkpoint, Counters
 from greenroom_core.errors import GreenroomError, UsageError
+from greenroom_core.places import Places
 from greenroom_core.settings import load
 from greenroom_core.timers import Chores
 from greenroom_learner.records import Records

@@ -12,7 +12,15 @@ from campaign.faults import CLOSING, FAULTS, OPENING
 from campaign.ledger import Ledger
 from campaign.schedule import deal
 
-SLICE = [OPENING, "cut-long-actor", "redis-old-data", "disk-full-kill-actor", "term-host", CLOSING]
+SLICE = [
+    OPENING,
+    "cut-long-actor",
+    "redis-old-data",
+    "disk-full-kill-actor",
+    "term-host",
+    "blow-up-host",
+    CLOSING,
+]
 
 
 def test_a_run_recovers_from_faults_and_a_planted_bug_is_caught(tmp_path):
