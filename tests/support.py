@@ -27,6 +27,10 @@ def zoo(name, **env_args):
     return [f"{ZOO}:{name}", *sets(**{f"env_args.{key}": value for key, value in env_args.items()})]
 
 
+def fussy(name, **env_args):
+    return [f"{ZOO.with_name('fussy.py')}:{name}", *zoo(name, **env_args)[1:]]
+
+
 def sets(**settings):
     """Two underscores stand for a dot."""
     pairs = (f"{key.replace('__', '.')}={json.dumps(value, default=str)}" for key, value in settings.items())

@@ -1,8 +1,11 @@
+import contextlib
+import dataclasses
 import threading
 
 import numpy as np
 import pytest
 
+import fussy
 import zoo
 from greenroom_actor.fragments import FragmentBuilder
 from greenroom_actor.list_pool import ListPool
@@ -10,7 +13,7 @@ from greenroom_actor.player import Choices
 from greenroom_actor.pool import NOBODY
 from greenroom_actor.sizing import Order
 from greenroom_actor.vector_pool import VectorPool
-from greenroom_core.errors import BrokenContract
+from greenroom_core.errors import BrokenContract, UsageError
 from greenroom_core.messages import EnvRecipe, Evaluate
 from greenroom_core.supervision.pulse import Pulse
 from pools import any_policy, build_pool, score
@@ -122,3 +125,23 @@ def test_envs_that_are_measured_to_wait_get_threads_and_the_others_do_not():
     fragment = collect(pool, 200)
     assert [env.thread is threading.main_thread() for env in envs] == [True, False, True]
     assert fragment.run_length[1] < fragment.run_length[0] == 200
+
+
+def test_over_a_thousand_waiting_envs_all_step_and_a_stated_limit_refuses_more():
+    order = Order(EnvRecipe("zoo:Counter", "delay = 0.002"), [], 1100, exact=True)
+    with contextlib.closing(build_pool(order)) as pool:
+        assert pool.independent and all(each.thread for each in pool._instances)
+        stepped = set()
+        pool.begin(0)
+        while len(stepped) < 1100:
+            stepped |= set(pool.step(envs := pool.ready(), np.zeros(len(envs), np.int64)).envs.tolist())
+    with pytest.raises(UsageError, match="at most 4,096, not 5,000"):
+        build_pool(dataclasses.replace(order, envs=5000))
+
+
+@pytest.mark.parametrize("deterministic", [True, False])
+def test_a_score_is_the_same_however_many_envs_play_it(deterministic):
+    pools = [ListPool([fussy.Guess() for _ in range(count)], Pulse()) for count in (1, 3, 7)]
+    task = Evaluate(0, 7, 5, deterministic, 100, "")
+    one, *others = (score(pool, any_policy(pool), task).returns.tolist() for pool in pools)
+    assert others == [one, one] and len(set(one)) > 1
