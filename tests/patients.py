@@ -18,7 +18,7 @@ class Sloppy(gym.Env):
     action_space = gym.spaces.Discrete(2)
 
     def reset(self, *, seed=None, options=None):
-        return {"arm": np.array([np.random.random(), 0.0])}, {}
+        return {"arm": np.array([np.random.default_rng().random(), 0.0])}, {}
 
     def step(self, action):
         return {"arm": np.array([0.5, 7.0])}, 0, 0, False, {}

@@ -27,5 +27,8 @@ def build_pool(order, pulse=None):
 
 def score(pool, policy, task):
     return scoring.score(
-        types.SimpleNamespace(pool=pool, growing=False, sources=()), policy, task, lambda _: None
+        types.SimpleNamespace(pool=pool, growing=False, sources=(), drive=lambda work: work()),
+        policy,
+        task,
+        lambda _: None,
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from greenroom_actor.lanes import Events, OwnThread
+from greenroom_actor.lanes import EnvThread, Events, OwnThread
 from greenroom_actor.local_world import LocalFrame, LocalWorld
 from greenroom_actor.pool import Outcome, Pool, Round, Row
 from greenroom_core.arrays import Array
@@ -30,7 +30,7 @@ class _World:
     """One handle, and the instance that it has leased."""
 
     handle: Handle | LocalWorld
-    thread: OwnThread | None
+    thread: EnvThread | None
     envs: dict[str, int] = field(default_factory=dict)  # By agent.
     last_seen: dict[str, int] = field(default_factory=dict)  # By agent, the longest absent first.
     acting: list[int] = field(default_factory=list)
@@ -97,13 +97,10 @@ class HandlePool(Pool):
         )
 
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
-        stop = len(actions)
-        # The first goes last, since it may be on this thread, and the others can work meanwhile.
-        for world in reversed(self._worlds) if len(envs) else ():
+        start = 0
+        for world in self._worlds if len(envs) else ():
             if world.acting:
-                start = stop - len(world.acting)
-                self._step(world, actions[start:stop])
-                stop = start
+                self._step(world, actions[start : (start := start + len(world.acting))])
         rows: list[Row] = []
         finals: dict[int, Array] = {}
         broken: dict[int, Array] = {}

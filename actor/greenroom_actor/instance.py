@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from greenroom_actor.lanes import OwnThread
+from greenroom_actor.lanes import EnvThread, OwnThread
 from greenroom_core import contract
 from greenroom_core.errors import GreenroomError
 from greenroom_core.supervision.child import users_traceback
@@ -18,10 +18,13 @@ log = logging.getLogger("greenroom")
 
 
 class NeedsMainThread(GreenroomError):
-    pass
+    def __init__(self, cause: Exception) -> None:
+        super().__init__(f"It can be built only on the main thread:\n{users_traceback(cause)}")
 
 
 class Instance:
+    thread: EnvThread | None  # None if it is called in turn with others, on the main thread.
+
     def __init__(self, build: Callable[[], Any], pulse: Pulse, *, threaded: bool = False) -> None:
         self._build: Callable[[], Any] | None = build
         self._pulse = pulse
@@ -29,29 +32,23 @@ class Instance:
 
     @classmethod
     def of(cls, env: Any, pulse: Pulse) -> "Instance":
-        """For an env that is built already. It cannot be built again, so `move` only hands it over."""
+        """For an env that is built already. It cannot be built again, so `give_thread` only hands it over."""
         if isinstance(env, Instance):
             return env
         instance = cls(lambda: env, pulse)
         instance._build = None
         return instance
 
-    def move(self, *, threaded: bool) -> None:
-        """Closes the env, and builds it again where it is wanted."""
-        if threaded == (self.thread is not None):
-            return
-        if self._build is None:
-            self.thread: OwnThread | None = OwnThread() if threaded else None
-            return
-        close_all([self], self._pulse)
-        try:
-            self._start(threaded)
-        except Exception as error:
-            if threaded:
-                raise NeedsMainThread(
-                    f"It cannot be built again on a thread:\n{users_traceback(error)}"
-                ) from None
-            raise
+    def give_thread(self) -> None:
+        """Closes the env, and builds it again on a thread of its own."""
+        if self.thread is None and self._build is None:
+            self.thread = OwnThread()
+        elif self.thread is None:
+            close_all([self], self._pulse)
+            try:
+                self._start(threaded=True)
+            except Exception as error:
+                raise NeedsMainThread(error) from None
 
     def _start(self, threaded: bool) -> None:
         assert self._build
@@ -80,7 +77,7 @@ def close_all(envs: Sequence[Any], pulse: Pulse) -> None:
 
     instances = [each for each in (Instance.of(env, pulse) for env in envs) if each.open]
     closing = []
-    for number, instance in enumerate(instances):
+    for number, instance in reversed(list(enumerate(instances))):  # The first may be on this thread.
         instance.open = False
         if instance.thread:
             closing.append(instance.thread.call(functools.partial(close, instance, 1 + number % (LANES - 1))))

@@ -2,20 +2,26 @@
 
 import queue
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
+from greenroom_core.supervision import child
+
 T = TypeVar("T")
+Jobs = queue.SimpleQueue[Callable[[], None] | None]
 
 
-class OwnThread:
+class EnvThread(ABC):
     """Runs its jobs in order."""
 
-    def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self.submit: Callable[[Callable[[], None]], None] = self._jobs.put  # For a job that does not raise.
-        threading.Thread(target=self._run, name="env", daemon=True).start()
+    @abstractmethod
+    def submit(self, job: Callable[[], None]) -> None:
+        """For a job that does not raise."""
+
+    @abstractmethod
+    def close(self) -> None: ...
 
     def call(self, job: Callable[[], T]) -> Future[T]:
         done: Future[T] = Future()
@@ -30,13 +36,52 @@ class OwnThread:
         self.submit(run)
         return done
 
+
+class OwnThread(EnvThread):
+    def __init__(self) -> None:
+        self._jobs: Jobs = queue.SimpleQueue()
+        threading.Thread(target=_work_through, args=(self._jobs,), name="env", daemon=True).start()
+
+    def submit(self, job: Callable[[], None]) -> None:
+        self._jobs.put(job)
+
     def close(self) -> None:
         """It ends once it has done its jobs."""
         self._jobs.put(None)
 
-    def _run(self) -> None:
-        while job := self._jobs.get():
-            job()
+
+class MainThread(EnvThread):
+    """For the env that was built there. It works beside the others only while the thread is lent."""
+
+    def __init__(self) -> None:
+        self._jobs: Jobs | None = None
+
+    def submit(self, job: Callable[[], None]) -> None:
+        job() if self._jobs is None else self._jobs.put(job)
+
+    def close(self) -> None:
+        pass
+
+    def lend(self, work: Callable[[], T]) -> T:
+        """Has another thread do the caller's work, and meanwhile runs the jobs that it submits."""
+        jobs = self._jobs = queue.SimpleQueue()
+        other = OwnThread()
+        done = other.call(work)
+        other.submit(lambda: jobs.put(None))
+        other.close()
+        while True:
+            try:
+                _work_through(jobs)
+                break
+            except KeyboardInterrupt:
+                child.tell_to_leave()  # The work heeds that.
+        self._jobs = None
+        return done.result()
+
+
+def _work_through(jobs: Jobs) -> None:
+    while job := jobs.get():
+        job()
 
 
 class Events(Generic[T]):
@@ -46,7 +91,7 @@ class Events(Generic[T]):
         self._events: queue.SimpleQueue[T | BaseException] = queue.SimpleQueue()
         self.post: Callable[[T], None] = self._events.put
 
-    def run(self, thread: OwnThread | None, job: Callable[[], None]) -> None:
+    def run(self, thread: EnvThread | None, job: Callable[[], None]) -> None:
         """Without a thread, here and now."""
 
         def guarded() -> None:

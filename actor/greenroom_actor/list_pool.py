@@ -1,6 +1,6 @@
 """Plain envs. They step in turn, except that one that mostly waits gets a thread, and holds nobody up.
 
-An env stays on the thread that built it, so one that proves to wait is built again on its new thread.
+An env stays on the thread that built it, so one that comes to wait only later is built again on a new one.
 """
 
 import dataclasses
@@ -26,8 +26,7 @@ from greenroom_core.supervision.pulse import Pulse
 WORTH_A_THREAD = 0.0005  # A wait shorter than this is cheaper than the handover to a thread and back.
 # One wait may have been for the GIL. Over a long run, so may any few in a row.
 _WAITS_IN_A_ROW, _WAITS_LATER, _EARLY_STEPS = 3, 10, 50
-_ONE_LONG_WAIT = 0.25
-_SAMPLE_CALLS = 3  # If so many first calls in a row make one long wait, the other envs are taken to be alike.
+LONG_WAIT = 0.25
 
 
 def mostly_waited(seconds: float, thread_time: float, blocked: int | None) -> bool:
@@ -59,11 +58,13 @@ class ListPool(Pool):
         # Waiting for a lease is not a hang, and the host times the simulator's calls itself.
         self._watch = Pulse() if self.leased else pulse
         for instance in self._instances if self.leased or stepping == "independent" else ():
-            instance.move(threaded=True)
+            instance.give_thread()
         self._look_at_instances()
         self._measuring = stepping == "auto" and 1 < self.size <= limits.THREADED_ENVS
         self._waits: dict[int, int] = dict.fromkeys(range(self.size), 0)  # Of the envs under suspicion.
-        self._stall: list[float] = []  # The seconds of the latest calls in a row that waited, in any env.
+        self._stalled: set[int] = (
+            set()
+        )  # Those that have had a long call. One may have been the machine's doing.
         self._to_move: set[int] = set()
         self._events: Events[_Event] = Events()
         self._round, self._once, self._steps = 0, False, 0
@@ -129,7 +130,7 @@ class ListPool(Pool):
     def _move(self) -> list[int]:
         moved, self._to_move = sorted(self._to_move), set()
         for env in moved:
-            self._instances[env].move(threaded=True)
+            self._instances[env].give_thread()
         if moved:
             self._look_at_instances()
         return moved
@@ -159,23 +160,24 @@ class ListPool(Pool):
             self._events.run(self._instances[env].thread, job)
             return
         early = self._steps < _EARLY_STEPS
-        suspect = self._measuring and (early or env in self._waits)  # The thread's clock costs a system call.
+        suspect = self._measuring and (
+            early or env in self._waits or env in self._stalled
+        )  # The thread's clock costs a system call.
         cpu, blocked = (time.thread_time(), times_blocked()) if suspect else (0.0, None)
         started = time.perf_counter()
         call(self._round, env, 0, events.append, *arguments)
         seconds = time.perf_counter() - started
         if seconds < WORTH_A_THREAD:
             self._waits.pop(env, None)
-            self._stall.clear()
         elif self._measuring:
             waited = suspect and mostly_waited(seconds, cpu, blocked)
             self._waits[env] = self._waits.get(env, 0) + 1 if waited else 0
-            self._stall = [*self._stall, seconds] if waited and early else []
-            if len(self._stall) >= _SAMPLE_CALLS and sum(self._stall) > _ONE_LONG_WAIT:
-                self._to_move = set(range(self.size)) - self._threaded
-            enough = _WAITS_IN_A_ROW if early else _WAITS_LATER
-            if self._waits[env] >= enough or (waited and seconds > _ONE_LONG_WAIT and early):
+            if self._waits[env] >= (_WAITS_IN_A_ROW if early else _WAITS_LATER) or (
+                waited and seconds > LONG_WAIT
+            ):
                 self._to_move.add(env)
+            elif seconds > LONG_WAIT:
+                self._stalled.add(env)
 
     def _reset(
         self,

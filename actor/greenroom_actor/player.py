@@ -40,7 +40,7 @@ class Player:
             states = self._states[envs]
         actions, log_probs, after = policy.decide(seen, rng, banned, states)
         if after is not None and policy.state_size:
-            self._states[envs] = np.where(np.isfinite(after), after, 0)  # Or one NaN spoils the episode.
+            self._states[envs] = np.where(np.isfinite(after), after, 0)  # Or a NaN in an image would stay.
         return Choices(
             envs,
             seen,

@@ -1,6 +1,7 @@
 """Scores one version over episodes that are fixed before they start."""
 
 import dataclasses
+import functools
 import math
 import tomllib
 from collections import deque
@@ -43,20 +44,19 @@ def score(
     started, options = awake(), tomllib.loads(task.reset_options) or None
     waiting, episodes, blown_up = deque(range(task.episodes)), dict[int, _Episode](), set[int]()
     unfamiliar, round_seconds = Unfamiliar(policy), 0.0
+    envs.growing &= not task.one_per_process
     envs.pool.infos.take()  # Of a score that was abandoned.
     while waiting:
         if envs.growing and (
             envs.exact or (len(waiting) > 1 and round_seconds * len(waiting) > _WORTH_MORE_ENVS)
         ):
-            envs.grow(policy, task.seed, options, sampled=not task.deterministic)
+            envs.grow(policy, task.seed, options, sampled=not task.deterministic, most=task.episodes)
         # A pool seeds its envs from one number upwards, so a round is of episodes that follow each other.
         first, began = waiting[0], awake()
         wanted = len(waiting) if waiting[-1] - first < len(waiting) else 1
-        envs.pool.begin(task.seed + first, Round(wanted, options, task.share))
         its_task = dataclasses.replace(task, seed=task.seed + first, episodes=wanted)
-        for env, episode in _play(
-            envs.pool, policy, its_task, unfamiliar, on_steps, timers or Timers()
-        ).items():
+        play = functools.partial(_play, envs.pool, policy, its_task, unfamiliar, on_steps, timers or Timers())
+        for env, episode in envs.drive(play).items():
             if math.isnan(episode.reward) and first + env not in blown_up:
                 blown_up.add(first + env)
             else:
@@ -105,6 +105,7 @@ def _play(
     timers: Timers,
 ) -> dict[int, _Episode]:
     """One round's episodes, by env. Further envs, or a world's other agents, only make up the numbers."""
+    pool.begin(task.seed, Round(task.episodes, tomllib.loads(task.reset_options) or None, task.share))
     returns, lengths = np.zeros(pool.size), np.zeros(pool.size, np.int64)
     done, episodes = np.arange(pool.size) >= task.episodes, dict[int, _Episode]()
     player, draws = Player(pool), None if task.deterministic else _Draws(task.seed)

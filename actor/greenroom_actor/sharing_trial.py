@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from greenroom_actor.list_pool import mostly_waited
+from greenroom_actor.list_pool import LONG_WAIT, mostly_waited
 from greenroom_actor.player import Player
 from greenroom_actor.pool import NOBODY, Pool, Round
 from greenroom_core import global_generators
@@ -48,10 +48,11 @@ class SharingTrial:
 
     def time_alone(self, pool: Pool) -> Timing:
         """The first thing to call, before there is a second instance."""
-        started, steps = time.perf_counter(), self._play(pool, self._seed)
+        own, blocked, started = time.thread_time(), times_blocked(), time.perf_counter()
+        steps = self._play(pool, self._seed)
         rows = [next(steps)]
         reset, deadline = time.perf_counter() - started, time.perf_counter() + _SECONDS
-        self._laps.clear()
+        stalls = reset > LONG_WAIT and mostly_waited(reset, own, blocked)
         for row in itertools.islice(steps, min(_MOST_STEPS, _FEWEST_STEPS + _MOST_BYTES // rows[0].nbytes)):
             rows.append(row)
             if len(rows) > _FEWEST_STEPS and time.perf_counter() > deadline:
@@ -59,7 +60,7 @@ class SharingTrial:
         self._first = np.array(rows)
         wall, computing, waited = zip(*self._laps, strict=True)
         middle = statistics.median_low
-        return Timing(reset, middle(wall), middle(computing), max(wall), middle(waited))
+        return Timing(reset, middle(wall), middle(computing), max(wall), stalls or middle(waited))
 
     def disturbed(self, pool: Pool, other: Pool) -> bool:
         if _alike(self._first, self._again(pool, other)).all():

@@ -6,14 +6,14 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 from gymnasium.vector import VectorEnv
 
 from greenroom_actor.handle_pool import HandlePool
 from greenroom_actor.instance import Instance, NeedsMainThread, close_all
-from greenroom_actor.lanes import in_background
+from greenroom_actor.lanes import MainThread, in_background
 from greenroom_actor.list_pool import ListPool
 from greenroom_actor.local_world import LocalWorld
 from greenroom_actor.pool import Pool
@@ -38,6 +38,8 @@ _BUILD_SECONDS = 5.0
 _MEMORY_SHARE = 0.1
 # Beside a second instance, a call has hung if it takes this long, and this many times what it took alone.
 _TRIAL_SECONDS, _TRIAL_FACTOR = 5.0, 10
+
+T = TypeVar("T")
 
 log = logging.getLogger("greenroom")
 
@@ -111,6 +113,7 @@ class WorkerEnvs:
         self._sources: tuple[SourceFile, ...] = ()
         self.file = ""
         self._instances: list[Instance] = []
+        self._main: MainThread | None = None
         try:
             self._use(self._first_pool(meanwhile))
         except BaseException:
@@ -120,6 +123,10 @@ class WorkerEnvs:
     @property
     def sources(self) -> tuple[SourceFile, ...]:
         return (*self._sources, *self.pool.sources)
+
+    def drive(self, work: Callable[[], T]) -> T:
+        """For work that steps the pool. If its envs have a thread each, the first one's is the caller's."""
+        return self._main.lend(work) if self._main else work()
 
     def close(self) -> None:
         self.pool.close()
@@ -146,11 +153,10 @@ class WorkerEnvs:
         )
         self._build_seconds, self._memory_before = 0.0, psutil.Process().memory_info().rss
         one = order.alone or order.one_per_process
-        first = self._add_first(threaded=bool(factory) or (order.stepping == "independent" and not one))
+        first = self._add(threaded=bool(factory))
         self._sources = env_source.fingerprints(order.recipe.name, order.folders)
         self.file = env_source.file_of(order.recipe.name, order.folders)
         if isinstance(first.env, VectorEnv):
-            first.move(threaded=False)
             self.vector = True
             return VectorPool(self._instances.pop().env, pulse)
         if isinstance(first.env, World):
@@ -163,7 +169,9 @@ class WorkerEnvs:
             return ListPool(self._instances, pulse)
         pulse.enter(Call.START)
         native = (
-            None if first.thread or one else self._maker.make_native_vector(order.envs, spaces_of(first.env))
+            None
+            if order.stepping == "independent" or one
+            else self._maker.make_native_vector(order.envs, spaces_of(first.env))
         )
         pulse.leave()
         if native:
@@ -171,14 +179,6 @@ class WorkerEnvs:
             return VectorPool(native, pulse)
         self.growing = order.envs > 1 and not order.alone and not (one and order.scoring)
         return self._pool_of([first])
-
-    def _add_first(self, *, threaded: bool) -> Instance:
-        try:
-            return self._add(threaded=threaded)
-        except Exception as error:
-            if not threaded or isinstance(error, GreenroomError):
-                raise
-            return self._add(threaded=False)  # It may need the main thread, which `grow` then finds.
 
     def _add(self, *, threaded: bool) -> Instance:
         number, order = len(self._instances), self._order
@@ -197,18 +197,26 @@ class WorkerEnvs:
             return pool_of_worlds(instances[0], instances[1:], self._pulse)
         return ListPool(instances, self._pulse, stepping)
 
-    def grow(self, policy: ActingPolicy, seed: int, options: Any = None, *, sampled: bool = True) -> None:
+    def grow(
+        self,
+        policy: ActingPolicy,
+        seed: int,
+        options: Any = None,
+        *,
+        sampled: bool = True,
+        most: int = limits.ENVS,
+    ) -> None:
         """Only the policy's actions reach the env. The episodes in progress are lost."""
         order, first, self.growing = self._order, self._instances[0], False
-        if (
-            order.exact and order.one_per_process is False and order.stepping != "auto"
-        ):  # Nothing is left open.
+        if order.exact and order.one_per_process is False and order.stepping != "auto":
             self._add_the_rest(order.envs, threaded=order.stepping == "independent" or bool(self.pool.worlds))
             return
         trial = SharingTrial(policy, seed, options, sampled=sampled)
         timing = trial.time_alone(self._alone(first))
         cost = timing.step if order.stepping == "together" else timing.computing
-        wanted = order.envs if order.exact else min(order.envs, int(_VECTOR_STEP_SECONDS / max(cost, 1e-9)))
+        wanted = (
+            order.envs if order.exact else min(order.envs, most, int(_VECTOR_STEP_SECONDS / max(cost, 1e-9)))
+        )
         # Its episodes would depend on each other's draws, so no two scores would play the same ones.
         if wanted < 2 or (order.scoring and not order.exact and global_generators.drawn_from()):
             return
@@ -218,10 +226,10 @@ class WorkerEnvs:
             return
         world = isinstance(first.env, World)
         threaded = world or order.stepping == "independent" or (order.stepping == "auto" and timing.waits)
+        _check_threads(wanted * threaded)
         if not self._may_add():
             return
         with self._failure_means_processes(processes):
-            first.move(threaded=bool(first.thread) if world else threaded)
             self._try_second(trial, timing, threaded=threaded)
         self._add_the_rest(wanted if len(self._instances) > 1 else 1, threaded=threaded)
 
@@ -232,8 +240,10 @@ class WorkerEnvs:
         for each in self._instances[1:]:
             if difference := spaces_of(each.env).difference(self.pool.spaces):
                 raise UsageError(f"Instances of {self._maker.name} differ from each other: {difference}.")
+        if threaded and len(self._instances) > 1:
+            self._main = self._instances[0].thread = MainThread()
         infos = self.pool.infos
-        self._use(self._pool_of(self._instances, self._order.stepping))
+        self._use(self._pool_of(self._instances, "auto" if self._order.stepping == "auto" else "together"))
         self.pool.infos = infos
 
     def _try_second(self, trial: SharingTrial, timing: Timing, *, threaded: bool) -> None:
@@ -289,6 +299,8 @@ class WorkerEnvs:
         try:
             self._add(threaded=threaded)
         except Exception as error:
+            if threaded and len(self._instances) == 1 and self._builds_here():
+                raise NeedsMainThread(error) from None
             if self._order.exact:
                 raise
             log.warning(
@@ -299,3 +311,8 @@ class WorkerEnvs:
             )
             return False
         return True
+
+    def _builds_here(self) -> bool:
+        with contextlib.suppress(Exception):
+            return bool(self._add(threaded=False))
+        return False

@@ -36,6 +36,7 @@ class Worker:
         self._envs: WorkerEnvs | None = None
         self._role: Actor | Evaluator | None = None
         self._first: Assignment | None = None
+        self._instances_wanted = 1
 
     def run(self) -> int:
         try:
@@ -55,10 +56,8 @@ class Worker:
             return child.DONE
         except Leaving:
             return child.START_AFRESH  # Unless it was the parent that asked.
-        except NeedsMainThread:  # It has come to wait only now.
-            self._pulse.processes = self._pulse.processes or (
-                self._envs.pool.size if self._envs and self._job.role == ACTOR else 1
-            )
+        except NeedsMainThread:
+            self._pulse.processes = self._pulse.processes or self._instances_wanted
             raise
         finally:
             self._close_envs()
@@ -149,9 +148,13 @@ class Worker:
             if self._pulse.processes:
                 return child.START_AFRESH
             learner.demand(wanted=True, built=envs.pool.worlds or envs.pool.size)
+        return envs.drive(lambda: self._work(envs, assignment, order, learner))
+
+    def _work(self, envs: WorkerEnvs, assignment: Assignment, order: Order, learner: Connection) -> int:
+        self._instances_wanted = envs.pool.size if self._job.role == ACTOR else 1
         self._role = self._role or (
             Actor(envs.pool, assignment, self._pulse, self._timers)
-            if job.role == ACTOR
+            if self._job.role == ACTOR
             else Evaluator(envs, order, self._pulse, self._timers)
         )
         return self._role.serve(learner)

@@ -210,6 +210,7 @@ class Evaluate:
     reset_options: str
     share: float = 1.0
     video_from: float | None = None
+    one_per_process: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -237,7 +237,11 @@ class Hub:
             evaluator.assignment.redis.key, _version(task), task.architecture, task.tensors
         )
         wanted = self.settings.evaluation(_version(task))
-        evaluator.peer.send(dataclasses.replace(wanted, video_from=self._judge.video_from))
+        evaluator.peer.send(
+            dataclasses.replace(
+                wanted, video_from=self._judge.video_from, one_per_process=bool(self.settings.one_per_process)
+            )
+        )
 
 
 def _version(checkpoint: Checkpoint) -> int:

@@ -15,4 +15,5 @@ def test_an_abandoned_round_leaves_no_thread():
         pool.begin(seed, Round(1, None, 0.1))
         assert not len(pool.step(NOBODY, NOBODY, 0.01).envs)
         pool.abandon()
+    pool.close()
     wait_until(lambda: set(threading.enumerate()) <= before, threading.enumerate, seconds=20)

@@ -9,7 +9,7 @@ from makers import architecture
 from untrained import tensors
 
 
-def test_one_nan_does_not_stay_in_the_memory_of_an_episode_that_never_ends():
+def test_a_nan_reaches_neither_the_action_nor_the_memory():
     pool, rng = ListPool([Glitchy({"3": "nan 1"}, length=-1)], Pulse()), np.random.default_rng(0)
     design = architecture(pool.spaces.observation, pool.spaces.action, memory="lstm")
     policy, player, sound = ActingPolicy(design, tensors(design, rng)), Player(pool), []
@@ -18,4 +18,4 @@ def test_one_nan_does_not_stay_in_the_memory_of_an_episode_that_never_ends():
         choices = player.choose(policy, pool.ready(), rng)
         player.saw(pool.step(choices.envs, policy.to_env(choices.actions)))
         sound.append(np.isfinite([*choices.log_probs, *choices.states.flat]).all())
-    assert sound == [True, True, True, False, True, True]
+    assert sound == [True] * 6

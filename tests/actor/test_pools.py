@@ -101,19 +101,6 @@ def test_how_many_envs_are_built(name, args, exact, kind, size):
     assert (type(pool), pool.size) == (kind, size)
 
 
-def test_many_waiting_envs_are_not_each_measured_in_turn():
-    """That would take so long that the learner sized its batch for a far slower env."""
-    in_turn = []
-
-    class Noting(zoo.Counter):
-        def step(self, action):
-            in_turn.append(threading.current_thread() is threading.main_thread())
-            return super().step(action)
-
-    fragment = collect(ListPool([Noting(length=-1, delay=0.1) for _ in range(16)], Pulse()), 6)
-    assert sum(in_turn) <= 3 and fragment.steps >= 3
-
-
 def test_envs_that_are_measured_to_wait_get_threads_and_the_others_do_not():
     class Noting(zoo.Counter):
         def step(self, action):

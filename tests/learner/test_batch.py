@@ -116,7 +116,7 @@ def test_a_malformed_fragment_is_named(change, complaint):
     ("column", "name"),
     [("rewards", "reward"), ("observations", "observation[0]"), ("final_observations", "observation[0]")],
 )
-def test_a_bad_number_costs_only_its_own_run(column, name, value):
+def test_a_bad_number_is_named_and_costs_only_the_steps_beside_it(column, name, value):
     two_runs = fragment(
         5,
         run_env=np.array([3, 4]),
@@ -127,4 +127,5 @@ def test_a_bad_number_costs_only_its_own_run(column, name, value):
     getattr(two_runs, column)[-1] = value
     sound, found = drop_bad_numbers(two_runs, SPACES.observation)
     assert found == f"{name} is {value:g} in env 4"
-    assert (sound.run_env.tolist(), sound.steps, sound.final_observations.tolist()) == ([3], 2, [[2]])
+    steps = 3 if column == "observations" else 4
+    assert (sound.steps, sound.final_observations.tolist()) == (steps, [[2], [steps]])

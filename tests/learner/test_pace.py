@@ -9,8 +9,8 @@ from makers import SPACES, architecture
 def test_a_short_runs_last_verdict_rests_on_all_its_updates():
     learner = rigs.Learner(architecture(SPACES.observation, SPACES.action))
     actor, pace = learner.worker(), learner.pace
-    pace.begin(0, on_gpu=False, small_network=True)
     learner.timers.switch("update")
+    pace.begin(0, on_gpu=False, small_network=True)
 
     actor.say(m.Report((Timer("", 0.1, 1), Timer("env", 0.05, 1)), (), 0.0))
     pace.refresh(1)

@@ -58,7 +58,8 @@ def test_a_run_outlasts_every_kind_of_bad_worker(shell):
     for message, complaint in (
         (declaring(2**40, 2**40), "limit of 33,554,432 values"),
         (declaring(1, depth=17), "limit of 16 levels"),
-        (declaring(2**24), "over the limit of 500 MiB of weights"),
+        (declaring(2**24), "limit of 262,144"),
+        (m.Ready(Spaces(box(2**24), CART_POLE.action), 1), "over the limit of 500 MiB of weights"),
         (m.Ready(CART_POLE, 2**31), "limit of 1,048,576"),
     ):
         assert complaint in refusal(LEARNER, address, join, message)

@@ -35,7 +35,7 @@ def test_observations_are_cast_pixels_stay_bytes_and_the_unclipped_action_is_sco
 def test_bad_numbers_reach_neither_a_batch_nor_the_statistics_nor_a_score(shell):
     env = (f"{AWKWARD}:Glitchy", *sets(eval__episodes=1, eval__every_steps=256))
     glitches = "env_args.glitches={5 = '0.5 inf', 605 = 'nan 1', 1205 = '0.5 1e30'}"
-    scoring = "eval.env_args.glitches={5 = '0.5 1e30'}"
+    scoring = "eval.env_args.glitches={5 = '0.5 1e30', 15 = '0.5 1e30'}"
     spy, run = Spy(shell), shell.results()
     train = spy.start(
         "train", *env, "--set", glitches, "--set", scoring, *QUICK, *ONE_ENV, *ENDLESS, "--target-return", 11
@@ -44,8 +44,8 @@ def test_bad_numbers_reach_neither_a_batch_nor_the_statistics_nor_a_score(shell)
     train.process.terminate()
     output = train.finish(143)
 
-    assert "actor-0 sent bad data: reward is inf in env 0" in output
-    assert 3 <= run["steps_lost"] <= 3 * 256
+    assert "actor-0: The env's reward is inf in step 4 of an episode" in output
+    assert run["steps_lost"] == 4
     for batch in spy.batches():
         assert set(batch["rewards"]) == {1}
         assert {*batch["observations"].flat, *batch["final_observations"].flat} == {0.5}
@@ -54,7 +54,7 @@ def test_bad_numbers_reach_neither_a_batch_nor_the_statistics_nor_a_score(shell)
     assert all(np.isfinite(tensor).all() for tensor in tensors.values())
     assert tensors["observation.mean"] == pytest.approx(0.5)
     assert tensors["value.mean"] < 10
-    assert "An evaluation's return is 1e+30, so it does not count" in output
+    assert "An evaluation's return is nan, so it does not count" in output
     assert run["best_eval_return"] == 10
 
 

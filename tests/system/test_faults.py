@@ -36,8 +36,8 @@ def test_an_env_that_keeps_failing_shows_why_and_ends_the_run(shell, fault, show
         ("raise", "too hot", False),
         ("segfault", "SIGSEGV", True),
         ("hang", "step() did not return in 1 s", True),
-        ("huge", "actor-0 sent bad data: reward is 1e+30 in env 0", True),
-        ("nan", "actor-0 sent bad data: observation[0] is nan", True),
+        ("huge", "actor-0: The env's reward is 1e+30 in step 4 of an episode", True),
+        ("nan", "actor-0: The env's observation[0] is nan in step 5 of an episode", True),
     ],
 )
 def test_a_passing_fault_costs_at_most_some_counted_steps(shell, fault, shown, loses):
@@ -52,7 +52,8 @@ def test_a_passing_fault_costs_at_most_some_counted_steps(shell, fault, shown, l
 
 def start_heavy(shell, *arguments, **env_args):
     log = shell.cwd / "envs.jsonl"
-    env = zoo("Heavy", log=log, **env_args)
+    # With nothing left to find out, both are built before either takes a step.
+    env = (*zoo("Heavy", log=log, **env_args), *sets(stepping="independent", one_per_process=False))
     train = shell.start(
         "train",
         *env,
@@ -67,12 +68,15 @@ def start_heavy(shell, *arguments, **env_args):
         "--listen",
         "127.0.0.1:0",
     )
-    wait_until(lambda: len(read_lines(log, event="built")) == 4, "the envs")
-    return train, log, [process.pid for process in train.descendants()]
+    # A stuck actor gives no update, without which the evaluator has no use for its second.
+    built = 3 if env_args.get("stuck") else 4
+    wait_until(lambda: len(read_lines(log, event="built")) == built, "the envs")
+    pids = [process.pid for process in train.descendants()]
+    assert len(pids) == 1 + 2 + 2 * built  # The reaper, the workers, and their envs' children.
+    return train, log, pids
 
 
 def assert_nothing_is_left(train, pids, *, at_once):
-    assert len(pids) == 1 + 2 + 8  # The reaper, the workers, and their envs' children.
     wait_until(lambda: not any(map(alive, pids)), "every process to go", 1 if at_once else 30)
     host, port = train.address.split(":")
     with socket.socket() as probe:

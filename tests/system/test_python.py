@@ -90,7 +90,8 @@ def test_a_partial_and_an_id_that_the_caller_registered(tmp_path, capsys):
     run = greenroom.train(
         functools.partial(zoo.Counter, length=np.int64(4)), out=tmp_path / "a", quiet=True, **QUICK
     )
-    assert (run.path, run.summary["eval_return"], capsys.readouterr().out) == (tmp_path / "a", 4, "")
+    assert (run.path, run.summary["eval_return"]) == (tmp_path / "a", 4)
+    assert capsys.readouterr().out.splitlines() == run.summary["warnings"]
     gym.register("Counting-v0", "zoo:Counter", max_episode_steps=5, kwargs={"length": 9})
     assert greenroom.train("Counting-v0", out=tmp_path / "b", **QUICK).summary["eval_return"] == 5
 

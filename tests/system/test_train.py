@@ -41,7 +41,7 @@ def test_cartpole_is_solved_and_the_folder_tells_the_story(shell):
     assert tomllib.loads(run.config.read_text())["ppo"]["batch_steps"] == 2048
 
     timers = read_json(run.timers.read_text())
-    assert timers["bottleneck"] in ("env", "inference", "network", "learner")
+    assert timers["bottleneck"] in ("env", "inference", "network", "learner", "machine")
     assert timers["actor"]["children"]["env"]["count"] > 0
     assert timers["learner"]["children"]["update"].keys() == {"total", "count", "self", "children"}
     board = EventAccumulator(str(run.tensorboard)).Reload()

@@ -61,9 +61,9 @@ def run(work: Callable[[dict[str, Any], Pulse], int]) -> NoReturn:
         # Chained, so that it also kills: a stuck call that the signal woke would return rubbish.
         faulthandler.register(STACK_SIGNAL, chain=True)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits "ignore".
-    signal.signal(signal.SIGTERM, _leave)
+    signal.signal(signal.SIGTERM, tell_to_leave)
     _keep_handlers_from_forks()
-    job = read_job(_leave)
+    job = read_job(tell_to_leave)
     _enter(job.pop("working_folder"))
     log = logging.getLogger("greenroom")
     log.handlers, log.propagate = [logging.StreamHandler()], False
@@ -88,7 +88,7 @@ def run(work: Callable[[dict[str, Any], Pulse], int]) -> NoReturn:
     os._exit(status)
 
 
-def _leave(*_: object) -> None:
+def tell_to_leave(*_: object) -> None:
     _told_to_leave.append(True)
 
 
@@ -105,7 +105,7 @@ def _keep_handlers_from_forks() -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, masks.before)
 
     def in_child() -> None:
-        if signal.getsignal(signal.SIGTERM) is _leave:
+        if signal.getsignal(signal.SIGTERM) is tell_to_leave:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
         faulthandler.unregister(signal.SIGUSR1)
         after()

@@ -107,7 +107,7 @@ class Supervisor:
             process.tell(self._reaper, f"-{life.pid}")
             stream = life.stream
             if self._stopping.is_set() or (
-                life.status == child.DONE and (not self._stay or "alone" in given)
+                life.status == child.DONE and (not self._stay or given.get("alone"))
             ):
                 return
             if life.processes:

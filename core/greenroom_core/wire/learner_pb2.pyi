@@ -297,7 +297,7 @@ class Fragment(_message.Message):
     def __init__(self, run_env: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_start: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., run_length: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., log_probs: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., versions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., terminated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., truncated: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., final_observations: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., episode_lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., seconds: _Optional[float] = ..., envs: _Optional[int] = ..., running_length: _Optional[int] = ..., surplus_steps: _Optional[int] = ..., missed_deadlines: _Optional[int] = ..., banned: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., shifted: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., unfinished: bool = ..., beyond_repair: bool = ...) -> None: ...
 
 class Evaluate(_message.Message):
-    __slots__ = ("version", "episodes", "seed", "deterministic", "max_steps", "reset_options", "share", "video_from")
+    __slots__ = ("version", "episodes", "seed", "deterministic", "max_steps", "reset_options", "share", "video_from", "one_per_process")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
@@ -306,6 +306,7 @@ class Evaluate(_message.Message):
     RESET_OPTIONS_FIELD_NUMBER: _ClassVar[int]
     SHARE_FIELD_NUMBER: _ClassVar[int]
     VIDEO_FROM_FIELD_NUMBER: _ClassVar[int]
+    ONE_PER_PROCESS_FIELD_NUMBER: _ClassVar[int]
     version: int
     episodes: int
     seed: int
@@ -314,7 +315,8 @@ class Evaluate(_message.Message):
     reset_options: str
     share: float
     video_from: float
-    def __init__(self, version: _Optional[int] = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., deterministic: bool = ..., max_steps: _Optional[int] = ..., reset_options: _Optional[str] = ..., share: _Optional[float] = ..., video_from: _Optional[float] = ...) -> None: ...
+    one_per_process: bool
+    def __init__(self, version: _Optional[int] = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., deterministic: bool = ..., max_steps: _Optional[int] = ..., reset_options: _Optional[str] = ..., share: _Optional[float] = ..., video_from: _Optional[float] = ..., one_per_process: bool = ...) -> None: ...
 
 class Score(_message.Message):
     __slots__ = ("version", "returns", "lengths", "capped", "seconds", "infos", "video", "video_error", "sources", "unfamiliar")

@@ -92,6 +92,8 @@ class TorchEngine:
             normaliser.update(batch.steps, origin + parts.numbers[0], found)
         mean, scale, limit = normaliser.scaling()
         scaling = torch.from_numpy(np.array([mean - origin, scale, limit], np.float32)).to(self._means.device)
+        if self._means.ranks:  # Only the leader has the first row.
+            self._means.ranks.share(scaling)
         self._seen = self._observed(scaling, states, *seen[: len(seen) // 2])
         self._finals = self._observed(scaling, None, *seen[len(seen) // 2 :])
 
