@@ -92,9 +92,70 @@ def test_what_is_decided_is_said(content, columns, values, note):
     assert re.search(note, " ".join(contents.notes)) if note else not contents.notes
 
 
+BY_PRICE = ["Close AA", "Close BB", "Low AA", "Low BB"]
+DAYS = ("2024-03-01,", "2024-03-04,", "2024-03-05,")
+
+
+@pytest.mark.parametrize("saved_as", [{}, {",": ";", ".": ","}, {",": "\t"}, {"\n": "\r\r\n"}])
+@pytest.mark.parametrize(
+    ("header", "index", "columns"),
+    [
+        ("Price,Close,Low\nTicker,AA,AA\nDate,,", DAYS, ["Close", "Low"]),
+        ("Ticker,AA,AA\nPrice,Close,Low\nDate,,", DAYS, ["Close", "Low"]),
+        ("Price,Close\nTicker,AA\nDate,", DAYS, ["Close"]),
+        ("Price,Close,Close\nTicker,AA,BB\nDate,,", DAYS, ["AA", "BB"]),
+        ("Price,Close,Close,Low,Low\nTicker,AA,BB,AA,BB\nDate,,,,", DAYS, BY_PRICE),
+        ("Ticker,AA,AA,BB\nPrice,Close,Low,Low\nDate,,,", DAYS, ["AA Close", "AA Low", "BB Low"]),
+        ("Price,Close,Low,mine\nTicker,AA,AA,\nDate,,,", DAYS, ["Close", "Low", "mine"]),
+        ("Price,Close,Close\nTicker,7203,NA\nDate,,", DAYS, ["7203", "NA"]),
+        ("Ticker,7203,7203\nPrice,Close,Low\nDate,,", DAYS, ["Close", "Low"]),
+        (",x,x,x,x\n,Close,Close,Low,Low\n,AA,BB,AA,BB\nDate,,,,", DAYS, BY_PRICE),
+        ("Prices,,\nYear,2024,\nPrice,Close,Low\nTicker,AA,AA\nDate,,", DAYS, ["Close", "Low"]),
+        ("Price,,Close,Low\nTicker,,AA,AA\nDate,kind,,", [f"{day}x," for day in DAYS], ["Close", "Low"]),
+        (",a,a\n,mean,max\nland,,", ("FR,", "DE,", "IT,"), ["mean", "max"]),
+        (",sales,sales\nyear,2019,2020\nland,,", ("FR,", "DE,", "IT,"), ["2019", "2020"]),
+    ],
+)
+def test_a_header_of_several_rows_names_the_columns(header, index, columns, saved_as):
+    table = [[10 * row + column + 0.5 for column in range(len(columns))] for row in range(3)]
+    lines = [header, *(start + ",".join(map(str, row)) for start, row in zip(index, table, strict=True))]
+    values, contents = read("\n".join(lines).translate(str.maketrans(saved_as)))
+    assert (values, contents.columns) == (table, columns)
+    assert contents.set_aside == header.splitlines()[-1].rstrip(",").split(",")
+
+
+@pytest.mark.parametrize(
+    ("header", "index", "columns", "set_aside"),
+    [
+        ("Price,Close,Low\nTicker,AA,AA", DAYS, ["Close", "Low"], ["0"]),
+        ("Price,Close,Close,Low,Low\nTicker,AA,BB,AA,BB", DAYS, BY_PRICE, ["0"]),
+        (",Close,Close,Low,Low\n,AA,BB,AA,BB", DAYS, BY_PRICE, ["0"]),
+        ("Date,Close,Low\n,AA,AA", DAYS, ["Close", "Low"], ["Date"]),
+        ("Price,Close,Low\nTicker,AA,AA", ("0,", "1,", "2,"), ["Close", "Low"], ["0"]),
+        ("Close,Close,Low,Low\nAA,BB,AA,BB", ("", "", ""), BY_PRICE, []),
+    ],
+)
+def test_levels_need_no_row_for_the_index(header, index, columns, set_aside):
+    table = [[10 * row + column + 0.5 for column in range(len(columns))] for row in range(3)]
+    lines = [header, *(start + ",".join(map(str, row)) for start, row in zip(index, table, strict=True))]
+    values, contents = read("\n".join(lines))
+    assert (values, contents.columns, contents.set_aside) == (table, columns, set_aside)
+    assert "Lines 1 to 2 are read as one header." in contents.notes
+
+
+def test_a_ticker_with_missing_prices_can_be_left_out():
+    content = "Price,Close,Close,Close\nTicker,AA,BB,CC\nDate,,,\n2024-03-01,1.5,,\n2024-03-04,2.5,7,\n"
+    with pytest.raises(UsageError, match="line 4, column 'BB', the value is missing"):
+        read(content)
+    assert read(content, ["AA"])[0] == [[1.5], [2.5]]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("t,a,b\n2024-01-01,shut,shut\n2024-01-02,1,2\n2024-01-03,3,4\n", "line 2, column 'a', 'shut'"),
+        ("t,a,b\nx,oops,oops\ny,1,2\nz,3,4\n", "line 2, column 'a', 'oops'"),
+        ("t,a,b\nx,1,2\ny,,\nz,3,4\n", "line 3, column 'a', the value is missing"),
         ("Title\n\na,b\n1,2\n\n3,\n", "line 6, column 'b', the value is missing"),
         ("a,b\nNA,NA\n1,2\n", "line 2, column 'a', the value is missing"),
         ("a,b\n1,2\n#N/A,#N/A\n", "line 3, column 'a', the value is missing"),

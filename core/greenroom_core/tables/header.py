@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from greenroom_core.tables import cells
+from greenroom_core.tables.levels import stacked_header
 from greenroom_core.tables.rows import Row, split
 from greenroom_core.tables.source import listed
 
@@ -29,7 +30,10 @@ def find_top(rows: Sequence[Row], numeric: Sequence[int], width: int, length: in
     plain = [row for row in rows if not row.is_comment]
     above = list(takewhile(lambda row: not all(map(cells.is_number, in_numeric(row))), plain))
     header = _worded_header([row for row in above if _mostly_words(in_numeric(row))], length)
-    notes = []
+    notes, last = [], 0
+    if stacked := stacked_header([row for row in plain if not _is_units(row)], header, width):
+        header, last = stacked
+        notes.append(f"Lines {header.line} to {last} are read as one header.")
     if not header:
         # A title has one cell, or no numbers. Anything else may be a row of data with a mistake in it.
         titles = list(takewhile(lambda row: _is_title(row, in_numeric(row), width), above))
@@ -47,7 +51,7 @@ def find_top(rows: Sequence[Row], numeric: Sequence[int], width: int, length: in
     else:
         first = header.line
     skipped = [row.line for row in plain if row.line < first]
-    below = [row for row in plain if row.line > first or (row.line == first and not header)]
+    below = [row for row in plain if row.line > max(first, last) or (row.line == first and not header)]
     if header and below and _is_units(below[0]):
         skipped.append(below.pop(0).line)
     if skipped:
