@@ -51,6 +51,7 @@ def read(content, columns=None, dtype="float64", block=2**20):
         "Date,a,b\n45292,1.5,2000\n45293,-3.25,4\n45294,5,6.5\n",
         'Prices, "daily"\nSource,ECB\n\na,b\n1.5,2000\n-3.25,4\n5,6.5\n',
         "Report,,\nYear,2024,\n,,\nt,a,b\n,[m],[s]\nx,1.5,2000\n,,\ny,-3.25,4\nz,5,6.5\n",
+        "Site,County,Land\nRena,Innlandet,Norway\na,b\n1.5,2000\n-3.25,4\n5,6.5\n",
         "a,b\n1.5,2000\na,b\n-3.25,4\n5,6.5\n",
         'a,note,b\n1.5,"one\n2,x,3",2000\n-3.25,,4\n5,7 up,6.5\n',
         "t,a,b\nx,1.5,2000\ny,-3.25,4\nz,5,6.5\nTotal,3.25,2010.5\n\nSource: our books, 2024\n",

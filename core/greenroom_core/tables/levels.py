@@ -1,8 +1,8 @@
 """Reads a header of several rows, which pandas writes for columns that have several levels.
 
-    Price,Close,Close    a level, after its name
-    Ticker,AA,BB         another
-    Date,,               the index's name, if it has one
+Price,Close,Close    a level, after its name
+Ticker,AA,BB         another
+Date,,               the index's name, if it has one
 """
 
 import re
@@ -19,7 +19,7 @@ def stacked_header(rows: Sequence[Row], header: Row | None, width: int) -> tuple
     """The names, as a row on the header's first line, and its last line. `header` is the best single row."""
     for at in range(2, min(len(rows) - 1, _LAST_HEADER_ROW)):
         index = rows[at]
-        if levels := _levels_above(index, rows[:at], rows[at + 1], width):
+        if index != header and (levels := _levels_above(index, rows[:at], rows[at + 1], width)):
             names = index.cells[: index.filled] + _names(levels, index.filled)
             return Row(levels[0].line, names), index.line
     if not header or header.filled < width:
@@ -39,9 +39,14 @@ def stacked_header(rows: Sequence[Row], header: Row | None, width: int) -> tuple
 def _levels_above(index: Row, above: Sequence[Row], data: Row, width: int) -> list[Row]:
     """Empty unless `index` names the index, and is not a row of data whose values are missing."""
     named = index.cells[: index.filled]
-    if not named[0].strip() or _has_digit("".join(named)) or not _has_digit("".join(data.cells)):
+    if (
+        len(named) >= width
+        or not named[0].strip()
+        or _has_digit("".join(named))
+        or not _has_digit("".join(data.cells))
+    ):
         return []
-    longer = list(takewhile(lambda row: len(named) < row.filled and width <= len(row.cells), above[::-1]))
+    longer = list(takewhile(lambda row: len(named) < row.filled <= len(data.cells), above[::-1]))
     levels = list(dropwhile(lambda row: row.filled < width, longer[::-1]))  # Those are titles.
     if len(levels) < 2:
         return []
