@@ -10,7 +10,7 @@ up to a row, so the reward is the position times the next row's first value.
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
@@ -27,6 +27,7 @@ class TableEnv(VectorEnv[Array, Array, Array]):
     """Episodes start at random rows of their split. "test" is the last `held_out` of the table.
 
     It is the end, and not a random sample, because neighbouring rows of a time series give each other away.
+    For a file whose newest row comes first, give `sort_by_date`. It and `date_order` go to `load_table`.
     """
 
     def __init__(
@@ -37,6 +38,8 @@ class TableEnv(VectorEnv[Array, Array, Array]):
         episode_steps: int = 128,
         held_out: float = 0.1,
         cost: float = 0.1,
+        sort_by_date: bool | str = False,
+        date_order: Literal["dmy", "mdy", "ymd"] | None = None,
     ) -> None:
         if split not in ("train", "test") or not 0 < held_out < 1 or min(envs, episode_steps) < 1:
             raise greenroom.UsageError(
@@ -45,7 +48,7 @@ class TableEnv(VectorEnv[Array, Array, Array]):
             )
         if not Path(path).expanduser().exists():
             raise greenroom.UsageError(f"There is no {path}. To make one: python {__file__} {path}")
-        values = greenroom.load_table(path).values
+        values = greenroom.load_table(path, sort_by_date=sort_by_date, date_order=date_order).values
         boundary = round(len(values) * (1 - held_out))
         # A slice is a view. Arithmetic on the whole table would give each process a copy.
         self.rows = np.asarray(values[:boundary] if split == "train" else values[boundary:])

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import greenroom
-from greenroom_core.tables import cache
+from greenroom_core.tables import cache, entry
 from support import alive, wait_until
 
 LOAD = "import greenroom, sys; table = greenroom.load_table('table.csv', cache_dir='cache'); "
@@ -59,6 +59,26 @@ def test_a_table_is_mapped_and_says_once_what_it_set_aside(source, monkeypatch):
     assert (table.values.dtype, table.values.flags.writeable) == (np.float32, False)
     assert [Path(again.values.filename)] == cached(source)
     assert said == [f"{source}: Set aside 'day' (text such as 'Mon')."]
+
+
+def test_falling_dates_are_named_from_the_cache_too_and_sorting_is_an_entry_of_its_own(source, shell, held):
+    source.write_text("day,a\n2024-01-03,3\n2024-01-02,2\n2024-01-01,1\n")
+    (source.parent / "hold").unlink()
+    for _ in range(2):
+        output = shell.program(sys.executable, "-c", LOAD + "print(table.values.ravel())", env=held).finish()
+        assert "newest" in output and "sort_by_date=True" in output and "[3. 2. 1.]" in output
+    assert len(converters(source)) == 1
+    table = greenroom.load_table(source, cache_dir=source.parent / "cache", sort_by_date=True)
+    assert (table.values.ravel().tolist(), len(cached(source))) == ([1, 2, 3], 2)
+
+
+def test_an_entry_of_an_earlier_format_is_replaced(source, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(entry, "FORMAT", entry.FORMAT - 1)
+        old = greenroom.load_table(source)
+    new = greenroom.load_table(source)
+    assert cached(source) == [Path(new.values.filename)] != [Path(old.values.filename)]
+    assert new.values.tolist() == old.values.tolist()
 
 
 def test_an_npy_that_is_right_is_not_copied(source):
@@ -125,6 +145,8 @@ def test_without_a_home_the_temporary_folder_serves(source, monkeypatch):
         ({"columns": []}, "columns="),
         ({"columns": [True, False]}, "columns="),
         ({"dtype": str}, "dtype="),
+        ({"sort_by_date": 0}, "sort_by_date="),
+        ({"date_order": "%d/%m"}, "date_order="),
     ],
 )
 def test_bad_arguments_are_refused(source, arguments, message):

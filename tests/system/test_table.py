@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from support import ROOT, sets
+from support import NO_EVAL, QUICK, ROOT, sets
 
 EXAMPLE = ROOT / "examples" / "table_env.py"
 
@@ -23,6 +23,20 @@ def test_the_splits_share_no_row_and_episodes_start_anywhere(tmp_path, monkeypat
             seen |= {*after.flat, *info.get("final_obs", after).flat}
             before = after
         assert seen == set(rows)
+
+
+def test_the_example_warns_of_falling_dates_and_sorts_them_when_told(shell, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(shell.cwd / "cache"))
+    path = shell.cwd / "prices.csv"
+    path.write_text("Date,change\n" + "".join(f"{day}/01/2024,{day}\n" for day in range(30, 0, -1)))
+    given = sets(env_args__path=path, env_args__episode_steps=4)
+    command = (f"{EXAMPLE}:TableEnv", "--steps", 256, "--actors", 1, *QUICK, *NO_EVAL, *given)
+    shell.train(*command, out="falling")
+    assert "newest row" in shell.output and "sort_by_date=True" in shell.output
+    shell.train(*command, "--set", "env_args.sort_by_date=True", out="sorted")
+    assert "newest row" not in shell.output and "Sorted by column 'Date'" in shell.output
+    env = runpy.run_path(str(EXAMPLE))["TableEnv"](str(path), "test", episode_steps=1, sort_by_date=True)
+    assert env.rows.tolist() == [[28], [29], [30]]
 
 
 def test_the_example_learns_what_holds_on_unseen_rows(shell, monkeypatch):

@@ -55,7 +55,8 @@ def _default_roots() -> Iterator[Path]:
 
 def _fetch_from(folder: Path, request: Request) -> tuple[Array, Contents]:
     def entry_for(state: str) -> Path:
-        return folder / f"{state}-{_digest(entry.FORMAT, request.columns, request.dtype)}.table"
+        options = _digest(request.columns, request.dtype, request.sort_by_date, request.date_order)
+        return folder / f"{state}-{options}.table"
 
     if found := entry.read(entry_for(_state(request.path)), request):
         return found
@@ -100,8 +101,9 @@ def _state(path: str) -> str:
             ends.update(file.read(_END_BYTES))
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
-    # ctime also moves when a copy keeps the size and sets mtime back.
-    return _digest(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, ends.hexdigest())
+    # ctime also moves when a copy keeps the size and sets mtime back. With the format in it, entries of an
+    # earlier format are removed as stale.
+    return _digest(entry.FORMAT, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, ends.hexdigest())
 
 
 def _digest(*parts: object) -> str:

@@ -3,16 +3,23 @@
 import json
 import os
 import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
 
 from greenroom_core.errors import UsageError
 from greenroom_core.supervision import child
-from greenroom_core.tables import entry
+from greenroom_core.tables import entry, order
 from greenroom_core.tables.cast import Caster
 from greenroom_core.tables.npy import NpySource
 from greenroom_core.tables.source import Request, Source
 from greenroom_core.tables.text import TextSource
 
+_BLOCK_VALUES = 2**19
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive, such as an .xlsx or .npz file",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -59,24 +66,52 @@ def _open(request: Request, scratch: Path) -> Source:
 
 def _write(source: Source, request: Request, out: Path) -> None:
     offset = source.mappable_at(request.dtype) if isinstance(source, NpySource) else None
-    columns, caster, rows = source.columns, Caster(source, request.dtype), 0
+    offset = None if request.sort_by_date else offset
+    columns, caster = source.columns, Caster(source, request.dtype)
     with out.open("wb") as file:
-        for block in source.blocks():
-            values = caster.cast(block)
-            rows += len(values)
-            if offset is None:
-                file.write(values.data)
-        if not rows:
-            raise UsageError("It has no rows of numbers.")
+        if request.sort_by_date:
+            rows, about_order = _write_sorted(source, caster, request, file, out.parent)
+        else:
+            rows = sum(map(len, _copy(source, caster, file if offset is None else None)))
+            about_order = order.warning(source, request)
         notes = [f"Set aside {columns.describe(columns.set_aside)}."] if columns.set_aside else []
         contents = entry.Contents(
             rows=rows,
             columns=[columns.names[index] for index in columns.chosen],
             set_aside=[columns.names[index] for index in columns.set_aside],
-            notes=notes + source.notes + caster.notes(),
+            notes=notes + source.notes + caster.notes() + about_order,
             source_offset=offset,
         )
         entry.finish(file, contents)
+
+
+def _copy(source: Source, caster: Caster, file: BinaryIO | None) -> Iterator[Sequence[int]]:
+    """Checks each block and writes it. Yields what the user calls its rows."""
+    rows = 0
+    for block in source.blocks():
+        values = caster.cast(block)
+        rows += len(values)
+        if file:
+            file.write(values.data)
+        yield block.rows
+    if not rows:
+        raise UsageError("It has no rows of numbers.")
+
+
+def _write_sorted(
+    source: Source, caster: Caster, request: Request, file: BinaryIO, scratch: Path
+) -> tuple[int, list[str]]:
+    width = len(source.columns.chosen)
+    with tempfile.TemporaryFile(dir=scratch) as unsorted:
+        positions, notes = order.by_date(
+            source, request, chain.from_iterable(_copy(source, caster, unsorted))
+        )
+        unsorted.flush()
+        values = np.memmap(unsorted, request.dtype, "r", 0, (len(positions), width))
+        step = max(1, _BLOCK_VALUES // width)
+        for start in range(0, len(positions), step):
+            file.write(values[positions[start : start + step]].data)
+    return len(positions), notes
 
 
 def main() -> None:

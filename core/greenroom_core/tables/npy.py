@@ -46,6 +46,12 @@ class NpySource:
     def row_label(self, row: int) -> str:
         return f"row {row} (counting from 0)"
 
+    def cells(self, index: int) -> Iterator[tuple[int, str]]:
+        names = self._array.dtype.names
+        column = self._array[names[index]] if names else self._array.reshape(len(self._array), -1)[:, index]
+        texts = (each.decode("latin-1") if isinstance(each, bytes) else str(each) for each in column)
+        return enumerate(texts)
+
     def blocks(self) -> Iterator[Block]:
         array, chosen, width = self._array, self.columns.chosen, len(self.columns.names)
         with self._path.open("rb") as file:

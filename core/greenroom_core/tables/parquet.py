@@ -51,17 +51,36 @@ class ParquetSource:
                     unpacked.write(piece.astype(dtype).data)
             yield from blocks_of_columns(unpacked, places, self._file.metadata.num_rows)
 
-    def _column(self, index: int) -> Iterator[Array]:
+    def cells(self, index: int) -> Iterator[tuple[int, str]]:
+        if pa.types.is_nested(self._fields[index].type):
+            return iter(())
+        pieces = self._pieces(index, 256)  # Few rows at a time, since a cell may hold a picture.
+        return enumerate(cell or "" for piece in pieces for cell in _as_text(piece))
+
+    def _pieces(self, index: int, rows: int = 2**16) -> Iterator[Any]:
         name = self._fields[index].name
         twins_before = [field.name for field in self._fields[:index]].count(name)
         with _reading():
-            for batch in self._file.iter_batches(columns=[name], use_threads=False):
-                column = batch.column(batch.schema.get_all_field_indices(name)[twins_before])
+            for batch in self._file.iter_batches(rows, columns=[name], use_threads=False):
+                yield batch.column(batch.schema.get_all_field_indices(name)[twins_before])
+
+    def _column(self, index: int) -> Iterator[Array]:
+        with _reading():
+            for column in self._pieces(index):
                 if pa.types.is_decimal(column.type):  # The direct cast can miss the nearest float.
                     column = column.cast(pa.string())
                 if not pa.types.is_floating(column.type):
                     column = column.cast(pa.float64(), safe=False)
                 yield column.to_numpy(zero_copy_only=False)  # Nulls become NaN.
+
+
+def _as_text(column: Any) -> list[str | None]:
+    if pa.types.is_timestamp(column.type):  # In UTC, which needs no database of zones.
+        column = column.cast(pa.timestamp(column.type.unit))
+    try:
+        return list(column.cast(pa.string()).to_pylist())
+    except pa.ArrowException:  # Bytes that are no text.
+        return [None] * len(column)
 
 
 @contextmanager

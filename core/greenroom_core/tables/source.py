@@ -19,6 +19,8 @@ class Request:
     path: str
     columns: list[str | int] | None
     dtype: str
+    sort_by_date: bool | str = False
+    date_order: str | None = None
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,11 @@ class Columns:
         self.unfit = unfit
         self.set_aside = sorted(unfit) if wanted is None else []
         fit = [index for index in range(len(names)) if index not in unfit]
-        self.chosen = fit if wanted is None else [self._find(each) for each in wanted]
+        self.chosen = fit if wanted is None else [self.find(each) for each in wanted]
         if not self.chosen:
             raise UsageError(f"It has no column of numbers, only {self.describe(self.set_aside) or 'none'}.")
 
-    def _find(self, wanted: str | int) -> int:
+    def find(self, wanted: str | int) -> int:
         count = len(self.names)
         if isinstance(wanted, int):
             if not -count <= wanted < count:
@@ -82,6 +84,9 @@ class Source(Protocol):
     notes: list[str]  # What the user should know about how it was read. Complete once `blocks` has ended.
 
     def blocks(self) -> Iterator[Block]: ...
+
+    def cells(self, index: int) -> Iterator[tuple[int, str]]:
+        """Any column as text, with what the user calls each row. There may be rows that `blocks` skips."""
 
     def row_label(self, row: int) -> str: ...
 

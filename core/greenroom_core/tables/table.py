@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -32,6 +33,8 @@ def load_table(
     columns: Iterable[str | int] | None = None,
     dtype: DTypeLike = "float32",
     cache_dir: str | os.PathLike[str] | None = None,
+    sort_by_date: bool | str = False,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
 ) -> Table:
     """The numbers in a CSV, TSV, Parquet or .npy file, in memory that all processes on a machine share.
 
@@ -39,9 +42,16 @@ def load_table(
     folder. Later calls map the result, until the file changes. `columns` picks and orders columns, by name or
     by position from 0; the default is every numeric one.
 
+    Rows keep the file's order, with a warning if the newest comes first. `sort_by_date` puts the oldest
+    first: give True, or a column's name. `date_order` says how to read a date such as 01/02/2024.
+
     Raises UsageError, with the row and column, for a value that is missing, ambiguous or no number.
     """
-    request = Request(_file(path), _columns(columns), _dtype(dtype))
+    if not isinstance(sort_by_date, bool | str):
+        raise UsageError(f"sort_by_date= takes True, False or a column's name, not {sort_by_date!r}.")
+    if date_order not in (None, "dmy", "mdy", "ymd"):
+        raise UsageError(f"date_order= takes 'dmy', 'mdy' or 'ymd', not {date_order!r}.")
+    request = Request(_file(path), _columns(columns), _dtype(dtype), sort_by_date, date_order)
     values, contents = cache.fetch(request, None if cache_dir is None else Path(cache_dir).expanduser())
     for note in contents.notes:
         _say_once(f"{request.path}: {note}")

@@ -43,10 +43,13 @@ class TextSource:
     def row_label(self, row: int) -> str:
         return f"line {row}"
 
-    def _every_row(self) -> Iterator[Row]:
+    def _every_row(self, *, strict: bool = True) -> Iterator[Row]:
         first = self._layout.first_line
         with open_text(self._path) as file:
-            yield from split(islice(file, first - 1, None), self._layout.delimiter, first)
+            yield from split(islice(file, first - 1, None), self._layout.delimiter, first, strict=strict)
+
+    def cells(self, index: int) -> Iterator[tuple[int, str]]:
+        return ((row.line, "".join(row.cells[index : index + 1])) for row in self._every_row(strict=False))
 
     def blocks(self) -> Iterator[Block]:
         last = None  # It is kept back, since it may end in a row of sums.
