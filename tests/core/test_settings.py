@@ -1,3 +1,4 @@
+import re
 import runpy
 import tomllib
 
@@ -35,6 +36,16 @@ def settings(*assignments):
         ("ppo.n_steps=32", "per env.*ppo.batch_steps = 32 x envs"),
         ("buffer_size=10240", "no replay buffer.*ppo.batch_steps = 10240"),
         ("batch_size=64", r"(?s)SB3.*ppo.minibatch_steps = 64.*CleanRL.*ppo.batch_steps = 64"),
+        ("beta=0.005", "ML-Agents.*ppo.entropy = 0.005"),
+        ("ppo.epsilon=0.1", "ppo.clip = 0.1"),
+        ("num_layers=3", "model.hidden = a list of length 3"),
+        ("learning_rate_schedule=constant", 'ppo.schedule = "constant"'),
+        ("hyperparameters.beta=0.005", "ppo.entropy = 0.005"),
+        ("network_settings.hidden_units=256", r"model.hidden = \[256, 256\]"),
+        ("hyperparameters.batch_size=64", r"ppo.minibatch_steps = 64\.$"),
+        ("hyperparameters.epsilom=0.1", "Did you mean ppo.clip?"),
+        ("memory_size=64", "Did you mean model.memory_size?"),
+        ("env_config.size=3", "as one dict, which also has .worker_index"),
         ("vf_coef=0.5", "needs no weight"),
         ("target_kl=0.1", "all its ppo.epochs"),
         ("max_steps=100", "steps = 100"),
@@ -92,6 +103,95 @@ def test_every_setting_is_explained_and_found_by_its_foreign_names():
     assert all(entry.description for entry in explain.entries())
     for other in FOREIGN:
         assert other.ours in [entry.key for entry in explain.search(other.name)]
+
+
+TRAINER_FILE = """
+env = "CartPole-v1"
+[behaviors.Walker]
+trainer_type = "ppo"
+max_steps = 900
+time_horizon = 64
+summary_freq = 100
+keep_checkpoints = 4
+checkpoint_interval = 300
+threaded = false
+init_path = "earlier"
+self_play = { window = 5, save_steps = 100 }
+behavioral_cloning = { demo_path = "a.demo", batch_size = 7 }
+[behaviors.Walker.hyperparameters]
+batch_size = 32
+buffer_size = 320
+learning_rate = 0.002
+beta = 0.03
+epsilon = 0.15
+lambd = 0.9
+num_epoch = 5
+shared_critic = false
+learning_rate_schedule = "constant"
+beta_schedule = "linear"
+epsilon_schedule = "linear"
+[behaviors.Walker.network_settings]
+normalize = true
+hidden_units = 48
+num_layers = 2
+vis_encode_type = "simple"
+goal_conditioning_type = "none"
+deterministic = false
+memory = { sequence_length = 8, memory_size = 96 }
+[behaviors.Walker.reward_signals]
+extrinsic = { gamma = 0.97, strength = 1.0, network_settings = { hidden_units = 7 } }
+curiosity = { gamma = 0.7, learning_rate = 0.7 }
+"""
+
+
+def test_a_whole_ml_agents_file_is_explained_name_by_name(shell):
+    (shell.cwd / "job.toml").write_text(TRAINER_FILE)
+    output = shell.run("train", "job.toml", status=2)
+    assert "job.toml, line 3: behaviors is a section of ML-Agents'" in output
+    assert "Did you mean" not in output and "lists them all" not in output
+    assert sorted(re.findall(r"Write (.*)\.$", output, re.MULTILINE)) == [
+        "checkpoint.every_seconds = the seconds that 300 steps take",
+        "checkpoint.keep = 4",
+        "eval.deterministic = false",
+        "model.hidden = [48, 48]",
+        "model.hidden = a list of length 2",
+        "model.memory_size = 96 x 0.5",
+        "model.sequence_steps = 8",
+        "ppo.batch_steps = 320",
+        "ppo.clip = 0.15",
+        "ppo.entropy = 0.03",
+        "ppo.epochs = 5",
+        "ppo.gae_lambda = 0.9",
+        "ppo.gamma = 0.97",
+        "ppo.learning_rate = 0.002",
+        "ppo.max_lag = 1 for true, or 0 for false",
+        "ppo.minibatch_steps = 32",
+        'ppo.schedule = "constant"',
+        "steps = 900",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("word", "first_line"),
+    [
+        ("beta", "ppo.entropy = 0.0"),
+        ("hyperparameters.epsilon", "ppo.clip = 0.2"),
+        ("behaviors.Walker.network_settings.num_layers", "model.hidden = [64, 64]"),
+        ("reward_signals.extrinsic.gamma", "ppo.gamma = 0.99"),
+        ("reward_signals.curiosity.gamma", "reward_signals.curiosity.gamma"),
+        ("model.memory", 'model.memory = "none"'),
+        ("network_settings.memory", 'model.memory = "none"'),
+        ("thread", 'stepping = "auto"'),
+        ("ML-Agents", "steps = 1000000"),
+        ("hyperparameters", "steps = 1000000"),
+    ],
+)
+def test_the_settings_command_knows_ml_agents_names(shell, word, first_line):
+    assert shell.run("settings", word).splitlines()[0] == first_line
+
+
+def test_a_nested_name_typed_as_an_option_is_explained(shell):
+    assert "ppo.entropy = VALUE" in shell.run("train", "CartPole-v1", "--hyperparameters.beta=0.1", status=2)
 
 
 def test_the_reference_page_is_current():

@@ -3,14 +3,14 @@
 import difflib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from greenroom_core.errors import UsageError
-from greenroom_core.settings.foreign import ABSENT, FOREIGN, Foreign
+from greenroom_core.settings.foreign import ABSENT, FOREIGN, ML_AGENTS, ML_AGENTS_SECTIONS, Foreign
 from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import Section, Source
 
@@ -53,8 +53,12 @@ def _default(field: FieldInfo) -> str:
 def search(word: str) -> list[Entry]:
     """The settings that `word` names, here or in another library; failing that, those that mention it."""
     wanted, known = _plain(word), entries()
-    if wanted in ABSENT:
-        return [Entry(wanted, "", f"There is no such setting. {ABSENT[wanted]}", ())]
+    if absent := _absent(wanted):
+        return [Entry(wanted, "", f"There is no such setting. {absent}", ())]
+    if wanted not in (entry.key for entry in known) and (others := _foreign(wanted)):
+        return [entry for entry in known if any(other.ours == entry.key for other in others)]
+    if wanted.rpartition(".")[2] in ML_AGENTS_SECTIONS:
+        wanted = _plain(ML_AGENTS)
 
     def names(entry: Entry) -> list[str]:
         return [entry.key, *(other.name for other in entry.foreign)]
@@ -62,9 +66,11 @@ def search(word: str) -> list[Entry]:
     exact = [entry for entry in known if wanted in names(entry)]
     partial = [entry for entry in known if any(wanted in name for name in names(entry))]
     mentions = [
-        e for e in known if wanted in " ".join([e.description, *(f.library for f in e.foreign)]).lower()
+        e for e in known if wanted in _plain(" ".join([e.description, *(f.library for f in e.foreign)]))
     ]
-    if found := exact or partial or mentions:
+    if not any(wanted in entry.key for entry in known):  # A part of a foreign name hides no mention.
+        partial = [entry for entry in known if entry in partial or entry in mentions]
+    if found := exact or partial:
         return found
     raise UsageError(f"No setting matches {word!r}. {_suggestion(wanted)}")
 
@@ -88,11 +94,39 @@ def complaint(problem: ErrorDetails) -> str:
 
 
 def unknown_key(key: str, value: object) -> str:
-    leaf = _plain(key).rpartition(".")[2]
-    if others := [other for other in FOREIGN if other.name == leaf]:
+    if isinstance(value, Mapping) and value and _plain(key).rpartition(".")[2] in ML_AGENTS_SECTIONS:
+        lines = (_unknown_name(*each) for each in _flattened(key, value))
+        return "\n".join([f"{key} is a section of {ML_AGENTS}' trainer file, and not of ours.", *lines])
+    return _unknown_name(key, value)
+
+
+def _unknown_name(key: str, value: object) -> str:
+    if not (absent := _absent(_plain(key))) and (others := _foreign(_plain(key))):
         lines = (f"  {other.describe()} Write {other.rewrite(value)}." for other in others)
         return "\n".join([f"{key} is another library's name for a setting.", *lines])
-    return f"{key} is not a setting. {ABSENT.get(leaf) or _suggestion(_plain(key))}"
+    return f"{key} is not a setting. {absent or _suggestion(_plain(key))}"
+
+
+def _flattened(key: str, value: object) -> Iterator[tuple[str, object]]:
+    """A section that has no counterpart stays whole."""
+    if isinstance(value, Mapping) and not _absent(_plain(key)):
+        for name, item in value.items():
+            yield from _flattened(f"{key}.{name}", item)
+    else:
+        yield key, value
+
+
+def _absent(key: str) -> str | None:
+    """What to know instead of that name, or of a section that it is in."""
+    within = [name for name in ABSENT if f".{name}." in f".{key}."]
+    return ABSENT[min(within, key=key.index)] if within else None
+
+
+def _foreign(key: str) -> list[Foreign]:
+    """Inside one of ML-Agents' sections, a name has only the meaning that it has there."""
+    found = [other for other in FOREIGN if f".{key}".endswith(f".{other.name}")]
+    theirs = [other for other in found if ML_AGENTS in other.library]
+    return theirs if theirs and set(key.split(".")[:-1]) & set(ML_AGENTS_SECTIONS) else found
 
 
 def as_option(option: str) -> str | None:
@@ -101,7 +135,7 @@ def as_option(option: str) -> str | None:
     keys = [entry.key for entry in entries() if name in (entry.key, entry.key.rpartition(".")[2])]
     if keys:
         return f"There is no option {option}. Write --set {keys[0]}=VALUE."
-    if name in ABSENT or any(other.name == name for other in FOREIGN):
+    if _absent(name) or _foreign(name):
         return (
             f"There is no option {option}, and settings go in --set KEY=VALUE.\n{unknown_key(name, 'VALUE')}"
         )

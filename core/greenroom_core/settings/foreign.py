@@ -1,6 +1,7 @@
 """Other libraries' names for settings.
 
-They are explained and never accepted, because several mean different things in different libraries.
+They are explained and never accepted, because several mean different things in different libraries. A name
+with a dot has that meaning only inside that section of the other library's file.
 """
 
 from dataclasses import dataclass
@@ -13,15 +14,30 @@ class Foreign:
     ours: str
     trap: str = ""
     factor: str = ""  # What their value is multiplied by to give ours.
+    form: str = "{0}"  # How ours is written, where {0} is their value.
 
     def describe(self) -> str:
         return " ".join(filter(None, [f"{self.name} ({self.library}) is {self.ours}.", self.trap]))
 
     def rewrite(self, value: object) -> str:
-        return f"{self.ours} = {value} x {self.factor}" if self.factor else f"{self.ours} = {value}"
+        shown = str(value).lower() if isinstance(value, bool) else value
+        return f"{self.ours} = {self.form.format(shown)}" + (f" x {self.factor}" if self.factor else "")
 
 
 _BATCH, _MINIBATCH = "ppo.batch_steps", "ppo.minibatch_steps"
+
+ML_AGENTS = "ML-Agents"
+# The sections of its trainer file whose names are explained one by one.
+ML_AGENTS_SECTIONS = (
+    "behaviors",
+    "default_settings",
+    "hyperparameters",
+    "network_settings",
+    "reward_signals",
+    "extrinsic",
+    "env_settings",
+    "torch_settings",
+)
 
 # Names that have no counterpart, and what to know instead.
 ABSENT = {
@@ -34,9 +50,51 @@ ABSENT = {
     "num_minibatches": "Give their size: ppo.minibatch_steps = ppo.batch_steps / num_minibatches.",
     "anneal_lr": 'The learning rate falls to 0 unless ppo.schedule is "constant".',
     "time_horizon": "Advantages reach to the end of the episode or of the batch, so there is none to set.",
-    "worker_index": "A factory with a parameter `index` is told which instance it builds.",
+    "worker_index": "A constructor's parameter `config` or `env_config`, if it has no default, gets "
+    "env_args as one dict that also has .worker_index and .vector_index. A parameter `index` is told which "
+    "instance it builds.",
+    "vector_index": "It is an attribute of a constructor's `config`. See `greenroom settings worker_index`.",
     "normalize": "Observations, advantages and value targets are always normalised.",
     "normalize_advantage": "Advantages are always normalised, over the batch.",
+    # The rest are ML-Agents'.
+    "trainer_type": "The algorithm is PPO, and its settings are in [ppo].",
+    "beta_schedule": "ppo.entropy is constant. ppo.schedule moves only the learning rate.",
+    "epsilon_schedule": "ppo.clip is constant. ppo.schedule moves only the learning rate.",
+    "shared_critic": "The policy and the critic each have hidden layers of their own.",
+    "vis_encode_type": "The CNN follows from the image's size. For another, give your own as model.module.",
+    **dict.fromkeys(
+        ("goal_conditioning_type", "conditioning_type"),
+        'A goal is an observation like any other, as with their "none".',
+    ),
+    "summary_freq": "Every update writes a line of metrics.",
+    "even_checkpoints": "Checkpoints are spaced in time, by checkpoint.every_seconds.",
+    **dict.fromkeys(
+        ("init_path", "initialize_from"), "Start from another run's policy with --init-from RUN."
+    ),
+    **dict.fromkeys(("run_id", "results_dir"), "Name the run's folder with --out."),
+    "checkpoint_settings": "Use the options --out, --resume and --init-from.",
+    "strength": "There is one reward, the env's, and it needs no weight.",
+    "extrinsic.network_settings": "The env's reward needs no network.",
+    **dict.fromkeys(
+        ("curiosity", "rnd"), "There is no intrinsic reward. Raise ppo.entropy, or add a bonus in a wrapper."
+    ),
+    **dict.fromkeys(("gail", "behavioral_cloning", "demo_path"), "A run does not learn from demonstrations."),
+    "self_play": "All agents play the current policy. Past ones are not kept as opponents.",
+    "environment_parameters": "Give the env fixed values in env_args, and let it draw random ones at reset.",
+    **dict.fromkeys(
+        ("env_path", "env_settings.env_args"),
+        "Give a simulator's command line to `greenroom simulator --launch`.",
+    ),
+    "base_port": "A simulator connects to the address of `greenroom simulator --attach`.",
+    "num_areas": "The simulator decides how many agents it holds.",
+    **dict.fromkeys(
+        ("max_lifetime_restarts", "restarts_rate_limit_n", "restarts_rate_limit_period_s"),
+        "A simulator that dies is started again, unless it keeps failing. There is no limit to set.",
+    ),
+    **dict.fromkeys(
+        ("engine_settings", "time_scale", "no_graphics"),
+        "Set the engine's speed and graphics in the simulator, or on its command line.",
+    ),
 }
 
 FOREIGN = (
@@ -74,7 +132,13 @@ FOREIGN = (
     Foreign("evaluation_num_env_runners", "RLlib", "eval.actors"),
     Foreign("evaluation_config", "RLlib", "eval.env_args", "See also eval.env and eval.deterministic."),
     Foreign("num_envs_per_worker", "RLlib, Sample Factory", "envs_per_actor"),
-    Foreign("env_config", "RLlib", "env_args", "Ours are passed as keyword arguments, not as one dict."),
+    Foreign(
+        "env_config",
+        "RLlib",
+        "env_args",
+        "They are keyword arguments. A constructor with a parameter `config` or `env_config` that has no "
+        "default gets them as one dict, which also has .worker_index and .vector_index.",
+    ),
     Foreign("fcnet_hiddens", "RLlib", "model.hidden"),
     Foreign(
         "n_steps", "SB3", _BATCH, "Theirs is per env, and ours is the total: 8 envs x 256 is 2048.", "envs"
@@ -86,7 +150,7 @@ FOREIGN = (
     ),
     Foreign(
         "buffer_size",
-        "ML-Agents",
+        ML_AGENTS,
         _BATCH,
         "It is the steps collected for one update. PPO has no replay buffer, which the name means elsewhere.",
     ),
@@ -94,12 +158,12 @@ FOREIGN = (
     Foreign("batch_size", "CleanRL", _BATCH, "There it means the whole batch."),
     Foreign("n_epochs", "SB3", "ppo.epochs"),
     Foreign("num_epochs", "RLlib, Sample Factory", "ppo.epochs"),
-    Foreign("num_epoch", "ML-Agents", "ppo.epochs"),
+    Foreign("num_epoch", ML_AGENTS, "ppo.epochs"),
     Foreign("update_epochs", "CleanRL", "ppo.epochs"),
     Foreign("total_timesteps", "SB3, CleanRL", "steps"),
     Foreign("max_timesteps", "Baselines", "steps"),
     Foreign(
-        "max_steps", "ML-Agents", "steps", "It is the run's budget. An episode's limit is max_episode_steps."
+        "max_steps", ML_AGENTS, "steps", "It is the run's budget. An episode's limit is max_episode_steps."
     ),
     Foreign("eval_freq", "SB3", "eval.every_steps", "Theirs is per env, and ours is the total.", "envs"),
     Foreign("n_eval_episodes", "SB3", "eval.episodes"),
@@ -107,16 +171,75 @@ FOREIGN = (
     Foreign("use_lstm", "RLlib", "model.memory", 'Ours is "lstm" or "gru".'),
     Foreign("lstm_cell_size", "RLlib", "model.memory_size"),
     Foreign("max_seq_len", "RLlib", "model.sequence_steps"),
-    Foreign("sequence_length", "ML-Agents", "model.sequence_steps"),
+    Foreign("sequence_length", ML_AGENTS, "model.sequence_steps"),
     Foreign("features_extractor_class", "SB3", "model.module"),
     Foreign("net_arch", "SB3", "model.hidden"),
     Foreign("lr", "RLlib", "ppo.learning_rate", "Ours falls to 0 unless ppo.schedule is constant."),
     Foreign("lam", "Baselines", "ppo.gae_lambda"),
     Foreign("lambda", "RLlib", "ppo.gae_lambda"),
-    Foreign("lambd", "ML-Agents", "ppo.gae_lambda"),
+    Foreign("lambd", ML_AGENTS, "ppo.gae_lambda"),
     Foreign("clip_range", "SB3", "ppo.clip"),
     Foreign("clip_param", "RLlib, Baselines", "ppo.clip"),
     Foreign("ent_coef", "SB3, CleanRL", "ppo.entropy"),
     Foreign("entropy_coeff", "RLlib", "ppo.entropy"),
     Foreign("entcoeff", "Baselines", "ppo.entropy"),
+    Foreign(
+        "beta",
+        ML_AGENTS,
+        "ppo.entropy",
+        "Theirs falls during the run by default, and ours is constant. For continuous actions theirs weighs "
+        "the mean entropy and ours the sum, so divide it by the number of actions.",
+    ),
+    Foreign(
+        "epsilon", ML_AGENTS, "ppo.clip", "Theirs falls during the run by default, and ours is constant."
+    ),
+    Foreign(
+        "learning_rate_schedule",
+        ML_AGENTS,
+        "ppo.schedule",
+        '"linear" and "constant" mean the same, but ours moves only the learning rate.',
+        form='"{0}"',
+    ),
+    Foreign("hyperparameters.learning_rate", ML_AGENTS, "ppo.learning_rate"),
+    Foreign("extrinsic.gamma", ML_AGENTS, "ppo.gamma"),
+    Foreign(
+        "hidden_units",
+        ML_AGENTS,
+        "model.hidden",
+        "Ours is a list, with that width once for each of their num_layers.",
+        form="[{0}, {0}]",
+    ),
+    Foreign(
+        "num_layers",
+        ML_AGENTS,
+        "model.hidden",
+        "It is the length of our list: 3 layers of 128 hidden_units are [128, 128, 128].",
+        form="a list of length {0}",
+    ),
+    Foreign(
+        "memory.memory_size",
+        ML_AGENTS,
+        "model.memory_size",
+        'Theirs counts both of the LSTM\'s states, so it is twice ours. Also set model.memory = "lstm".',
+        "0.5",
+    ),
+    Foreign("network_settings.memory", ML_AGENTS, "model.memory", 'Theirs is our "lstm".', form='"lstm"'),
+    Foreign("network_settings.deterministic", ML_AGENTS, "eval.deterministic", "Training always samples."),
+    Foreign("keep_checkpoints", ML_AGENTS, "checkpoint.keep"),
+    Foreign(
+        "checkpoint_interval",
+        ML_AGENTS,
+        "checkpoint.every_seconds",
+        "Theirs counts steps, and ours seconds.",
+        form="the seconds that {0} steps take",
+    ),
+    Foreign(
+        "threaded",
+        ML_AGENTS,
+        "ppo.max_lag",
+        "With 1, our default, envs step during an update.",
+        form="1 for true, or 0 for false",
+    ),
+    Foreign("env_settings.seed", ML_AGENTS, "seed", "In place of their -1, leave it out."),
+    Foreign("torch_settings.device", ML_AGENTS, "device", form='"{0}"'),
 )
