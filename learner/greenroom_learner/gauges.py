@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from greenroom_core.checkpoint import Counters
 from greenroom_core.prometheus import Metric, own_seconds
 
 _FIGURES = {  # By the status's key: the metric's name, and what it means.
@@ -10,9 +11,9 @@ _FIGURES = {  # By the status's key: the metric's name, and what it means.
         "learner_data_wait_ratio",
         "The recent share of time that the learner waits for data.",
     ),
-    "env_steps": ("env_steps_total", "Steps trained on."),
-    "updates": ("updates_total", "Updates made."),
-    "steps_lost": ("steps_lost_total", "Steps lost to faults or bad data."),
+    "env_steps": ("run_env_steps", "Steps trained on, in the whole run."),
+    "updates": ("run_updates", "Updates made, in the whole run."),
+    "steps_lost": ("run_steps_lost", "Steps lost, in the whole run."),
     "budget": ("budget_steps", "The steps at which the run ends."),
     "queued": ("queued_steps", "Steps that wait for an update."),
     "steps_per_second": ("steps_per_second", "The recent rate."),
@@ -23,7 +24,19 @@ _FIGURES = {  # By the status's key: the metric's name, and what it means.
 }
 
 
-def of(status: dict[str, Any]) -> Iterator[Metric]:
+def of(status: dict[str, Any], resumed: Counters | None) -> Iterator[Metric]:
+    """Counters leave out what the run was `resumed` with, which `rate()` would show as a burst."""
+    earlier = resumed or Counters()
+    counts = {
+        "env_steps_total": ("Steps trained on by this process.", status["env_steps"] - earlier.env_steps),
+        "updates_total": ("Updates made by this process.", status["updates"] - earlier.updates),
+        "steps_lost_total": (
+            "Steps that this process lost to faults or bad data.",
+            sum(status["books"]["lost"].values()),
+        ),
+    }
+    for name, (meaning, value) in counts.items():
+        yield Metric(name, meaning, [({}, value)])
     for key, (name, meaning) in _FIGURES.items():
         yield Metric(name, meaning, [({}, status[key])])
     workers = [({"role": role}, len(status[f"{role}s"])) for role in ("actor", "evaluator")]

@@ -112,7 +112,7 @@ class Run:
             self._hub.describe = self.monitor.status_json
             self._endpoint = undo.enter_context(contextlib.ExitStack())
             self.metrics_address = placement.metrics and self._endpoint.enter_context(
-                prometheus.serving(placement.metrics, lambda: gauges.of(self.monitor.status()))
+                prometheus.serving(placement.metrics, lambda: gauges.of(self.monitor.status(), counters))
             )
             self._server = Server(LEARNER, placement.listen, placement.token, self._hub)
             undo.callback(self._server.close)

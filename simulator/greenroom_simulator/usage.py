@@ -51,11 +51,10 @@ def gauges(status: dict[str, Any]) -> Iterator[Metric]:
     }
     for name, (meaning, value) in figures.items():
         yield Metric(f"simulator_{name}", meaning, [({}, value)])
-    calls = [
-        ({"call": name}, each["count"])
-        for name, each in status["timers"]["children"].items()
-        if name != "wait"
-    ]
+    # A series that began with its first call would hide that call from `increase()`.
+    counts = dict.fromkeys(("reset", "step", "render"), 0)
+    counts |= {name: each["count"] for name, each in status["timers"]["children"].items() if name != "wait"}
+    calls = [({"call": name}, count) for name, count in counts.items()]
     yield Metric("simulator_calls_total", "Calls into the instances.", calls)
     times = [
         ({"role": "simulator", "part": part}, seconds) for part, seconds in own_seconds(status["timers"])

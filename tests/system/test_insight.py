@@ -7,19 +7,88 @@ import urllib.request
 import av
 from prometheus_client.parser import text_string_to_metric_families
 
-from support import ENDLESS, NO_EVAL, QUICK, ROOT, read_json, sets, wait_until
+from greenroom_core import prometheus
+from greenroom_core.address import Address
+from support import ENDLESS, NO_EVAL, QUICK, ROOT, read_json, sets, wait_until, zoo
 
 SLEEPER = f"{ROOT}/benchmarks/envs.py:Waiting"
 
 
 def scrape(command):
-    url = command.wait_for(r"Metrics are at (\S+)\n")[1]
+    return scrape_url(command.wait_for(r"Metrics are at (\S+)\n")[1])
+
+
+def scrape_url(url):
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
         families = text_string_to_metric_families(reply.read().decode())
     samples = (sample for family in families for sample in family.samples)
     return {
         (each.name.removeprefix("greenroom_"), *sorted(each.labels.values())): each.value for each in samples
     }
+
+
+class Watch:
+    """Scrapes one process again and again, and checks that no counter falls or goes missing."""
+
+    def __init__(self, command):
+        self._command, self.counters = command, {}
+
+    def __call__(self):
+        now = scrape(self._command)
+        assert not {key: value for key, value in self.counters.items() if now[key] < value}
+        self.counters = {key: value for key, value in now.items() if key[0].endswith("_total")}
+        return now
+
+    def until(self, condition):
+        return wait_until(lambda: condition(now := self()) and now)
+
+
+def test_counters_start_at_zero_on_a_resume_and_outlast_their_workers(shell):
+    options = ("--metrics", ":0", *ENDLESS, *QUICK, *NO_EVAL)
+    first = shell.learner(*zoo("Faulty", fault="nan", at=25, once=shell.cwd / "once"), *options)
+    actor = shell.start("actor", "--learner", first.address)
+    Watch(first).until(lambda now: now["updates_total",] >= 3 and now["steps_lost_total",])
+    first.process.send_signal(signal.SIGTERM)
+    first.finish(143)
+    actor.kill()
+    saved = {key: shell.results()[key] for key in ("env_steps", "updates", "steps_lost")}
+    assert all(saved.values())
+
+    watch = Watch(resumed := shell.learner("--resume", *options))
+    now = watch()
+    assert {key: now[f"run_{key}",] for key in saved} == saved
+    assert [now[f"{key}_total",] for key in saved] == [0, 0, 0]
+    assert now["time_seconds_total", "actor", "other"] == 0
+    rising = [("time_seconds_total", "actor", "env"), ("updates_total",)]
+    for _ in range(2):
+        actor = shell.start("actor", "--learner", resumed.address)
+        watch.until(lambda new, old=now: all(new.get(key, 0) > old.get(key, 0) for key in rising))
+        actor.kill()
+        now = watch.until(lambda now: now["workers", "actor"] == 0)
+    assert {key: now[f"run_{key}",] - now[f"{key}_total",] for key in saved} == saved
+
+
+def test_a_hosts_counters_start_at_zero_and_outlast_its_instances(shell):
+    host = shell.host("CartPole-v1", "--metrics", ":0", *sets(simulator__restart_every=2))
+    watch = Watch(host)
+    assert [watch()["simulator_calls_total", call] for call in ("reset", "step", "render")] == [0, 0, 0]
+    shell.start("train", host.handle, *ENDLESS, *QUICK, *NO_EVAL, "--out", "run")
+    # Every instance is replaced after two episodes.
+    watch.until(lambda _: host.output.count("is ready") >= 3)
+    assert watch()["simulator_calls_total", "reset"] >= 4
+
+
+def test_a_counter_that_dips_or_goes_missing_is_served_at_its_highest():
+    readings = iter([[({"part": "a"}, 2.0)], [({"part": "a"}, 1.9)], [], [({"part": "a"}, 2.5)]])
+
+    def read():
+        samples = next(readings)
+        return [prometheus.Metric("x_total", "", samples), prometheus.Metric("y", "", samples)]
+
+    with prometheus.serving(Address("127.0.0.1", 0), read) as address:
+        pages = [scrape_url(f"http://{address}/metrics") for _ in range(4)]
+    assert [page["x_total", "a"] for page in pages] == [2, 2, 2, 2.5]
+    assert [page.get(("y", "a")) for page in pages] == [2, 1.9, None, 2.5]
 
 
 def test_a_run_on_one_simulator_says_so_everywhere(shell):
