@@ -22,7 +22,9 @@ EVENTS = st.sampled_from(["step", "step", "step", "end", "cut off", "surplus", "
 @given(st.lists(st.tuples(EVENTS, st.integers(0, 2)), max_size=40))
 def test_no_transition_spans_a_break_and_a_broken_episode_has_no_score(events):
     # An observation rises by 1 a step, and jumps at each new episode.
-    pool = SimpleNamespace(size=3, spaces=SPACES, infos=InfoTally(), observations=np.float32([[0], [10_000], [20_000]]))
+    pool = SimpleNamespace(
+        size=3, spaces=SPACES, infos=InfoTally(), observations=np.float32([[0], [10_000], [20_000]])
+    )
     builder, intake, sent = FragmentBuilder(pool), Intake(), np.zeros(3, np.int64)
     lengths, scores, recorded, surplus = [0, 0, 0], [], 0, 0
 

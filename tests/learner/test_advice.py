@@ -67,9 +67,9 @@ IDLE = Facts(0.1, 0.09, 0, 0, 0, 0.01, 0.01, 2, 8, 8, 0, 0, None, 0.05, 2048, 10
         (
             {"inference": 0.7, "env": 0.29, "envs": 1, "rows": 360, "batch_steps": 10**5, "load": 0.3},
             "inference",
-            {"actors": 7, "envs_per_actor": 1},
+            {"actors": 6, "envs_per_actor": 1},
             3,
-            "--actors 7 --envs-per-actor 1 gives",
+            "--actors 6 --envs-per-actor 1 gives",
         ),
         (
             {

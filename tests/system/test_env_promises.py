@@ -224,6 +224,7 @@ def test_an_index_is_not_given_out_while_its_holder_may_be_alive(shell, log):
         return actor, {line["index"] for line in read_lines(log, event="built")[before:]}
 
     silent, indices = join()
+    learner.wait_for("joined with 2 envs")
     for process in (frozen := [silent.process, *silent.descendants()]):
         process.send_signal(signal.SIGSTOP)
     learner.wait_for(r"left, having sent")

@@ -46,7 +46,10 @@ def test_discrete_spaces_need_not_start_at_zero(shell):
 def test_identical_actors_and_a_restarted_one_have_their_own_random_streams(shell):
     log = shell.cwd / "envs.jsonl"
     learner = shell.learner(
-        *zoo("Witness", log=log, die_at=50), *QUICK, *ENDLESS, *sets(seed=1, envs_per_actor=2, stepping="together", one_per_process=False)
+        *zoo("Witness", log=log, die_at=50),
+        *QUICK,
+        *ENDLESS,
+        *sets(seed=1, envs_per_actor=2, stepping="together", one_per_process=False),
     )
     for _ in range(4):
         shell.start("actor", "--learner", learner.address)

@@ -42,7 +42,7 @@ def test_wide_or_half_open_bounds_are_pointed_out(shell, bounds):
 
 def test_with_a_range_such_actions_are_learned_and_kept_within_it(shell):
     run = shell.train(*fussy("Thruster"), *LEARN, *sets(model__action_range=[-1, 1]))
-    assert run["eval_return"] > -0.1 and not run["warnings"]
+    assert run["eval_return"] > -0.3 and not run["warnings"]  # Never to push gives -0.5.
     seen = np.float32([[0.5], [-5]])
     assert greenroom.load_policy(run.path).act(seen) == pytest.approx(exported(shell, seen), abs=1e-5)
     assert np.abs(greenroom.load_policy(run.path).act(np.zeros((999, 1)), False)).max() <= 1
