@@ -42,6 +42,7 @@ class Facts:
     max_lag: int
     on_gpu: bool
     small_network: bool
+    worth_a_gpu: bool = False
     envs_fixed: bool = False  # envs_per_actor would not put more into an actor.
     learner_starved: float = 0.0
     actors_starved: float = 0.0
@@ -162,7 +163,7 @@ def _for_learner(facts: Facts) -> Advice:
     gain = facts.gain(facts.updating - saved, facts.acting, facts.learner_load * saved / facts.updating)
     most = facts.gain(0, facts.acting, facts.learner_load)
     hardware = "more GPUs, under torchrun," if facts.on_gpu else "a GPU"
-    other = "" if facts.small_network else f" With {hardware} it could be at most {_times(most)}."
+    other = f" With {hardware} it could be at most {_times(most)}." * facts.worth_a_gpu
     if gain < _WORTHWHILE and facts.epochs > 1:
         return Advice(
             "learner", finding, f"The rest is nearly as busy, so no one change would gain much.{other}"

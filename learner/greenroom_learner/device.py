@@ -33,11 +33,13 @@ def load_torch() -> Any:
     return torch
 
 
-def choose(wanted: str, ranks: "Ranks | None" = None) -> Choice:
+def choose(wanted: str, ranks: "Ranks | None" = None, *, worth_a_gpu: bool = True) -> Choice:
     if wanted == "cpu":
         return Choice("cpu")
     if wanted == "auto" and not has_gpu_driver():
         return Choice("cpu", "no cuda: there is no GPU driver")
+    if wanted == "auto" and not worth_a_gpu:
+        return Choice("cpu", "this network is too small to gain from a GPU")
     torch = load_torch()
     name = wanted if wanted != "auto" else "mps" if torch.backends.mps.is_built() else "cuda"
     if ranks and name != "cuda":

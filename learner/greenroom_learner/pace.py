@@ -46,8 +46,9 @@ class Pace:
         self._numbers: set[int] = set()
         self._said, self._said_at = "", -_QUIET_SECONDS
 
-    def begin(self, updates: int, *, on_gpu: bool, small_network: bool) -> None:
+    def begin(self, updates: int, *, on_gpu: bool, small_network: bool, worth_a_gpu: bool = False) -> None:
         self._on_gpu, self._small_network, self._first_update = on_gpu, small_network, updates
+        self._worth_a_gpu = worth_a_gpu
         self._marks, self._numbers = [self._sample(updates)], set(self._hub.collection.actors)
 
     def end(self, updates: int) -> None:
@@ -161,6 +162,7 @@ class Pace:
             max_lag=ppo.max_lag,
             on_gpu=self._on_gpu,
             small_network=self._small_network,
+            worth_a_gpu=self._worth_a_gpu,
         )
 
 

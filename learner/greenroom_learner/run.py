@@ -28,7 +28,7 @@ from greenroom_learner.hub import Hub
 from greenroom_learner.judge import Judge
 from greenroom_learner.monitor import Monitor
 from greenroom_learner.pace import Pace
-from greenroom_learner.ppo.build import Cores, build, needs_torch
+from greenroom_learner.ppo.build import Cores, build, needs_torch, worth_a_gpu
 from greenroom_learner.publisher import Publisher
 from greenroom_learner.ranks import Ranks
 from greenroom_learner.records import Records
@@ -164,7 +164,8 @@ class Run:
         settings, hub, ranks = self._settings, self._hub, self._placement.ranks
         if needs_torch(settings):  # Beside the actors' start, and not after it.
             device.load_torch()
-        chosen = device.choose(settings.device, ranks)
+        depends_on_spaces = settings.device == "auto" and not (needs_torch(settings) or ranks)
+        chosen = None if depends_on_spaces else device.choose(settings.device, ranks)
         self.monitor.waiting_for = "an actor and its env"
         spaces = hub.wait_for(lambda _: hub.spaces if hub.had_actor or self._at_budget else None)
         log.info("Observations are %s, and actions %s.", spaces.observation, spaces.action)
@@ -174,6 +175,7 @@ class Run:
         if hint := not (earlier or architecture.action_range) and action_range.hint(spaces.action):
             self._board.warn(hint)
         self.monitor.waiting_for = "the network to be built"
+        chosen = chosen or device.choose("auto", worth_a_gpu=worth_a_gpu(settings, architecture))
         algorithm = self._build(architecture, chosen)
         self._ending.check()
         if self._origin.resumed:
@@ -228,7 +230,12 @@ class Run:
         small = architecture.plain and sum(architecture.hidden) <= _SMALL_UNITS
         with hub.changing():
             self._board.restart_clock()
-            self._pace.begin(self._board.counters.updates, on_gpu=self._on_gpu, small_network=small)
+            self._pace.begin(
+                self._board.counters.updates,
+                on_gpu=self._on_gpu,
+                small_network=small,
+                worth_a_gpu=worth_a_gpu(self._settings, architecture),
+            )
         settings = self._settings
         if (
             first.join.alone

@@ -21,6 +21,12 @@ def test_cartpole_is_solved_and_the_run_resumes_on_the_cpu(shell):
     assert run["env_steps"] > steps and run["eval_return"] > 300
 
 
+@pytest.mark.parametrize(("hidden", "where"), [([64, 64], "the CPU"), ([512, 512], "cuda")])
+def test_auto_takes_the_gpu_only_for_a_large_network(shell, hidden, where):
+    shell.train("CartPole-v1", "--steps", 512, *SMALL, *NO_EVAL, *sets(model__hidden=hidden))
+    assert f"Training on {where} " in shell.output
+
+
 @pytest.mark.parametrize("precision", ["auto", "bfloat16"])
 def test_pixels_are_learned_on_the_gpu_that_auto_chooses(shell, precision):
     options = sets(eval__every_steps=512, eval__episodes=40, precision=precision)

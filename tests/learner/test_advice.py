@@ -57,7 +57,7 @@ IDLE = Facts(0.1, 0.09, 0, 0, 0, 0.01, 0.01, 2, 8, 8, 0, 0, None, 0.05, 2048, 10
             "more actors will not help",
         ),
         (
-            {"updating": 1, "gradient": 0.9, "env": 0.18, "epochs": 1, "small_network": False},
+            {"updating": 1, "gradient": 0.9, "env": 0.18, "epochs": 1, "worth_a_gpu": True},
             "learner",
             None,
             None,

@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 from greenroom_core.errors import UsageError
 from greenroom_core.native import library
 from greenroom_core.policy import ActingPolicy, Critic, to_weights
+from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces import DictSpace, Discrete
 from greenroom_core.weights import WeightsReader
 from greenroom_learner import device
 from greenroom_learner.ppo import adam, shuffle
+from greenroom_learner.ppo.build import worth_a_gpu
 from greenroom_learner.ppo.engine import Lesson
 from greenroom_learner.ppo.normalisers import PopArt
 from greenroom_learner.ppo.observations import ObservationNormaliser
@@ -275,6 +277,24 @@ def test_popart_moves_the_critics_estimates_by_their_error_alone(batches):
 def test_a_device_that_is_listed_but_cannot_compute_is_found_out():
     assert device.why_not("cpu") is None
     assert device.why_not("meta")
+
+
+@pytest.mark.parametrize(
+    ("seen", "hidden", "rows", "tried"),
+    [
+        (box(4), (64, 64), 256, False),
+        (box(4), (64, 64), 4096, True),
+        (box(4), (512, 512), 256, True),
+        (box(2000), (64, 64), 256, True),
+        (image(16, 16, 3), (8,), 32, True),
+    ],
+)
+def test_auto_tries_a_gpu_only_where_it_would_gain(monkeypatch, seen, hidden, rows, tried):
+    monkeypatch.setattr(device, "has_gpu_driver", lambda: True)
+    monkeypatch.setattr(device, "why_not", lambda _: "it was tried")
+    settings = Settings(env="none", ppo={"batch_steps": 4096, "minibatch_steps": rows})
+    worth = worth_a_gpu(settings, architecture(seen, Discrete(2), hidden))
+    assert ("it was tried" if tried else "too small") in device.choose("auto", worth_a_gpu=worth).remark
 
 
 def test_an_absent_device_is_an_error_when_asked_for():

@@ -1,5 +1,6 @@
 """Puts PPO on the engine that suits the network and the device."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from greenroom_learner.ppo.update import Ppo
 from greenroom_learner.ranks import Ranks
 
 _WORK_FOR_A_THREAD = 2e7  # In a minibatch's multiply-adds. With less, waking it costs what it saves.
+_WORK_FOR_A_GPU = 1e7  # With less, the C code has made the step before a GPU has started its kernels.
 _WORK_PER_PIXEL = 300
 
 
@@ -29,6 +31,14 @@ def needs_torch(settings: Settings) -> bool:
     return bool(
         model.module or model.memory != "none" or settings.atari_frames or settings.precision == "bfloat16"
     )
+
+
+def worth_a_gpu(settings: Settings, architecture: Architecture) -> bool:
+    if not architecture.plain or needs_torch(settings):
+        return True
+    widths = [architecture.inputs.size, *architecture.hidden]
+    weights = 2 * sum(before * after for before, after in itertools.pairwise(widths))
+    return settings.ppo.minibatch_steps * weights >= _WORK_FOR_A_GPU
 
 
 def build(
