@@ -139,3 +139,21 @@ def test_a_handle_is_examined(doctor, shell):
     handle = shell.host("CartPole-v1").handle
     output = doctor(handle)
     assert "A seed repeats a start" in output and f"train {handle} --actors 1 --envs-per-actor 1" in output
+
+
+def test_the_expected_rate_is_a_range_that_falls_as_the_learner_gets_more_to_do(doctor):
+    def expected(**given):
+        found = re.search(r"Expect ([\d,]+) to ([\d,]+) steps a second", doctor("CartPole-v1", **given))
+        return [int(each.replace(",", "")) for each in found.groups()]
+
+    usual, laboured = expected(), expected(model={"hidden": [512, 512]}, ppo={"epochs": 30})
+    assert laboured[0] < laboured[1] < usual[0] < usual[1]  # It has 180 times the arithmetic.
+
+
+@pytest.mark.parametrize("env", ["Pendulum-v1", "Blackjack-v1", "FrozenLake-v1"])
+def test_the_learner_is_timed_on_any_plain_spaces(doctor, env):
+    assert "Expect" in doctor(env)
+
+
+def test_a_range_of_actions_that_a_run_would_refuse_fails(doctor):
+    assert "FAIL Learner model.action_range" in doctor("CartPole-v1", 1, model={"action_range": [0, 1]})

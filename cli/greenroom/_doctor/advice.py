@@ -5,14 +5,9 @@ import math
 from dataclasses import dataclass
 
 from greenroom._doctor.printout import roughly
-from greenroom._doctor.reference import REFERENCE
 from greenroom._doctor.speed import Speed
-from greenroom._doctor.verdict import ARITHMETIC_SHARE
 from greenroom_actor.checkup.chart import Chart, Cost
 from greenroom_actor.list_pool import WORTH_A_THREAD
-from greenroom_core.settings.schema import Settings
-from greenroom_core.spaces import Box, Discrete, Space, leaves
-from greenroom_learner.ppo.build import needs_torch
 
 # An actor's own work, in NumPy calls: choosing actions for a round, and handling one env or one thread.
 _ROUND_CALLS, _ENV_CALLS, _THREAD_CALLS = 150, 15, 150
@@ -21,7 +16,7 @@ _MEMORY_SHARE = 0.7
 _BUILD_SECONDS = 60.0
 _GOOD_ENOUGH = 0.9  # Of the best rate. More envs shorten each one's part of a batch.
 _ROUND_SECONDS = 0.02
-_TRIAL_WEIGHTS, _TRIAL_EPOCHS, _TRIAL_MINIBATCH = 2 * (4 * 64 + 64 * 64), 10, 256
+_LEAST, _MOST = 0.6, 1.2  # What a real run makes of the estimate.
 
 
 @dataclass(frozen=True)
@@ -30,6 +25,7 @@ class Means:
     free_memory: int
     speed: Speed
     learner_rate: float | None  # Steps a second on a core of its own, if that can be told.
+    learner_threads: int = 1
 
 
 @dataclass(frozen=True)
@@ -40,28 +36,20 @@ class Advice:
     steps_per_second: float
     reason: str
 
-
-def learner_rate(settings: Settings, observation: Space, speed: Speed) -> float | None:
-    """The trial's rate, scaled by the work of this update. None for a network that is no plain MLP."""
-    parts = [leaf for _, leaf in leaves(observation)]
-    if needs_torch(settings) or any(isinstance(leaf, Box) and len(leaf.shape) == 3 for leaf in parts):
-        return None
-    inputs = sum(leaf.n if isinstance(leaf, Discrete) else math.prod(leaf.shape) for leaf in parts)
-    weights = 2 * sum(a * b for a, b in itertools.pairwise([inputs, *settings.model.hidden]))
-    arithmetic = ARITHMETIC_SHARE * weights / _TRIAL_WEIGHTS * REFERENCE.gflops / speed.gflops
-    calls = (1 - ARITHMETIC_SHARE) * _TRIAL_MINIBATCH / settings.ppo.minibatch_steps
-    calls *= REFERENCE.calls_per_second / speed.calls_per_second
-    return REFERENCE.steps_per_second * _TRIAL_EPOCHS / settings.ppo.epochs / (arithmetic + calls)
+    @property
+    def range(self) -> str:
+        return f"{roughly(_LEAST * self.steps_per_second)} to {roughly(_MOST * self.steps_per_second)}"
 
 
 def advise(chart: Chart, means: Means, *, shared: bool = False, threads: bool = True) -> Advice:
     """The fewest actors, and then the fewest envs, that come near the best rate."""
     cost = chart.native or chart.cost
     assert cost
-    call = 1 / means.speed.calls_per_second
+    call, on_one_core = 1 / means.speed.calls_per_second, means.learner_rate or math.inf
+    learner = on_one_core * means.learner_threads
     if chart.kind == "handle" or chart.only_one or shared:
         seconds = cost.computing + cost.waiting + (_ROUND_CALLS + 2 * _THREAD_CALLS) * call
-        rate = min(chart.instances * cost.steps / seconds, means.learner_rate or math.inf)
+        rate = min(chart.instances * cost.steps / seconds, learner)
         if chart.kind == "handle":
             reason = f"One actor can lease all that the host has, which is {chart.instances}."
             return Advice(1, chart.instances, False, rate, f"{reason} More instances there would add speed.")
@@ -81,8 +69,8 @@ def advise(chart: Chart, means: Means, *, shared: bool = False, threads: bool = 
             own += _THREAD_CALLS * (apart or chart.kind == "world")
             cpu = envs * (cost.computing + own * call) + _ROUND_CALLS * call
         seconds = max(cpu, each.computing + each.waiting) if apart else cpu + envs * each.waiting
-        steps, learner = envs * each.steps, means.learner_rate or math.inf
-        return min(actors * steps / seconds, learner, means.cores / (cpu / steps + 1 / learner))
+        steps = envs * each.steps
+        return min(actors * steps / seconds, learner, means.cores / (cpu / steps + 1 / on_one_core))
 
     def fits(actors: int, envs: int) -> bool:
         further = chart.further_bytes or 0
@@ -106,10 +94,8 @@ def advise(chart: Chart, means: Means, *, shared: bool = False, threads: bool = 
 
     if best < _GOOD_ENOUGH * max(rate_of(*each) for each in every):
         reason = "More would be faster, but would not fit in memory, or take too long to build."
-    elif means.learner_rate and best >= 0.5 * means.learner_rate:
-        reason = (
-            f"The learner takes about {roughly(means.learner_rate)} steps a second, and this keeps it busy."
-        )
+    elif best >= 0.5 * learner:
+        reason = f"The learner takes about {roughly(learner)} steps a second, and this keeps it busy."
     elif apart:
         reason = "The env mostly waits, so many instances can wait at once, each on a thread."
     elif waits:

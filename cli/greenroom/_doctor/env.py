@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from greenroom._container import host_paths
-from greenroom._doctor import advice, chart_text, command, hardware, services, speed
-from greenroom._doctor.printout import Printout, roughly
+from greenroom._doctor import advice, chart_text, command, hardware, learner_speed, services, speed
+from greenroom._doctor.printout import Printout
 from greenroom._doctor.visit import visit
 from greenroom._target import names_run, read_target
 from greenroom_actor.checkup.chart import Chart, Finding
@@ -75,15 +75,16 @@ def _recommend(
 ) -> Finding:
     try:
         machine, core = hardware.survey(), _speed()
+        learner = learner_speed.measure(settings, spaces, machine.cores)
     except GreenroomError as error:
-        return Finding("FAIL", "Arithmetic", str(error))
-    learner = advice.learner_rate(settings, spaces.observation, core)
+        return Finding("FAIL", "Learner", str(error))
     local = max(1, sum(not is_handle(source.env) for source in settings.all_sources))
-    means = advice.Means(max(1, machine.cores // local), machine.free_memory // local, core, learner)
+    paces = (learner.rate, learner.threads) if learner else (None, 1)
+    means = advice.Means(max(1, machine.cores // local), machine.free_memory // local, core, *paces)
     found = advice.advise(chart, means, shared=settings.shared, threads=settings.stepping != "together")
-    rate = f"{roughly(found.steps_per_second)} steps a second"
+    rate = f"{found.range} steps a second"
     text = (
-        f"{found.reason} Expect about {rate} on an idle machine"
+        f"{found.reason} Expect {rate} on an idle machine"
         if learner
         else f"{found.reason} The envs can give {rate}, but this untimed network may allow far fewer"
     )
