@@ -29,6 +29,7 @@ class Fault(NamedTuple):
     inflict: Callable
     uncounted: float = _IN_PROGRESS
     weight: int = 1
+    length: int = 1  # Against the usual fault's. The run's budget must outlast them all.
 
 
 def _pick(cluster, role, rng):
@@ -300,13 +301,13 @@ def _all_faults():
     for role in ("actor", "evaluator"):
         yield f"cut-one-way-{role}", Fault(partial(deafen, role))
     for role in ("actor", "evaluator", "host"):
-        yield f"freeze-for-good-{role}-child", Fault(partial(freeze_child_for_good, role))
+        yield f"freeze-for-good-{role}-child", Fault(partial(freeze_child_for_good, role), length=3)
     yield "freeze-machine", Fault(freeze_machine)
     for name in ("actor", "host"):
         yield f"blow-up-{name}", Fault(partial(bad_numbers, "blow up", name), 0)
         yield f"warm-up-{name}", Fault(partial(bad_numbers, "warm up", name), 0)
-    yield "bad-seed", Fault(bad_seed, 0)
-    yield "evaluator-keeps-crashing", Fault(evaluator_keeps_crashing, 0)
+    yield "bad-seed", Fault(bad_seed, 0, length=2)
+    yield "evaluator-keeps-crashing", Fault(evaluator_keeps_crashing, 0, length=2)
     yield "actor-cannot-import", Fault(actor_cannot_import)
     yield "unread-output", Fault(leave_output_unread, 2 * _WITH_THE_LEARNER)
     yield "disk-full", Fault(fill_disk, 0, 2)

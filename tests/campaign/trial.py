@@ -64,7 +64,8 @@ def finish(cluster, rng, lost, counted, *, killed):
 
 def main(folder, seed, faults, bug):
     rng = random.Random(seed)
-    cluster = Cluster(Path(folder), _SPARE_STEPS + _STEPS_PER_FAULT * len(faults), rng, bug)
+    length = sum(FAULTS[name].length for name in faults)
+    cluster = Cluster(Path(folder), _SPARE_STEPS + _STEPS_PER_FAULT * length, rng, bug)
     try:
         for cost in suffer(cluster, faults, rng):
             print(json.dumps(cost), flush=True)
