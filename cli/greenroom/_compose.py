@@ -59,12 +59,19 @@ def _text(output: Any) -> str:
     return str((output or b"").decode(errors="replace").strip())
 
 
+def is_forbidden(error: BaseException | None) -> bool:
+    """By the system's error under the SDK's, whose text also holds DOCKER_HOST and the engine's reply."""
+    while error and not isinstance(error, PermissionError):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
 @contextlib.contextmanager
 def engine() -> Iterator[docker.DockerClient]:
     try:
         client = docker.from_env(timeout=120)
     except DockerException as error:
-        cause = "you may not use its socket" if "Permission" in str(error) else "it is not running here"
+        cause = "you may not use its socket" if is_forbidden(error) else "it is not running here"
         raise NoCluster(f"Cannot reach Docker: {cause}. DOCKER_HOST names another engine.") from None
     try:
         with contextlib.closing(client):

@@ -45,13 +45,15 @@ def check_docker() -> list[Finding]:
 def _engine() -> Finding:
     try:
         import docker
+
+        from greenroom._compose import is_forbidden
     except ImportError:
         return Finding("note", "Docker", "Not checked, because its Python package does not load.")
     try:
         with contextlib.closing(docker.from_env(timeout=_SECONDS)) as client:
             return Finding("ok", "Docker", f"Engine {client.version().get('Version', '?')} answers.")
     except Exception as error:  # The SDK lets those of its transports through.
-        cause = "You may not use its socket" if "Permission" in str(error) else "No engine answers"
+        cause = "You may not use its socket" if is_forbidden(error) else "No engine answers"
         return Finding("note", "Docker", f"{cause}. Only the Compose cluster needs one.")
 
 

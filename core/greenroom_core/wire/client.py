@@ -3,6 +3,7 @@
 import contextlib
 import json
 import queue
+import re
 import secrets
 import threading
 from collections.abc import Callable
@@ -23,6 +24,21 @@ _FINAL = {
     grpc.StatusCode.FAILED_PRECONDITION,
     grpc.StatusCode.INVALID_ARGUMENT,
 }
+# gRPC tells these causes apart only in words, among which it quotes host names and the peer. So each is
+# known by how gRPC begins, and then by a phrase with a space, which no host name has.
+_UNRESOLVED = re.compile(r"errors resolving |DNS resolution failed |empty address list")
+_UNCONNECTED = re.compile(r"failed to connect to all addresses; last error: (.*?)(Debug Text: |$)", re.DOTALL)
+_UNTRUSTED = re.compile(r"SSL routines:\w*:CERTIFICATE_VERIFY_FAILED|: Peer name |: Custom verification ")
+_NOT_TLS = re.compile(r"SSL routines:\w*:WRONG_VERSION_NUMBER")
+_NO_ROUTE = re.compile(r"No route to host| is unreachable|Permission denied")
+_NO_ANSWER = re.compile(
+    r" timed out|Timeout occurred|Deadline Exceeded|Handshake read failed( \(Endpoint closing\))?$"
+)
+_FELL_SILENT = re.compile(
+    r"(Stream removed \()?(ping timeout|keepalive (watchdog )?timeout|\w+: ?Connection timed out)"
+    r"|Locally cancelled"
+)
+_TOO_LARGE = re.compile(r"(Stream removed \()?(CLIENT: |SERVER: )?(Received|Sent) message larger than max")
 
 
 class Disconnected(GreenroomError):
@@ -89,7 +105,9 @@ class Link:
                 raise Refused(f"There is a gRPC server, but it is not {self._server}.") from None
             if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:
                 raise self._exhausted(error.details() or "") from None
-            raise self._explain(error.details() or "") from None
+            if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+                raise Disconnected(_SILENT) from None
+            raise explain(error.details() or "", self._service, self._server) from None
         raise Disconnected("it closed the connection")
 
     def listen(self, deliver: Callable[[Any], None]) -> None:
@@ -111,40 +129,37 @@ class Link:
         self._channel.close()
 
     def _exhausted(self, details: str) -> GreenroomError:
-        if "larger than max" in details:  # The next try would get the same message.
+        if _TOO_LARGE.match(details):  # The next try would get the same message.
             return Refused(
                 f"A message to or from {self._server} is over the limit: {details}. Use a smaller network, "
                 "or smaller observations."
             )
         return Disconnected(details)
 
-    def _explain(self, details: str) -> GreenroomError:
-        """From gRPC's own words for a connection that failed."""
-        lowered, secure = details.lower(), tls.folder(self._service)
-        variable = self._service.tls_variable
-        if "verif" in lowered or "peer name" in lowered:
-            return Refused(
-                f"The TLS certificate of {self._server} is not trusted. It must be valid now, be for the "
-                "name "
-                f"{tls.server_name()!r}, and be signed by the one in {secure}."
-            )
-        if "refused" in lowered:
-            return Disconnected("nothing is listening there (connection refused)")
-        if "resol" in lowered or "dns" in lowered:
-            return Disconnected("its name does not resolve")
-        if "unreachable" in lowered or "no route" in lowered:
-            return Disconnected("there is no route to it")
-        if "wrong_version" in lowered:
-            return Refused(
-                f"TLS is on here, but not at {self._server}. Set {variable} at both ends or neither."
-            )
-        if any(word in lowered for word in ("timeout", "timed out", "deadline", "locally cancelled")):
-            return Disconnected(_SILENT)
-        if "failed to connect" in lowered:
-            return Disconnected(
-                f"it hangs up at once: it is starting, stopping or full, or {variable} is set only there"
-            )
-        return Disconnected("the connection was lost")
+
+def explain(details: str, service: Service, server: str) -> GreenroomError:
+    """From gRPC's words for a stream that failed. `server` is what to call the other end."""
+    if _UNRESOLVED.match(details):
+        return Disconnected("its name does not resolve")
+    if not (failed := _UNCONNECTED.match(details)):
+        return Disconnected(_SILENT if _FELL_SILENT.match(details) else "the connection was lost")
+    cause, variable = failed[1], service.tls_variable
+    if _UNTRUSTED.search(cause):
+        return Refused(
+            f"The TLS certificate of {server} is not trusted. It must be valid now, be for the name "
+            f"{tls.server_name()!r}, and be signed by the one in {tls.folder(service)}."
+        )
+    if _NOT_TLS.search(cause):
+        return Refused(f"TLS is on here, but not at {server}. Set {variable} at both ends or neither.")
+    if "Connection refused" in cause:
+        return Disconnected("nothing is listening there (connection refused)")
+    if _NO_ROUTE.search(cause):
+        return Disconnected("there is no route to it")
+    if _NO_ANSWER.search(cause):
+        return Disconnected(_SILENT)
+    return Disconnected(
+        f"it hangs up at once: it is starting, stopping or full, or {variable} is set only there"
+    )
 
 
 def retry_pause(waited: float) -> float:
