@@ -2,6 +2,7 @@
 # It keeps to what both Compose 1.29 and current Compose accept.
 
 x-role: &role
+  pull_policy: never  # The images are built here, so no registry is asked for them.
   # Only until the entry point has seen who owns the mounted folders. It then becomes that user.
   user: "0:0"
   cap_drop: [ALL]
@@ -27,15 +28,17 @@ x-worker-build: &worker-build
   dockerfile: deploy/Dockerfile
   args:
     FLAVOUR: ${GREENROOM_WORKER_IMAGE:-light}
-    PYTHON_IMAGE:
+    # Compose 1.29 passes a build argument that has no value as an empty one, over the Dockerfile's default.
+    PYTHON_IMAGE: &python-image ${PYTHON_IMAGE:-python:3.11-slim-bookworm}
 
 services:
   redis:
     image: greenroom-redis
+    pull_policy: never
     build:
       context: deploy/redis
       args:
-        REDIS_IMAGE:
+        REDIS_IMAGE: ${REDIS_IMAGE:-redis:7.2-alpine}
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     restart: on-failure
@@ -48,7 +51,7 @@ services:
       <<: *worker-build
       args:
         FLAVOUR: cpu
-        PYTHON_IMAGE:
+        PYTHON_IMAGE: *python-image
     command:
       - learner
       - ${GREENROOM_TARGET:-/opt/greenroom/demo.toml}
@@ -114,7 +117,7 @@ services:
       <<: *worker-build
       args:
         FLAVOUR: tensorboard
-        PYTHON_IMAGE:
+        PYTHON_IMAGE: *python-image
     command: [tensorboard, --logdir, /runs, --host, 0.0.0.0, --load_fast, "false"]
     volumes:
       - *project

@@ -14,14 +14,18 @@ build() { docker build --network host "$@"; }
 
 project=$(setting GREENROOM_PROJECT)
 workers=$(setting GREENROOM_WORKER_IMAGE)
+python=$(setting PYTHON_IMAGE)
+redis=$(setting REDIS_IMAGE)
 if [ -n "$project" ] && [ ! -d "$project" ]; then
     echo "GREENROOM_PROJECT is $project, which is not a folder." >&2
     exit 2
 fi
 
-build --build-arg REDIS_IMAGE --tag greenroom-redis deploy/redis
+# An empty argument would take the place of the Dockerfile's default.
+build ${redis:+--build-arg "REDIS_IMAGE=$redis"} --tag greenroom-redis deploy/redis
 for flavour in light cpu tensorboard "$@"; do
-    build --build-arg PYTHON_IMAGE --build-arg "FLAVOUR=$flavour" --file deploy/Dockerfile --tag "greenroom:$flavour" .
+    build ${python:+--build-arg "PYTHON_IMAGE=$python"} --build-arg "FLAVOUR=$flavour" \
+        --file deploy/Dockerfile --tag "greenroom:$flavour" .
     case $flavour in
         light) roles="actor evaluator simulator" ;;
         tensorboard) roles=tensorboard ;;

@@ -1,6 +1,13 @@
 import pytest
 
+import images
 from compose import Cluster
+
+
+@pytest.fixture(scope="session", autouse=True)
+def offline_images():
+    with images.built():
+        yield
 
 
 @pytest.fixture
