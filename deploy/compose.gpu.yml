@@ -8,6 +8,9 @@ services:
     build:
       args:
         FLAVOUR: cuda
+    environment:
+      # Otherwise it would train on the CPU when the GPU cannot be used. A later --device wins.
+      GREENROOM_ARGS: --device cuda ${GREENROOM_ARGS:-}
     deploy:
       resources:
         reservations:

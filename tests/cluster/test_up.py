@@ -1,6 +1,7 @@
 """What a user does with docker-compose.yml."""
 
 import os
+import re
 import shutil
 import urllib.request
 import zipfile
@@ -8,6 +9,7 @@ import zipfile
 import pytest
 import yaml
 
+import images
 from compose import CURRENT, INSTALLED
 from support import ROOT, certificate, free_port, read_json, wait_until
 
@@ -210,6 +212,51 @@ def test_the_overlays_merge(clusters, program):
     cluster.set(learner="trainer:7000", token="secret", worker_image="cpu")
     actor = yaml.safe_load(cluster.compose("config"))["services"]["actor"]
     assert (actor["image"], actor["build"]["context"]) == ("greenroom-actor:cpu", str(ROOT))
+
+
+@pytest.mark.parametrize("program", [INSTALLED, CURRENT], ids=["installed", "current"])
+@pytest.mark.parametrize("overlay", ["gpu", "tls", "worker"])
+def test_a_variable_that_is_not_set_is_never_passed_as_empty(clusters, shell, program, overlay):
+    """An empty base cannot be built on, and an empty token or certificate for the simulator means none."""
+    files = ["docker-compose.yml"] * (overlay != "worker") + [f"deploy/compose.{overlay}.yml"]
+    cluster = clusters(["env", *(part for name in images.BASES for part in ("-u", name)), *program], files)
+    cluster.set(learner="127.0.0.1:7000", token="secret", tls=certificate(shell.cwd / "tls"))
+
+    def bases():
+        services = yaml.safe_load(cluster.compose("--profile", "tensorboard", "config"))["services"]
+        given = [each["build"]["args"] for each in services.values()]
+        assert all(value for arguments in given for value in arguments.values())
+        return [next(pair for pair in arguments.items() if pair[0] in images.BASES) for arguments in given]
+
+    assert set(bases()) <= set(images.BASES.items())
+    inside = cluster.compose("run", "--rm", "--no-deps", "-T", "--entrypoint", "env", "actor")
+    assert "GREENROOM_TOKEN=secret" in inside
+    assert "GREENROOM_SIM_" not in inside
+    cluster.program = program
+    cluster.variables |= dict.fromkeys(images.BASES, "mine:1")
+    assert {base for _, base in bases()} == {"mine:1"}
+
+
+@pytest.mark.parametrize("program", [INSTALLED, CURRENT], ids=["installed", "current"])
+def test_the_gpu_overlay_fails_without_a_gpu_unless_it_is_told_otherwise(clusters, shell, program):
+    """With the CPU's image and no device, as on a host whose driver does not work."""
+    overlay = yaml.safe_load((ROOT / "deploy" / "compose.gpu.yml").read_text())
+    for key in ("image", "build", "deploy"):
+        del overlay["services"]["learner"][key]
+    (shell.cwd / "gpu.yml").write_text(yaml.safe_dump(overlay))
+    cluster = clusters(program, files=("docker-compose.yml", shell.cwd / "gpu.yml"))
+    cluster.set(target="slow.toml")
+    assert "Cannot train on cuda" in cluster.compose(*UNTIL_THE_END, "learner", status=2)
+    cluster.compose("down")
+    cluster.set(args="--device auto --steps 12345")
+    cluster.compose("up", "-d", "learner")
+    assert cluster.wait_for_status(lambda now: "budget" in now)["budget"] == 12345
+
+
+def test_the_page_names_the_torch_that_the_gpu_image_installs():
+    """When the pin moves, look up the driver and the oldest card again."""
+    pinned = re.search(r"^torch==(.*)$", (ROOT / "constraints.txt").read_text(), re.MULTILINE)[1]
+    assert f"The image has torch {pinned}," in (ROOT / "docs" / "cluster.md").read_text()
 
 
 def test_the_light_image_is_small_has_no_torch_and_is_not_root(cluster):

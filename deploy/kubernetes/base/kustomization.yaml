@@ -11,6 +11,7 @@ resources:
   - learner.yaml
   - workers.yaml
   - simulator.yaml
+  - results.yaml
 patches:
   - path: pod.yaml
     target: {kind: Deployment|Job}

@@ -8,4 +8,5 @@
 - op: add
   path: /spec/template/spec/containers/0/securityContext
   value: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
-- {op: add, path: /spec/template/spec/containers/0/imagePullPolicy, value: IfNotPresent}
+# A new build has the same tag, so a node's own copy may be old.
+- {op: add, path: /spec/template/spec/containers/0/imagePullPolicy, value: Always}
