@@ -47,22 +47,32 @@ def borrowed(names):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, **pipes, start_new_session=True) as keeper:
         assert keeper.stdout.readline() == b"kept\n"
-        yield
-    assert keeper.returncode == 0, "the tags could not be put back; see `docker images greenroom-kept`"
+        try:
+            yield
+        finally:
+            keeper.stdin.close()
+            assert keeper.stdout.read() == b"put back\n", "your images are under the name greenroom-kept"
+
+
+def _say(text):
+    with contextlib.suppress(BrokenPipeError):
+        os.write(sys.stdout.fileno(), text)
 
 
 def _keep(names):
+    if os.fork():  # An orphan outlives a kill of the borrower's whole family.
+        return
     # Docker deletes an image with its last tag, so each gets a second one.
     stem, before = f"greenroom-kept:{secrets.token_hex(4)}", tags()
     kept = {name: f"{stem}-{name.replace(':', '-')}" for name in names if name in before}
     for name, spare in kept.items():
         docker("tag", name, spare)
-    with contextlib.suppress(BrokenPipeError):
-        os.write(sys.stdout.fileno(), b"kept\n")
+    _say(b"kept\n")
     sys.stdin.read()  # Until the borrower is done, or dead.
     for name, spare in kept.items():
         docker("tag", spare, name)
     untag([*(set(names) - kept.keys()), *kept.values()])
+    _say(b"put back\n")
 
 
 @contextlib.contextmanager

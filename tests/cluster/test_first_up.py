@@ -11,7 +11,7 @@ import images
 from checkout import clone
 from compose import CURRENT, INSTALLED
 from greenroom_core.run_folder import runs_in
-from support import ROOT, Results, wait_until
+from support import ROOT, Command, Results, wait_until
 
 BUILT = [
     "greenroom-redis:latest",
@@ -64,7 +64,9 @@ with images.borrowed(names := sys.argv[1:]):
 """
 
 
-@pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL], ids=["raises", "killed"])
+@pytest.mark.parametrize(
+    "end", [lambda each: os.killpg(each.process.pid, signal.SIGINT), Command.kill], ids=["raises", "killed"]
+)
 def test_a_users_tags_come_back_after_a_test_that_does_not_end_well(shell, end):
     theirs, free = (f"greenroomtest{secrets.token_hex(4)}:latest" for _ in range(2))
     (shell.cwd / "Dockerfile").write_text(f"FROM {images.STAND_IN}\nLABEL only-copy={theirs}\n")
@@ -74,7 +76,7 @@ def test_a_users_tags_come_back_after_a_test_that_does_not_end_well(shell, end):
         borrower = shell.program(sys.executable, "-c", BORROWER, theirs, free, cwd=ROOT / "tests" / "cluster")
         borrower.wait_for("borrowed\n")
         assert images.tags()[theirs] != before[theirs]
-        os.killpg(borrower.process.pid, end)
+        end(borrower)
         wait_until(lambda: images.tags() == before, lambda: borrower.output, pause=0.2)
     finally:
         images.docker("rmi", theirs)
