@@ -4,6 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
 .PHONY: demo campaign soak fuzz test test-cluster images offline-images lint results proto docs tools redis
+.PHONY: test-lowest test-lowest-all
 .PHONY: bench bench-advice bench-growth bench-scale bench-simulators bench-cluster
 
 demo: .venv/base
@@ -23,8 +24,14 @@ test: .venv/dev tools
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-cluster: .venv/dev .tools/installed
-	GREENROOM_PROJECT= GREENROOM_WORKER_IMAGE= $(MAKE) offline-images
 	$(BIN)/python -m pytest tests/cluster $(ARGS)
+
+# With the lowest versions that pyproject.toml allows. The second downloads torch twice, and runs every test.
+test-lowest: .venv/dev $(BIN)/uv tools
+	$(BIN)/python tests/lowest.py light $(ARGS)
+
+test-lowest-all: .venv/dev $(BIN)/uv tools
+	$(BIN)/python tests/lowest.py torch,onnx $(ARGS)
 
 images:
 	deploy/images.sh $(FLAVOURS)
@@ -104,6 +111,9 @@ tools:
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Greenroom needs Python 3.11 or later. Try: make PYTHON=python3.12 ...")'
 	$(PYTHON) -m venv .venv
+
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
 
 .venv/base: pyproject.toml constraints.txt $(wildcard core/greenroom_core/native/*.[ch]) | $(BIN)/pip
 	@echo "Installing into .venv. The first time, torch is a download of several GB."
