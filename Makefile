@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
 .PHONY: demo campaign soak fuzz test test-cluster images offline-images lint results proto docs tools redis
-.PHONY: test-lowest test-lowest-all
+.PHONY: test-lowest test-lowest-all test-gpu test-sumo bench-gpu
 .PHONY: bench bench-advice bench-growth bench-scale bench-simulators bench-cluster
 
 demo: .venv/base
@@ -25,6 +25,13 @@ test: .venv/dev tools
 
 test-cluster: .venv/dev .tools/installed
 	$(BIN)/python -m pytest tests/cluster $(ARGS)
+
+test-gpu: .venv/dev
+	$(BIN)/python -m pytest --numprocesses 2 -m gpu tests/gpu $(ARGS)
+
+test-sumo: .venv/dev
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt eclipse-sumo libsumo sumo-rl
+	$(BIN)/python -m pytest tests/sumo $(ARGS)
 
 # With the lowest versions that pyproject.toml allows. The second downloads torch twice, and runs every test.
 test-lowest: .venv/dev $(BIN)/uv tools
@@ -64,6 +71,9 @@ bench-scale: .venv/dev
 
 bench-simulators: .venv/base
 	$(BIN)/python benchmarks/simulators.py $(ARGS)
+
+bench-gpu: .venv/dev .venv/bench
+	PYTHONPATH=tests $(BIN)/python benchmarks/gpu.py $(ARGS)
 
 bench-cluster: .venv/dev
 	PYTHONPATH=tests:tests/cluster $(BIN)/python benchmarks/cluster.py $(ARGS)

@@ -6,6 +6,7 @@ import json
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from greenroom import _run_folders
 from greenroom._container import host_paths
@@ -62,8 +63,11 @@ def prepare(request: Request) -> Prepared:
         folder: RunFolder | None = _run_folders.to_resume(request.out, target.file, given.get("env"))
         asked = None
     else:
-        asked = _digest(load.validate(load.with_preset(given), target.file), request.init_from)
-        folder = _run_folders.unfinished(request.out, asked) if request.resume_or_new else None
+        asked, *_ = digests = [
+            _digest(load.validate(load.with_preset(each), target.file), request.init_from)
+            for each in _same_requests(given)
+        ]
+        folder = _run_folders.unfinished(request.out, digests) if request.resume_or_new else None
 
     resumed = policy = None
     working, left_to_us = [str(Path.cwd()), *host_paths.of_project()], derived.keys(given)
@@ -117,6 +121,13 @@ def _target(request: Request) -> Target:
             f"{request.target} is a run. To continue it: greenroom train --out {request.target} --resume"
         )
     return Target() if request.target is None else read_target(request.target)
+
+
+def _same_requests(given: dict[str, Any]) -> list[dict[str, Any]]:
+    """The GPU overlays add `--device cuda`, and a cluster's run goes on with an overlay or without."""
+    if given.get("device") == "cuda":
+        return [given, {key: value for key, value in given.items() if key != "device"}]
+    return [given] if "device" in given else [given, given | {"device": "cuda"}]
 
 
 def _digest(settings: Settings, init_from: str | None) -> str:

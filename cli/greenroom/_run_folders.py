@@ -14,11 +14,11 @@ def _parent(out: str | None) -> Path:
     return Path(out).expanduser() if out else RUNS
 
 
-def unfinished(out: str | None, asked: str) -> RunFolder | None:
-    """Among the runs in `out`, the newest that was asked for in this way, unless it is complete."""
+def unfinished(out: str | None, digests: list[str]) -> RunFolder | None:
+    """Among the runs in `out`, the newest that was asked for in one of these ways, unless it is complete."""
     if RunFolder(parent := _parent(out)).manifest.exists():
         raise UsageError(f"{parent} is a run, and --resume-or-new takes a folder of runs. Use --resume.")
-    newest = next((run for run in runs_in(parent) if run.read_manifest().get("asked") == asked), None)
+    newest = next((run for run in runs_in(parent) if run.read_manifest().get("asked") in digests), None)
     return (
         newest if newest and newest.read_summary().get("status") not in (FINISHED, TARGET_REACHED) else None
     )

@@ -99,3 +99,15 @@ def test_a_run_that_was_killed_before_its_settings_were_written_starts_again(she
     assert "starts from the beginning" in shell.run("train", *asked, "--out", "runs")
     assert (run["status"], run["env_steps"]) == ("finished", 256)
     assert tomllib.loads(run.config.read_text())["ppo"] == described["ppo"]
+
+
+@pytest.mark.parametrize(("device", "same"), [("cuda", True), ("cuda:1", False), ("cpu", False)])
+def test_the_gpu_overlays_device_continues_the_same_run_and_another_does_not(shell, device, same):
+    asked = (*zoo("Counter"), *QUICK, *ENDLESS, *NO_EVAL, "--resume-or-new")
+    first = shell.start("train", *asked, "--out", "runs")
+    first.wait_for(r"steps/s")
+    first.process.terminate()
+    first.finish(143)
+    second = shell.learner(*asked, "--device", device, out="runs")
+    second.wait_for("Results ")
+    assert ("resumed at step" in second.output) == same

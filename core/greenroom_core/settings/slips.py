@@ -38,7 +38,7 @@ _MANGLED_PATH = re.compile(
 
 def in_syntax(line: str, column: int, cause: str) -> str | None:
     """For a line that the parser refuses, at that column and for that cause."""
-    if "twice" in cause:
+    if cause.startswith("Cannot declare"):
         return "This table has begun above already. Put its settings together, under one heading."
     if cause.startswith(("Cannot overwrite", "Cannot mutate", "Duplicate")):
         return "This is set twice. Keep one of the two."

@@ -20,7 +20,7 @@ class NpySource:
         try:
             self._array = np.lib.format.open_memmap(self._path, "r")  # For its header.
         except ValueError as error:
-            if "Python objects" in str(error):
+            if str(error).startswith("Array can't be memory-mapped: Python objects"):
                 raise UsageError(
                     "It holds Python objects, and loading those can run code. Save the numbers alone: "
                     "np.save(path, array.astype('float32'))."
