@@ -4,8 +4,11 @@ import multiprocessing  # noqa: TID251 - envs do.
 import os
 import random
 import signal
+import socket
 import sqlite3
 import subprocess
+import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -15,6 +18,8 @@ import numpy as np
 from gymnasium import spaces
 
 from zoo import note
+
+HERE = Path.cwd()
 
 
 class Guess(gym.Env):
@@ -317,3 +322,136 @@ class Homemade(gym.vector.VectorEnv):
         self.t *= not (only_resets or (over and self.way != "next"))
         seen = np.full((2, 1), self.t, np.float32)
         return seen, np.full(2, float(not only_resets)), np.zeros(2, bool), np.full(2, over), info
+
+
+class UsesAScratchBuffer(Guess):
+    """While it waits for its solver, the process's one buffer, or its folder, must stay as it was."""
+
+    def __init__(self, way, draws=False):
+        super().__init__()
+        self.way, self.draws, self.folder = way, draws, Path(tempfile.mkdtemp(dir=HERE)).resolve()
+
+    def draw(self):
+        return np.random.uniform(-1, 1, 2) if self.draws else super().draw()
+
+    def reward(self, action):
+        _process["owner"] = self
+        os.chdir(self.folder)
+        time.sleep(0.05)
+        return float(_process["owner"] is self if self.way == "buffer" else Path.cwd() == self.folder)
+
+
+class KeepsItsStateInAFile(Guess):
+    def __init__(self, index=0, own=False):
+        super().__init__()
+        self.file = Path(f"state-{index * own}.txt")
+
+    def next(self):
+        draft = Path(f"draft-{os.getpid()}-{id(self)}")
+        draft.write_text(str(int(self.file.read_text()) + 1 if self.t else 0))
+        draft.replace(self.file)
+        return np.float32([int(self.file.read_text()), 0])
+
+    def reward(self, action):
+        return 1.0
+
+
+class LosesItsLicenceOnce(Guess):
+    def __init__(self, index):
+        super().__init__()
+        self.fails = index == 1
+
+    def reward(self, action):
+        if self.fails:
+            self.fails = False
+            raise TimeoutError("the licence server did not answer")
+        return 1.0
+
+
+class FailsToConverge(Guess):
+    """Once in so many steps of its life."""
+
+    steps = 0
+
+    def reward(self, action):
+        self.steps += 1
+        if self.steps == 150:
+            raise ArithmeticError("no convergence")
+        return 1.0
+
+
+class FailsInAScore(Guess):
+    def reset(self, *, seed=None, options=None):
+        self.fails = bool(options) and seed % 2 == 0
+        return super().reset(seed=seed)
+
+    def reward(self, action):
+        return 1 / (not self.fails)
+
+
+class Listens(Guess):
+    def __init__(self, port):
+        super().__init__()
+        self.socket = socket.create_server(("127.0.0.1", port))
+
+
+class DrawsItsMap(Guess):
+    def __init__(self, delay=0.0):
+        super().__init__(delay=delay)
+        self.pay = np.random.random()
+
+    def reward(self, action):
+        return self.pay
+
+
+class PaysItsDraw(Guess):
+    def __init__(self, log=None):
+        super().__init__(log)
+        self.seed(0)
+
+    def seed(self, seed):
+        self.generator = np.random.default_rng(seed)
+
+    def reset(self, **_):
+        return super().reset()
+
+    def draw(self):
+        return self.generator.uniform(-1, 1, 2)
+
+    def reward(self, action):
+        return float(self.numbers[1])
+
+
+class IgnoresItsSeed(PaysItsDraw):
+    def seed(self, seed):
+        self.generator = getattr(self, "generator", np.random.default_rng(0))
+
+
+def forks(log):
+    return gym.vector.AsyncVectorEnv([lambda: DrawsGlobally(log)] * 3)
+
+
+class StartsADaemon(Guess):
+    def __init__(self, log):
+        super().__init__()
+        start = "import subprocess as s; print(s.Popen(['sleep', '600'], stdout=-3, start_new_session=1).pid)"
+        note(log, daemon=int(subprocess.check_output([sys.executable, "-c", start])))
+
+
+class Market(Guess):
+    def __init__(self, index="SPX"):
+        super().__init__()
+        assert index == "SPX"
+
+
+class Clock(Measured):
+    observation_space = spaces.Box(-np.inf, np.inf, (10,), np.float32)
+
+
+class FromARow(Guess):
+    observation_space = spaces.Dict({name: spaces.Box(-1, 1, ()) for name in "ab"})
+
+    def shown(self):
+        import pandas
+
+        return pandas.Series(self.numbers, list("ab"))

@@ -21,7 +21,7 @@ from support import ENDLESS, QUICK, ROOT, Shell, read_json, sets, wait_until
 
 RECORD = Path(__file__).with_suffix(".txt")
 # Greenroom's own processes tell each other these.
-_PRIVATE = re.compile("GREENROOM_(FLAVOUR|HOST_.*|SCRIPT_GLOBALS)")
+_PRIVATE = re.compile("GREENROOM_(FAMILY|FLAVOUR|HOST_.*|SCRIPT_GLOBALS)")
 
 
 def python():

@@ -112,6 +112,8 @@ class Actor:
         self._player.saw(outcome)
         steps = self._fragment.add(choices, outcome, record=record)
         self._pulse.add_steps(steps, surplus=len(outcome.envs) - steps)
+        if not self._pulse.finished_something and (outcome.terminated | outcome.truncated).any():
+            self._pulse.finish_something()
         if self._beat:
             self._fragment.missed_deadlines += self._beat.acted(ready, acted)
             self._beat.ended(outcome.episodes_over())

@@ -29,20 +29,21 @@ class Evaluator:
         return False
 
     def serve(self, learner: Connection) -> NoReturn:
-        def on_steps(steps: int) -> None:
-            self._pulse.add_steps(steps)
-            learner.poll()
-
         while True:
             tasks, policy = learner.orders, learner.policy
             if tasks and policy and policy.version == tasks[0].version:
                 try:
                     self._timers.switch("score/env")
-                    found = score(self._envs, policy, task := tasks.popleft(), on_steps, self._timers)
+                    found = score(
+                        self._envs, policy, task := tasks.popleft(), lambda _: learner.poll(), self._timers
+                    )
                     if task.video_from is not None and found.returns.mean() >= task.video_from:
                         self._timers.switch("video")
                         found = self._with_video(found, policy, task, learner)
                     learner.send(found)
+                    # Only now, or one that always fails late in a score would be restarted for ever.
+                    self._pulse.add_steps(int(found.lengths.sum()))
+                    self._pulse.finish_something()
                 except Disconnected:  # The learner that comes back will need the simulator for its actors.
                     self._envs.pool.abandon()
                     raise

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import tomllib
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from greenroom_core.arrays import Array
 from greenroom_core.clock import awake
 from greenroom_core.messages import Evaluate, Score
 from greenroom_core.policy import ActingPolicy
+from greenroom_core.remarks import remarks
 from greenroom_core.timers import Timers
 
 _WORTH_MORE_ENVS = 0.25  # Seconds that the rest of a score would take in the one env.
@@ -28,6 +29,7 @@ class _Episode(NamedTuple):
     reward: float
     length: int
     capped: bool
+    cut_off: bool = False
 
 
 def score(
@@ -39,10 +41,11 @@ def score(
 ) -> Score:
     """Each env plays one episode a round, since taking the first to finish would favour short episodes.
 
-    One that is cut off is played again, and so, once, is one that blows up.
+    One that blows up is played once more, and one that is cut off twice. If it never ends well, there is no
+    score: the returns from there on are NaN.
     """
     started, options = awake(), tomllib.loads(task.reset_options) or None
-    waiting, episodes, blown_up = deque(range(task.episodes)), dict[int, _Episode](), set[int]()
+    waiting, episodes, failures = deque(range(task.episodes)), dict[int, _Episode](), Counter[int]()
     unfamiliar, round_seconds = Unfamiliar(policy), 0.0
     envs.growing &= not task.one_per_process
     envs.pool.infos.take()  # Of a score that was abandoned.
@@ -57,13 +60,22 @@ def score(
         its_task = dataclasses.replace(task, seed=task.seed + first, episodes=wanted)
         play = functools.partial(_play, envs.pool, policy, its_task, unfamiliar, on_steps, timers or Timers())
         for env, episode in envs.drive(play).items():
-            if math.isnan(episode.reward) and first + env not in blown_up:
-                blown_up.add(first + env)
-            else:
+            failures[first + env] += math.isnan(episode.reward)
+            if not math.isnan(episode.reward):
                 episodes[first + env] = episode
                 waiting.remove(first + env)
+            elif failures[first + env] > 1 + episode.cut_off:
+                why = "was cut off" if episode.cut_off else "gave bad numbers"
+                remarks.make(
+                    "no score",
+                    f"The episode with seed {task.seed + first + env} {why} each time that it was played, so "
+                    "there is no score.",
+                )
+                episodes |= dict.fromkeys(waiting, episode)
+                waiting.clear()
+                break
         round_seconds = awake() - began
-    returns, lengths, capped = map(np.array, zip(*map(episodes.get, range(task.episodes)), strict=True))
+    returns, lengths, capped, _ = map(np.array, zip(*map(episodes.get, range(task.episodes)), strict=True))
     return Score(
         task.version,
         returns,
@@ -136,6 +148,8 @@ def _play(
             episodes[env] = _Episode(returns[env], lengths[env], stopped[row] and env not in blown_up)
             if stopped[row]:
                 pool.retire(envs[row : row + 1])
+        if 0 in outcome.broken and not done[0]:  # Of a world, only this one would be the same episode again.
+            episodes[0] = _Episode(math.nan, lengths[0], capped=False, cut_off=True)
         lengths[envs[ended]] = 0
         on_steps(len(envs))
     return episodes

@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
@@ -17,7 +18,7 @@ from greenroom_actor.lanes import MainThread, in_background
 from greenroom_actor.list_pool import ListPool
 from greenroom_actor.local_world import LocalWorld
 from greenroom_actor.pool import Pool
-from greenroom_actor.sharing_trial import SharingTrial, Timing
+from greenroom_actor.sharing_trial import SharingTrial, Timing, about_file
 from greenroom_actor.vector_pool import VectorPool
 from greenroom_core import env_source, global_generators, limits
 from greenroom_core.address import is_handle, read_simulator_token
@@ -27,6 +28,7 @@ from greenroom_core.handle import Handle
 from greenroom_core.handle_env import HandleEnv
 from greenroom_core.messages import EnvRecipe, Shaping, SourceFile
 from greenroom_core.policy import ActingPolicy
+from greenroom_core.remarks import remarks
 from greenroom_core.sim_messages import Description
 from greenroom_core.supervision import child
 from greenroom_core.supervision.pulse import Call, Pulse
@@ -184,7 +186,8 @@ class WorkerEnvs:
         number, order = len(self._instances), self._order
 
         def build() -> Any:
-            global_generators.seed(order.seed + number)  # The env's module may have seeded them itself.
+            # The env's module may have seeded them itself. No score may depend on how many are built.
+            global_generators.seed(order.seed + (0 if order.scoring else number))
             return self._maker.make(order.first_index + number)
 
         started = time.monotonic()
@@ -253,11 +256,35 @@ class WorkerEnvs:
         with on_trial(self._pulse, timing, self._build_seconds):
             if not self._another(threaded=threaded):
                 return
-            first, second = map(self._alone, self._instances)
-            if not second.spaces.difference(first.spaces) and trial.disturbed(first, second):
-                raise GreenroomError(
-                    "The same episode went another way while a second instance was stepping."
-                )
+            try:
+                disturbed, file = self._compare(trial, threaded=threaded)
+            except UsageError:
+                raise
+            except Exception:  # Once may be chance.
+                trial.take_another_seed()
+                disturbed, file = self._compare(trial, threaded=threaded)
+        if file and disturbed:
+            raise UsageError(about_file(file))
+        if file:
+            remarks.make("shared file", about_file(file))
+        if disturbed:
+            raise GreenroomError("The same episode went another way while a second instance was stepping.")
+
+    def _compare(self, trial: SharingTrial, *, threaded: bool) -> tuple[bool, Path | None]:
+        """Whether the two instances disturb each other, and a file that they share."""
+        first, second = map(self._alone, self._instances)
+        if second.spaces.difference(first.spaces):
+            return False, None
+        file, disturbed = trial.shared_file(second), True
+        with contextlib.suppress(*[Exception] * bool(file)):  # As when one finds it half written.
+            disturbed = trial.disturbed(first, second, at_once=threaded)
+        if not (disturbed or self._order.scoring) and trial.copies(first):
+            remarks.make(
+                "copies",
+                "The env ignores the seed that reset() is given, and all its instances draw the same "
+                "random numbers. For more variety, seed its generator in reset().",
+            )
+        return disturbed, file
 
     @contextlib.contextmanager
     def _failure_means_processes(self, processes: int) -> Iterator[None]:

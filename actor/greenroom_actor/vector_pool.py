@@ -1,5 +1,6 @@
 """A vector env, in any of Gymnasium's three autoreset modes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 
 from greenroom_actor.instance import close_all
 from greenroom_actor.pool import Outcome, Pool, Round
-from greenroom_core import contract, packing
+from greenroom_core import contract, global_generators, packing
 from greenroom_core.arrays import Array
 from greenroom_core.envs import spaces_of, time_limit
 from greenroom_core.errors import BrokenContract, UsageError
@@ -16,6 +17,7 @@ from greenroom_core.remarks import remarks
 from greenroom_core.supervision.pulse import Pulse
 
 _FINAL_KEYS = ("final_obs", "final_observation")  # The second is that of Gymnasium before 1.0.
+_SEEDER = "greenroom_seeder"
 _DECLARE = 'Declare it, as in metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.SAME_STEP}.'
 
 
@@ -45,6 +47,9 @@ class VectorPool(Pool):
             bool(scoring),
         )
         options = scoring.options if scoring else None
+        if isinstance(inner := self._vector.unwrapped, AsyncVectorEnv):  # Forks would all draw the same.
+            inner.set_attr(_SEEDER, [partial(global_generators.seed, seed + env) for env in range(self.size)])
+            inner.call(_SEEDER)
         seen, info = contract.reset(self._vector, seed, options, self._pulse)
         self.observations = self._observed(seen)
         self._note_all(info)

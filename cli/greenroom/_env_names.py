@@ -69,7 +69,7 @@ def _importable(factory: Callable[..., Any]) -> Named:
     file = getattr(module, "__file__", None)
     if "<" in name or module is None or not (file and Path(file).is_file()):
         raise UsageError(f"{name} cannot be imported. {_ADVICE}")
-    expected = script_guard.expectation(factory, module) if module.__name__ == "__main__" else {}
+    expected = script_guard.expectation(factory, module)
     if module.__name__ == "__main__" and not module.__package__:
         return Named(f"{Path(file).name}:{name}", [str(Path(file).absolute().parent)], {}, expected)
     module_name = module.__spec__.name if module.__spec__ else module.__name__

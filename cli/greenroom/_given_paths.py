@@ -9,6 +9,8 @@ from greenroom_core.errors import UsageError
 from greenroom_core.run_folder import RunFolder
 from greenroom_core.settings import load
 
+_FOR_ENV = ("env_args", "reset_options", "wrappers")
+
 
 def paths_from_here(given: load.Layer, run: RunFolder, working_folder: str | None) -> load.Layer:
     """With the env's new arguments made absolute, where they name a file or a folder from here."""
@@ -22,7 +24,7 @@ def paths_from_here(given: load.Layer, run: RunFolder, working_folder: str | Non
         if isinstance(value, dict):
             earlier = before if isinstance(before, dict) else {}
             return {
-                key: convert(each, earlier.get(key), for_env=for_env or key in ("env_args", "reset_options"))
+                key: convert(each, earlier.get(key), for_env=for_env or key in _FOR_ENV)
                 for key, each in value.items()
             }
         if isinstance(value, list) and value != before:
@@ -31,7 +33,8 @@ def paths_from_here(given: load.Layer, run: RunFolder, working_folder: str | Non
         named = (
             for_env and isinstance(value, str) and value != before and any(mark in value for mark in "./\\")
         )
-        return str(Path(value).absolute()) if named and os.path.exists(value) else value  # noqa: PTH110
+        here = named and (value.startswith(("./", "../")) or os.path.exists(value))  # noqa: PTH110
+        return str(Path(value).absolute()) if here else value
 
     converted: load.Layer = convert(given, recorded, for_env=False)
     return converted

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from greenroom_core import bad_seeds, global_generators, packing
+from greenroom_core import bad_seeds, global_generators, lost_changes, packing
 from greenroom_core.arrays import Array
 from greenroom_core.errors import BrokenContract
 from greenroom_core.masks import KEY
@@ -92,7 +92,9 @@ def observation(value: Any, space: Space, rows: tuple[int, ...] = (), what: str 
 
 def _cast(what: str, array: Array, dtype: np.dtype[Any]) -> Array:
     cast = array.astype(dtype, copy=False)
-    if array.dtype.kind == "f" and dtype.kind != "f" and (lost := cast != array).any():
+    if array.dtype.kind == dtype.kind == "f" and array.dtype.itemsize > dtype.itemsize:
+        lost_changes.see(what, array, dtype)
+    elif array.dtype.kind == "f" and dtype.kind != "f" and (lost := cast != array).any():
         remarks.make(
             f"dtype of {what}",
             f"The env's {what} holds {array[lost].flat[0]:g}, which its space's dtype, {dtype}, turns into "

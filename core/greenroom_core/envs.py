@@ -142,7 +142,12 @@ class EnvMaker:
         except ValueError:  # Native code need not have one.
             return given
         registered = self._origin.kwargs if isinstance(self._origin, Spec) else {}
-        takes_index = "index" in signature.parameters and "index" not in registered
+        ours = signature.parameters.get("index")  # Unless it is another kind, such as a market's.
+        takes_index = (
+            ours
+            and "index" not in registered
+            and (ours.default is ours.empty or isinstance(ours.default, int | None))
+        )
         args = ({"index": index} if takes_index else {}) | given
         for name in _CONFIG_NAMES:
             parameter = signature.parameters.get(name)

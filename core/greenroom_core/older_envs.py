@@ -10,6 +10,8 @@ from gymnasium.vector import SyncVectorEnv, VectorWrapper
 
 from greenroom_core.errors import UsageError
 
+_BOTH = {"seed", "options"}
+
 
 def adapted(env: Any) -> Any:
     """The env itself, unless it is the old Gym's."""
@@ -22,8 +24,12 @@ def _fit_resets(layer: Any, *, old: bool) -> None:
     """On each instance, since Gymnasium's own wrappers pass both arguments down."""
     with contextlib.suppress(AttributeError, TypeError, ValueError):  # Native code need have no signature.
         takes = inspect.signature(layer.reset).parameters
-        if not ({"seed", "options"} <= takes.keys() or any(p.kind is p.VAR_KEYWORD for p in takes.values())):
-            layer.reset = _fitted(layer, layer.reset, set(takes))
+        named = set(takes)
+        anything = any(each.kind is each.VAR_KEYWORD for each in takes.values())
+        # One that has a method `seed` may well take any argument, and heed none.
+        by_method = layer is getattr(layer, "unwrapped", layer) and callable(getattr(layer, "seed", None))
+        if not (named >= _BOTH or (anything and (not by_method or "seed" in named))):
+            layer.reset = _fitted(layer, layer.reset, _BOTH if anything else named, "seed" in named)
     if isinstance(layer, SyncVectorEnv):
         for each in layer.envs:
             _fit_resets(each, old=False)
@@ -31,11 +37,11 @@ def _fit_resets(layer: Any, *, old: bool) -> None:
         _fit_resets(layer.env, old=old)
 
 
-def _fitted(env: Any, reset: Any, takes: set[str]) -> Any:
+def _fitted(env: Any, reset: Any, takes: set[str], heeds_seed: bool) -> Any:
     def fitted(seed: int | None = None, options: Any = None) -> Any:
         if options and "options" not in takes:
             raise UsageError(f"There are reset options, but {type(env).__name__}.reset() takes no `options`.")
-        if seed is not None and "seed" not in takes:
+        if seed is not None and not heeds_seed:
             inner = getattr(env, "unwrapped", env)
             if callable(getattr(inner, "seed", None)):
                 inner.seed(seed)
@@ -52,6 +58,9 @@ class _OldGym(gym.Env[Any, Any]):
     def __init__(self, env: Any) -> None:
         self.old, self.render_mode = env, getattr(env, "render_mode", None)
         self.observation_space, self.action_space = _space(env.observation_space), _space(env.action_space)
+        self.metadata = {
+            "render_modes": env.metadata.get("render_modes") or env.metadata.get("render.modes", [])
+        }
         self.action_masks = getattr(env.unwrapped, "action_masks", None)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
@@ -67,6 +76,10 @@ class _OldGym(gym.Env[Any, Any]):
         return seen, reward, done and not truncated, truncated, info
 
     def render(self) -> Any:
+        if self.render_mode and "mode" in inspect.signature(self.old.unwrapped.render).parameters:
+            return self.old.render(mode=self.render_mode)
+        if self.render_mode != getattr(self.old, "render_mode", None):
+            self.old.unwrapped.render_mode = self.render_mode
         return self.old.render() if self.render_mode else None
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 A Dict's or a Tuple's member is the bytes of its leaves, one after another. Each leaf keeps its own dtype.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def pack(space: Space, arrays: Sequence[Array]) -> Array:
 def pick(space: Space, value: Any, path: str = "") -> list[Any]:
     """The leaves of a value that is nested as the space is. Raises ValueError, which begins with the path."""
     if isinstance(space, DictSpace):
-        if not isinstance(value, Mapping):
+        if not hasattr(value, "keys"):  # A row of a table has them too.
             raise ValueError(f"{path} must be a dict with the keys {list(space.keys)}, not {_kind(value)}")
         if missing := [key for key in space.keys if key not in value]:
             raise ValueError(f"{path} lacks the key {missing[0]!r}")

@@ -16,6 +16,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from greenroom_core.errors import UsageError
+from greenroom_core.remarks import remarks
 
 ADVICE = (
     "Workers run the script again, without its arguments or its __main__ block, as far as its first "
@@ -47,19 +48,39 @@ def stop_if_importing() -> None:
 
 def expectation(factory: object, module: ModuleType) -> dict[str, str]:
     """Environment variables that tell workers what the factory's globals are in this process."""
-    values = {name: _fingerprint(vars(module)[name]) for name in _globals_read(factory, module, set())}
-    return {_VARIABLE: json.dumps([os.path.realpath(module.__file__ or ""), values])}
+    names = [*_globals_read(factory, module, set())]
+    if isinstance(factory, type) and id(vars(module).get(factory.__name__)) == id(factory):
+        own = [kind for kind in factory.__mro__ if kind.__module__ == module.__name__]
+        names += [f"{factory.__name__}.{name}" for kind in own for name in vars(kind) if name[0] != "_"]
+    values = {name: _fingerprint(_value(module, name)) for name in names}
+    return {_VARIABLE: json.dumps([os.path.realpath(module.__file__ or ""), module.__name__, values])}
 
 
 def check(module: ModuleType) -> None:
-    file, expected = json.loads(os.environ.get(_VARIABLE, "[null, {}]"))
+    file, name_there, expected = json.loads(os.environ.get(_VARIABLE, "[null, null, {}]"))
     if file != os.path.realpath(getattr(module, "__file__", None) or ""):
         return
     for name, fingerprint in expected.items():
-        if fingerprint not in (None, _fingerprint(vars(module).get(name, module))):
+        if fingerprint in (None, _fingerprint(_value(module, name))):
+            continue
+        if name_there == "__main__" and "." not in name:
             raise UsageError(
                 f"The env reads the global `{name}`, which has another value in workers. {ADVICE}"
             )
+        # It may be only a count or a cache, which the program's own use of the env has changed.
+        remarks.make(
+            name,
+            f"The env's `{name}` has another value in workers than in your program. They import its file "
+            "afresh, and see nothing that was set later. Pass what varies as env_args.",
+        )
+
+
+def _value(module: ModuleType, name: str) -> object:
+    """The module itself, for a name that it lacks."""
+    found: object = module
+    for part in name.split("."):
+        found = inspect.getattr_static(found, part, module)
+    return found
 
 
 def _globals_read(user: Any, module: ModuleType, found: set[str]) -> set[str]:

@@ -40,7 +40,7 @@ class Admission:
         versions: EnvVersions,
     ) -> None:
         self.spaces = spaces
-        self.had_actor = self.had_evaluator = self.had_working_evaluator = False
+        self.had_actor = self.had_evaluator = False
         self._versions, self._files = versions, set[str]()
         self._model, self._roster, self._publisher = model, roster, publisher
         self._collection, self._evaluations = collection, evaluations
@@ -121,7 +121,6 @@ class Admission:
             self.had_actor = True
             self._collection.join(member)
         else:
-            self.had_working_evaluator = True
             self._evaluations.join(member.number, now, leased=ready.leased)
         if not (member.is_actor and ready.growing):
             self.built(member, ready.worlds or ready.envs)

@@ -117,7 +117,7 @@ class Collection:
             return
         from_env = found.startswith(("observation", "reward"))
         advice = (
-            "Look for the cause in the env"
+            "Look for the cause in the env. If a number is rightly beyond 1e15, give it a larger unit"
             if from_env
             else "The policy has diverged. Lower ppo.learning_rate"
         )

@@ -79,7 +79,7 @@ class Hub:
 
     @property
     def had_working_evaluator(self) -> bool:
-        return self._admission.had_working_evaluator
+        return self._judge.has_scored
 
     def has_other_actors(self, name: str, source: str) -> bool:
         with self._changed:

@@ -20,6 +20,7 @@ class Judge:
         self._target, self._wants_video = settings.target_return, settings.eval.video
         self._board, self._records, self._ending = board, records, ending
         self._symptoms, self._evaluator = ScoreSymptoms(settings), 0
+        self.has_scored = False
 
     @property
     def video_from(self) -> float | None:
@@ -31,6 +32,7 @@ class Judge:
 
     def scored(self, state: Checkpoint, score: Score, evaluator: int, files: Sequence[SourceFile]) -> None:
         """Evaluators are numbered as they join. `files` are those of the env that was played."""
+        self.has_scored = True
         if changed := changed_modules(files, self._records.scored_source):
             if evaluator < self._evaluator:  # It still runs what was there before.
                 return

@@ -116,6 +116,7 @@ class Roster:
         number = next(self._numbers)
         self._joined[join.role] += 1
         entropy = [settings.seed or 0, self._start, actor, self._joined[join.role]]
+        own_seed = int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0])
         source = self._source(join) if actor else None
         envs = source.most_envs if source else settings.most_envs_per_evaluator
         recipe = settings.recipe(source) if source else settings.eval_recipe()
@@ -135,7 +136,7 @@ class Roster:
             envs=envs,
             exact=(source or settings).envs_per_actor is not None,
             first_index=claim.first,
-            seed=int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0]),
+            seed=own_seed if actor else settings.evaluation(0).seed,
             redis=RedisKey(self._redis.url, self.key(None if actor else number)),
             source=source.name if source else "",
             realtime=bool(source and source.realtime),

@@ -23,6 +23,8 @@ class ScoreSymptoms:
 
     def read(self, counters: Counters, score: float, unfamiliar: str, *, last: bool) -> list[str]:
         """What this score newly shows. `last` is true if it ends the run before its budget."""
+        if math.isnan(score):
+            return []
         returns, self._best = np.array(counters.recent_returns), max(self._best, score)
         comparable = self._same_env and self._greedy and len(returns) >= _FEWEST_EPISODES
         greedy = ""

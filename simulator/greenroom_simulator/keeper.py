@@ -43,6 +43,8 @@ class _Watched:
     def step(self, action: Any) -> tuple[Any, ...]:
         seen, reward, *flags, info = contract.step(self._env, action, self._pulse)
         self._pulse.add_steps(1)
+        if any(flags):
+            self._pulse.finish_something()
         return (
             self._checked(seen),
             contract.reward(reward),
@@ -76,7 +78,10 @@ class _WatchedWorld:
 
     def step(self, actions: dict[str, Any]) -> dict[str, Any]:
         self._pulse.add_steps(1)
-        return self._line(self._world.step(actions, self._pulse))
+        report = self._world.step(actions, self._pulse)
+        if self._world.over:
+            self._pulse.finish_something()
+        return self._line(report)
 
     def _line(self, report: dict[str, Sighting]) -> dict[str, Any]:
         space, agents = self._world.spaces.observation, {}

@@ -27,6 +27,9 @@ class Old(gym.Env):
     def step(self, action):
         reward, self.t = float(action == (self.cue[0] > 0)), self.t + 1
         return self.look(), reward, self.t == 10, {}
+    metadata = {"render.modes": ["human", "rgb_array"]}
+    def render(self, mode="human"):
+        return np.full((32, 32, 3), 20 * self.t, "u1") if mode == "rgb_array" else None
 gym.register("Old-v0", entry_point=Old)
 """
 
@@ -50,6 +53,13 @@ def test_it_trains_and_its_scores_repeat(shell, env):
     run = shell.train(*env, *LEARN)
     assert run["status"] == "target_reached" and "failed" not in shell.output
     assert shell.score("run")["mean_return"] == run["best_eval_return"]
+
+
+def test_the_old_gyms_render_is_asked_for_pictures(shell):
+    (shell.cwd / "old.py").write_text(OLD)
+    shell.train("old.py:Old", *sets(steps=64, ppo__batch_steps=64, eval__actors=0))
+    shell.run("play", "run", "--video", "old.mp4")
+    assert (shell.cwd / "old.mp4").stat().st_size
 
 
 def test_reset_options_that_cannot_be_passed_are_not_dropped(shell):

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from greenroom_actor.checkup import footprint, patient
-from greenroom_actor.checkup.chart import APART, OR_APART, Chart, Cost, Finding, Stage
+from greenroom_actor.checkup.chart import APART, OR_APART, Chart, Cost, Finding, Level, Stage
 from greenroom_actor.checkup.exercise import Exercise, RandomPolicy, check_seed
 from greenroom_actor.checkup.patient import Patient
 from greenroom_actor.checkup.sampler import Sampler
 from greenroom_actor.checkup.tap import timing
-from greenroom_actor.sharing_trial import SharingTrial
+from greenroom_actor.instance import Instance
+from greenroom_actor.sharing_trial import SharingTrial, about_file
 from greenroom_actor.sizing import on_trial
 from greenroom_core import space_json
 from greenroom_core.address import is_handle, read_simulator_token
@@ -136,11 +137,14 @@ class Checkup:
         start = _SECOND_BUILD_GRACE + 3 * chart.build_seconds
         reset = _SECOND_BUILD_GRACE + 3 * (chart.reset.tail if chart.reset else 0)
         self._pulse.set_limits(min(limits["start"], start), min(limits["reset"], reset), limits["step"])
+        threaded = alone.waits and first.kind != "vector" and self._job["threads"]
         before, started = footprint.memory(), time.perf_counter()
         try:
-            second = self._make(1)
+            instance = Instance(lambda: self._maker.make(1), self._pulse, threaded=threaded)
+            second = self._admit(patient.of_env(instance, self._pulse))
             chart.further_seconds = time.perf_counter() - started
-            second.start(1)  # Many envs take their port, or their memory, only now.
+            # Many envs take their port, or their memory, only now.
+            instance.thread.call(lambda: second.start(1)).result() if instance.thread else second.start(1)
         except (Exception, SystemExit) as error:
             chart.only_one, chart.further_seconds = True, None
             text = f"A second one fails beside the first, so use --shared. {OR_APART}\n"
@@ -156,14 +160,13 @@ class Checkup:
         else:
             self._enter("sharing")
             with on_trial(self._pulse, alone, chart.build_seconds):
-                chart.one_per_process = trial.disturbed(first.pool, second.pool)
-            disturbed = Finding(
-                "warn", "Instances", f"An episode goes another way beside a second one. {APART}"
-            )
-            sound = Finding(
-                "ok", "Instances", "A second one works beside the first, and does not disturb it."
-            )
-            chart.findings.append(disturbed if chart.one_per_process else sound)
+                file = trial.shared_file(second.pool)
+                disturbed = not file and trial.disturbed(first.pool, second.pool, at_once=threaded)
+            chart.only_one, chart.one_per_process = bool(file), disturbed
+            level: Level = "warn" if file or disturbed else "ok"
+            text = "A second one works beside the first, and does not disturb it."
+            text = f"An episode goes another way beside a second one. {APART}" if disturbed else text
+            chart.findings.append(Finding(level, "Instances", about_file(file) if file else text))
 
 
 def _cost(of: Patient, earlier_resets: int, steps: int, programs: float) -> Cost:

@@ -12,6 +12,7 @@ from gymnasium.vector import VectorEnv
 from greenroom_actor.checkup.chart import Kind
 from greenroom_actor.checkup.tap import Tap
 from greenroom_actor.handle_pool import HandlePool
+from greenroom_actor.instance import Instance
 from greenroom_actor.lanes import in_background
 from greenroom_actor.list_pool import ListPool
 from greenroom_actor.local_world import LocalWorld
@@ -41,12 +42,13 @@ class Patient:
     start: Callable[[int], Array]  # Resets with a seed, and gives the first observations.
 
 
-def of_env(env: AnyEnv, pulse: Pulse) -> Patient:
-    tap = Tap()
+def of_env(made: AnyEnv | Instance, pulse: Pulse) -> Patient:
+    tap, instance = Tap(), Instance.of(made, pulse)
+    env = instance.env
     if isinstance(env, World):
         tap.attach(env.env)
         world = HandlePool(
-            LocalWorld(env, pulse, []),
+            LocalWorld(instance, pulse, []),
             Description(env.spaces, agents=True),
             1,
             exact=True,
@@ -58,7 +60,7 @@ def of_env(env: AnyEnv, pulse: Pulse) -> Patient:
 
         return Patient("world", env.env, world, tap, start_world)
     tap.attach(env)
-    pool = VectorPool(env, pulse) if isinstance(env, VectorEnv) else ListPool([env], pulse, "together")
+    pool = VectorPool(env, pulse) if isinstance(env, VectorEnv) else ListPool([instance], pulse, "together")
     rows = (pool.size,) if isinstance(env, VectorEnv) else ()
 
     def start(seed: int) -> Array:

@@ -27,6 +27,7 @@ def visit(settings: Settings, recipe: EnvRecipe, folders: list[str], *, profile:
             "shared": settings.shared,
             "one_per_process": settings.one_per_process,
             "native": settings.stepping != "independent",
+            "threads": settings.stepping != "together",
             "profile": profile,
             "result": str(result),
         }

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import errno
 import faulthandler
 import json
 import logging
@@ -25,6 +26,10 @@ START_AFRESH = 73
 CANNOT_IMPORT = 74
 
 STACK_SIGNAL = getattr(signal, "SIGUSR1", None)
+
+_PORT_TAKEN = (
+    "\nIf another instance of the env has that port, use --shared, or choose it by a parameter `index`."
+)
 
 _told_to_leave: list[bool] = []
 
@@ -135,4 +140,5 @@ def users_traceback(error: BaseException) -> str:
     ours = ("greenroom", "gymnasium", "importlib", "concurrent")
     while first and (first.tb_frame.f_globals.get("__package__") or "").startswith(ours):
         first = first.tb_next
-    return "".join(traceback.format_exception(type(error), error, first or error.__traceback__)).rstrip()
+    text = "".join(traceback.format_exception(type(error), error, first or error.__traceback__)).rstrip()
+    return text + _PORT_TAKEN * (first is not None and getattr(error, "errno", None) == errno.EADDRINUSE)

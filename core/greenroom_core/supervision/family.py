@@ -3,14 +3,17 @@
 import contextlib
 import os
 import signal
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
 
+MARK = "GREENROOM_FAMILY"  # In the environment, where even a daemon keeps it.
+
 
 class Family:
-    def __init__(self, pid: int) -> None:
-        self._pid = pid
+    def __init__(self, pid: int, mark: str) -> None:
+        self._pid, self._mark = pid, mark
         self._members: set[psutil.Process] = set()
         with contextlib.suppress(psutil.Error):
             self._members.add(psutil.Process(pid))
@@ -36,9 +39,15 @@ class Family:
         if hasattr(os, "killpg"):
             with contextlib.suppress(OSError):
                 os.killpg(self._pid, signal.SIGKILL)
-        for member in self._members:
+        for member in [*self._members, *self._marked()]:
             with contextlib.suppress(psutil.Error):
                 member.kill()
+
+    def _marked(self) -> Iterator[psutil.Process]:
+        for pid in psutil.pids():
+            with contextlib.suppress(psutil.Error, OSError):
+                if (process := psutil.Process(pid)).environ().get(MARK) == self._mark:
+                    yield process
 
 
 def _may_have_children(pid: int) -> bool:

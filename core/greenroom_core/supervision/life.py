@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import secrets
 import signal
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from greenroom_core.supervision import child, process
 from greenroom_core.supervision.family import Family
 from greenroom_core.supervision.pulse import Call, Pulse
 
-HEALTHY_SECONDS = 30.0
+HEALTHY_SECONDS, _HEALTHY_STEPS = 30.0, 100
 _TICK = 0.1
 _SURVEY_TICKS = 10
 _INTERRUPT_AFTER = 3.0
@@ -42,13 +43,14 @@ class Life:
     ) -> None:
         self._pulse = Pulse.create()
         self._pulse.open_stream(*stream)
+        self.mark = secrets.token_hex(8)
         try:
-            self._process = process.spawn(module, capture=True, defaults=defaults)
+            self._process = process.spawn(module, capture=True, defaults=defaults, mark=self.mark)
         except OSError:
             self._pulse.close()
             raise
         self.pid = self._process.pid
-        self._family = Family(self.pid)
+        self._family = Family(self.pid, self.mark)
         self._relay = process.relay(self._process, lambda line: log.info("[%s] %s", name, line))
         process.send_job(self._process, {**job, "pulse": str(self._pulse.path)})
         self._ages: dict[int, float] = {}
@@ -70,6 +72,7 @@ class Life:
             self._check_health()
             self._check_calls()
         self._family.kill()
+        self.healthy |= self._pulse.finished_something and self._pulse.total_steps >= _HEALTHY_STEPS
         self.status = self._process.wait()
         process.ask_to_leave(self._process)
         self._relay.join(1.0)

@@ -9,8 +9,12 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from greenroom_core.supervision.family import MARK
 
-def spawn(module: str, *, capture: bool = False, defaults: Mapping[str, str] = {}) -> subprocess.Popen[bytes]:
+
+def spawn(
+    module: str, *, capture: bool = False, defaults: Mapping[str, str] = {}, mark: str = ""
+) -> subprocess.Popen[bytes]:
     """The child has a session of its own, so that Ctrl-C reaches the parent alone, which ends it in order."""
     return subprocess.Popen(
         # -P: a user's random.py or queue.py in the working directory must not replace Python's.
@@ -19,7 +23,7 @@ def spawn(module: str, *, capture: bool = False, defaults: Mapping[str, str] = {
         stdout=subprocess.PIPE if capture else None,
         stderr=subprocess.STDOUT if capture else None,
         # gRPC's handlers abort an env that forks. Nothing of ours uses gRPC on both sides of a fork.
-        env={"GRPC_ENABLE_FORK_SUPPORT": "0", **defaults, **os.environ},
+        env={"GRPC_ENABLE_FORK_SUPPORT": "0", **defaults, **os.environ, MARK: mark},
         start_new_session=True,
     )
 

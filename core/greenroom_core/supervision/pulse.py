@@ -16,7 +16,7 @@ from typing import Self
 from greenroom_core import limits
 
 LANES = limits.THREADED_ENVS + 1
-_LIMITS, _STREAM, _STEPS, _TOTAL_STEPS, _BEATS, _PROCESSES, _FIRST_LANE = 0, 5, 6, 7, 8, 9, 10
+_LIMITS, _STREAM, _STEPS, _TOTAL_STEPS, _BEATS, _PROCESSES, _FINISHED, _FIRST_LANE = 0, *range(5, 12)
 _TEXT = 8 * (_FIRST_LANE + LANES)
 _SIZE = _TEXT + 2**15
 _KINDS = 8
@@ -110,6 +110,14 @@ class Pulse:
     def add_steps(self, steps: int, surplus: int = 0) -> None:
         self._cells[_STEPS] += steps
         self._cells[_TOTAL_STEPS] += steps + surplus
+
+    def finish_something(self) -> None:
+        """An episode, or a score. A child that never gets so far would fail in the same place for ever."""
+        self._cells[_FINISHED] = 1
+
+    @property
+    def finished_something(self) -> bool:
+        return bool(self._cells[_FINISHED])
 
     @property
     def stream(self) -> tuple[int, int]:

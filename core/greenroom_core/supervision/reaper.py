@@ -1,7 +1,7 @@
 """Outlives a parent that was killed, just long enough to end its children.
 
-A child notices its parent's death and leaves by itself, unless its env is stuck. The parent writes "+pid"
-and "-pid" lines to this process as children come and go; the end of that input is the parent's end.
+A child notices its parent's death and leaves by itself, unless its env is stuck. The parent writes the lines
+"+ pid mark" and "- pid" to this process as children come and go. The end of that input is the parent's end.
 """
 
 import sys
@@ -15,11 +15,11 @@ _GRACE_SECONDS = 2.0
 def main() -> None:
     families: dict[int, Family] = {}
     for line in sys.stdin:
-        pid = int(line[1:])
-        if line[0] == "+":
-            families[pid] = Family(pid)
+        sign, pid, *mark = line.split()
+        if sign == "+":
+            families[int(pid)] = Family(int(pid), *mark)
         else:
-            families.pop(pid, None)
+            families.pop(int(pid), None)
     deadline = time.monotonic() + _GRACE_SECONDS
     while time.monotonic() < deadline and any(family.head_alive() for family in families.values()):
         for family in families.values():

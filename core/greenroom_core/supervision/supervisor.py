@@ -102,9 +102,9 @@ class Supervisor:
             except OSError as error:
                 self._on_death(Death(name, f"Cannot start {name}: {error}", lasting=True, usage=False))
                 return
-            process.tell(self._reaper, f"+{life.pid}")
+            process.tell(self._reaper, f"+ {life.pid} {life.mark}")
             life.watch(self._stopping, self._hurried)
-            process.tell(self._reaper, f"-{life.pid}")
+            process.tell(self._reaper, f"- {life.pid}")
             stream = life.stream
             if self._stopping.is_set() or (
                 life.status == child.DONE and (not self._stay or given.get("alone"))
@@ -141,7 +141,8 @@ class Supervisor:
         if life.status != child.START_AFRESH:  # Otherwise the setting has asked for it.
             log.warning(
                 "Instances of the env cannot share a process, so each gets a process of its own "
-                "(one_per_process = true says so beforehand). %s found: %s",
+                "(one_per_process = true says so beforehand). If they share a file, a port or a device, that "
+                "does not help: use --shared. %s found: %s",
                 name,
                 life.cause,
             )
