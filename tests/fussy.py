@@ -181,6 +181,11 @@ class ReadsItsPay(Guess):
         return self.pay
 
 
+class TimesAFile(gym.wrappers.TransformReward):
+    def __init__(self, env, path):
+        super().__init__(env, float(Path(path).read_text()).__mul__)
+
+
 class Cramped(Guess):
     def reset(self, *, seed=None, options=None):
         if seed is not None and seed % 3 == 0:

@@ -69,7 +69,7 @@ def test_one_env_is_cut_off_and_the_others_go_on(kind):
     assert [env.t for env in envs] == [1, 0] and pool.ready().tolist() == [0, 1]
 
 
-@pytest.mark.parametrize(("episodes", "returns"), [([2], [30, 30, 30]), ([2, 3], [30, np.nan, 30])])
+@pytest.mark.parametrize(("episodes", "returns"), [([2], [30, 30, 30]), ([2, 3], [30, np.nan, np.nan])])
 def test_a_score_plays_an_episode_that_blew_up_once_more(episodes, returns):
     pool = ListPool([fussy.Gappy(10, 99, 30, episodes)], Pulse())
     np.testing.assert_equal(score(pool, any_policy(pool), Evaluate(0, 3, 0, True, 100, "")).returns, returns)

@@ -6,6 +6,7 @@ import json
 import queue
 import socket
 import sys
+import threading
 from concurrent.futures import Future
 
 import numpy as np
@@ -36,8 +37,12 @@ def refusal(service, address, *messages):
     with contextlib.closing(Link(service, address, "")) as link, pytest.raises(Refused) as refused:
         for message in messages:
             link._outbox.put(message) if isinstance(message, bytes) else link.send(message)
-        while True:
-            link.receive()
+        (timer := threading.Timer(DEADLINE, link.close)).start()
+        try:
+            while True:
+                link.receive()
+        finally:
+            timer.cancel()
     return str(refused.value)
 
 
@@ -78,9 +83,11 @@ def test_a_run_outlasts_every_kind_of_bad_worker(shell):
         (m.Score(0, seen, seen, 0, 0), "not expected"),
     ):
         assert complaint in refusal(LEARNER, address, join, ready, message)
-    spoilt = (fragment(1, i, observations=seen[:1] + np.nan, final_observations=seen[:1]) for i in range(20))
+    spoilt = [fragment(1, i, observations=seen[:1] + np.nan, final_observations=seen[:1]) for i in range(20)]
     own = dataclasses.replace(join, own_env=True), dataclasses.replace(ready, envs=32)
-    assert "is nan in env 0. Look for the cause in the env" in refusal(LEARNER, address, *own, *spoilt)
+    older = dataclasses.replace(own[0], abilities=1), own[1]  # It does not judge its envs itself.
+    for messages in ((*own, dataclasses.replace(spoilt[0], beyond_repair=True)), (*older, *spoilt)):
+        assert "is nan in env 0. Look for the cause in the env" in refusal(LEARNER, address, *messages)
     finite = {"observations": seen[:1], "final_observations": seen[:1]}
     diverged = (fragment(1, i, log_probs=np.float32([np.nan]), **finite) for i in range(20))
     assert "The policy has diverged" in refusal(LEARNER, address, *own, *diverged)

@@ -146,6 +146,9 @@ def test_relative_paths_mean_what_they_meant_in_training_unless_they_are_typed_n
     (shell.cwd / "pay.txt").write_text("3")
     assert shell.score("project/runs/one")["mean_return"] == 20
     assert shell.score("project/runs/one", "--env-arg", "path=pay.txt")["mean_return"] == 30
+    wrapper = 'wrappers=[{name="my_env.py:TimesAFile", path="pay.txt"}]'
+    assert shell.score("project/runs/one", "--set", wrapper)["mean_return"] == 60
+    assert "No such file" in shell.run("eval", "project/runs/one", "--env-arg", "path=./zoo.py", status=1)
     run = shell.train("--resume", "--steps", 1500, out="project/runs/one")
     assert run["train_return"] == run["eval_return"] == 20
     shutil.copytree(run.path, shell.cwd / "backup" / "runs" / "one")

@@ -39,11 +39,11 @@ def check(
     size = layout.logits + layout.means
     bare = Spaces(spaces.observation, Box((size,), np.array(-np.inf), np.array(np.inf)))
     network = ActingPolicy(
-        dataclasses.replace(architecture, spaces=bare),
+        dataclasses.replace(architecture, spaces=bare, action_range=()),
         {**tensors, "policy.log_std": np.zeros(size)},
         folders=folders,
     )
-    acting = distribution(spaces.action, tensors.get("policy.log_std"))
+    acting = distribution(architecture.spanned_actions, tensors.get("policy.log_std"))
     rng = np.random.default_rng(0)
     feeds = [_inputs(architecture, tensors, ports, rows, rng) for rows in _BATCHES]
     for feed, found in zip(feeds, _run(model, feeds, architecture), strict=True):
