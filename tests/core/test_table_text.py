@@ -77,6 +77,7 @@ def test_an_untidy_file_reads_as_the_clean_one(content, block):
         ("0,1,2\n3,4,5\n", ["0", "1", "2"], [[0, 1, 2], [3, 4, 5]], "could be a header"),
         (",0,1\n0,7,8\n1,9,3\n", ["0", "1"], [[7, 8], [9, 3]], "'unnamed 0' .an index"),
         ("land,2019,2020\nFR,1,2\n", ["2019", "2020"], [[1, 2]], "the header"),
+        ("Site,Rena,Norway\nland,2019,2020\nFR,1,2\n", ["Rena", "Norway"], [[2019, 2020], [1, 2]], "a title"),
         ("date,7203\n2024-01-02,5\n", ["7203"], [[5]], "the header"),
         ("true,guess\n1,2\n", ["true", "guess"], [[1, 2]], ""),
         ("a,a\n1,2\n", ["a", "a"], [[1, 2]], ""),
@@ -141,7 +142,7 @@ def test_levels_need_no_row_for_the_index(header, index, columns, set_aside):
     lines = [header, *(start + ",".join(map(str, row)) for start, row in zip(index, table, strict=True))]
     values, contents = read("\n".join(lines))
     assert (values, contents.columns, contents.set_aside) == (table, columns, set_aside)
-    assert "Lines 1 to 2 are read as one header." in contents.notes
+    assert "Lines 1 to 2 are read as one header" in " ".join(contents.notes)
 
 
 def test_a_ticker_with_missing_prices_can_be_left_out():
@@ -178,6 +179,11 @@ def test_a_ticker_with_missing_prices_can_be_left_out():
         ("a,b\n1,5,2,5\n3,5,4,5\n", "line 2, the row goes on"),
         ('a,t\n1,"x\n2,y\n3,"z\n', "line 2, a quote is not closed"),
         ("t,a\n1/1/24,1\n2/1/24,2\nTotal,3\n3/1/24,4\n", "line 4, 'Total' stands among the data"),
+        ("t x\n0.0D+00 1.5D-03\n", "Fortran's '0.0D.00' .* E in place of D"),
+        ("% Model: a.mph\n% Version: 6\n% x y T\n0.0 1.0 2.0\n1.0 1.5 2.5\n", "% does not start a comment"),
+        ("%,b\n1,2\n3\n4,5\n", "line 3, the row ends before column 'b'"),
+        ("% x y\n0.0 1.0\n1.0 1.5\n", "% does not start a comment"),
+        ('"a" "b"\n"1" 0.5 10\n"2" 0.6 11\n', "line 2, the row goes on .* row.names=FALSE"),
         ("a,b\n", "no rows of numbers"),
         ("", "It is empty"),
         ("a,b\n1,2\n".encode("utf-16-le"), "UTF-16"),
@@ -221,6 +227,114 @@ def test_whole_numbers_are_not_rounded_in_silence():
     for bad, dtype in [("0.5", "int32"), ("-1", "uint8"), ("256", "uint8"), (2**53 + 1, "int64")]:
         with pytest.raises(UsageError, match=f"line 2, column 'a', .* cannot be read as {dtype}"):
             read(f"a\n{bad}\n", dtype=dtype)
+
+
+def one_column(values):
+    return "x\n" + "".join(f"{float(value)!r}\n" for value in values)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "note"),
+    [
+        ([1700000000.25, 1700000000.5, 1700000000.75], "float32", "equal: in column 'x' 1700000000.5 became"),
+        (1.7e9 + 10.5 * np.arange(5000), "float32", "values equal"),
+        (1.7e9 + 1e-6 * np.arange(3000), "float32", "values equal"),
+        (1.7e9 + np.random.default_rng(0).uniform(0, 3600, 3000), "float32", "values equal"),
+        (np.repeat([1700000000.25, 1700000000.5], 2000), "float32", "values equal"),
+        ([1000.01, 1000.02, 1000.03], "float16", "values equal"),
+        ([1700000001, 1700000002, 1700000003], "float32", "rounds some whole numbers"),
+        ([1e-50, 2e-50, 3e-50], "float32", "close to 0: in column 'x' 1e-50 became 0.0"),
+        ([0, 0, 0, -1e-50], "float32", "close to 0"),
+        ([1e-45, 3e-45], "float32", "close to 0"),
+        ([1e-9, 2e-9], "float16", "close to 0"),
+    ],
+)
+def test_a_column_that_the_dtype_flattens_is_named(values, dtype, note):
+    (said,) = read(one_column(values), dtype=dtype)[1].notes
+    assert note in said
+    assert "dtype='float64'" in said
+    kept, contents = read(one_column(values), dtype="float64")
+    assert (kept, contents.notes) == ([[value] for value in values], [])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.random.default_rng(0).normal(293, 0.05, 100_000),
+        100 + np.cumsum(0.01 * np.random.default_rng(0).integers(-3, 4, 5000)),
+        [65000.01, 65000.02, 65000.03],
+        [0.3, 0.1 + 0.2],
+        [0.5, 0.01, 1e-60],
+        [0, 0, 0],
+    ],
+)
+def test_ordinary_rounding_gets_no_warning(values):
+    assert read(one_column(values), dtype="float32")[1].notes == []
+
+
+@pytest.mark.parametrize(("value", "dtype"), [(-1e50, "float32"), (70000.5, "float16")])
+def test_a_value_that_overflows_is_refused(value, dtype):
+    with pytest.raises(UsageError, match=f"line 3, .* cannot be read as {dtype}. Give dtype='float64'"):
+        read(one_column([1, value]), dtype=dtype)
+
+
+@pytest.mark.parametrize("block", [1, 2**20])
+@pytest.mark.parametrize("columns", [None, ["a"]])
+@pytest.mark.parametrize(
+    ("usual", "odd", "label"),
+    [
+        ("2024-01-0{},x", "Jan Total,", "Jan Total"),
+        ("2024-01-0{},x", "2024-01 Average,", "2024-01 Average"),
+        ("2024-01-0{},x", "Jan Ergebnis,", "Jan Ergebnis"),
+        ("2024-01-0{},x", ",", ""),
+        ("2024-01-0{},x", "Total for January,", "Total for January"),
+        ("East,shop {}", "East Total,", "East Total"),
+        ("East,shop {}", "East,Subtotal", "Subtotal"),
+        ("East,shop {}", "Total,", "Total"),
+    ],
+)
+def test_a_subtotal_among_the_data_is_named(usual, odd, label, columns, block):
+    rows = [f"{usual.format(1)},1", f"{usual.format(2)},3", f"{odd},4", f"{usual.format(3)},5"]
+    values, contents = read("\n".join(["date,kind,a", *rows]), columns, block=block)
+    assert values == [[1], [3], [4], [5]]
+    assert f"may be totals of others: line 4 ({label!r}). If they are, remove them." in contents.notes[-1]
+
+
+def test_subtotals_are_named_beside_the_total_that_is_skipped():
+    january, february = "2024-01-01,1\n2024-01-02,3\nJan Total,4", "2024-02-01,5\n2024-02-02,5\nFeb Total,10"
+    notes = " ".join(read(f"day,a\n{january}\n{february}\nGrand Total,14\n")[1].notes)
+    assert "totals of others: line 4 ('Jan Total'), line 7 ('Feb Total')." in notes
+    assert "Skipped below the data: line 8 ('Grand Total')." in notes
+
+
+@pytest.mark.parametrize("block", [1, 2**20])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "t,a\nTotalEnergies,1\nSummer,2\nPossum,5\n",
+        "t,a\nTotal return,1\nTotal return,2\nTotal return,5\n",
+        "t,a\n2024-01-01,1\n2024-01-02,2\n2024-01-03,5\n,8\n",
+    ],
+)
+def test_other_rows_are_not_called_subtotals(content, block):
+    values, contents = read(content, block=block)
+    assert values == [[1], [2], [5]]
+    assert "may be totals" not in " ".join(contents.notes)
+
+
+@pytest.mark.parametrize(
+    ("title", "below"),
+    [
+        ('"TOA5","st","CR1000","1234"', '"TS","RN","Volts","Deg C"\n"","","Min","Avg"\n'),
+        ("Site,Rena,Innlandet,Norway", ""),
+    ],
+)
+def test_a_title_that_may_have_given_the_names_is_named(title, below):
+    table = f"TIMESTAMP,RECORD,Batt,T\n{below}2024-01-01 00:00,0,12.5,3.2\n2024-01-01 00:10,1,12.4,3.1\n"
+    contents = read(f"{title}\n{table}")[1]
+    assert f"{contents.columns[-1]!r}. If line 1 is a title and the names are below it" in contents.notes[-1]
+    values, contents = read(table)
+    assert (values, contents.columns) == ([[0, 12.5, 3.2], [1, 12.4, 3.1]], ["RECORD", "Batt", "T"])
 
 
 @given(st.text("0123456789.,+-eE _x", max_size=7) | st.floats(allow_nan=False).map(repr))

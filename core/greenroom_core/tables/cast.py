@@ -7,6 +7,28 @@ from greenroom_core.tables.source import LEAVE_OUT, Array, Block, Source, listed
 
 # Values pass through float64, which holds every whole number below this.
 _EXACT = 2.0**53
+# Values are compared within so many rows. Among millions, even ordinary measurements have a close neighbour.
+_WINDOW = 1000
+# Values that agree in so many bits, or 13 digits, differ by the noise of arithmetic: 0.1 + 0.2 and 0.3.
+_MEANT_BITS = 44
+
+
+class _Losses:
+    """Counts for each column how many of its chances to lose something a cast has taken."""
+
+    def __init__(self, width: int) -> None:
+        self._lost, self._chances = np.zeros((2, width), int)
+        self._examples: dict[int, float] = {}
+
+    def add(self, chances: Array, lost: Array, values: Array) -> None:
+        self._chances += chances.sum(axis=0)
+        self._lost += (lost := lost & chances).sum(axis=0)
+        for column in np.flatnonzero(lost.any(axis=0)):
+            self._examples.setdefault(int(column), float(values[lost[:, column].argmax(), column]))
+
+    def large(self) -> dict[int, float]:
+        """An example from each column that lost half or more."""
+        return {i: value for i, value in self._examples.items() if 2 * self._lost[i] >= self._chances[i]}
 
 
 class Caster:
@@ -15,6 +37,7 @@ class Caster:
         # The columns that have held only whole numbers, and where each was first rounded.
         self._whole = np.ones(len(source.columns.chosen), bool)
         self._rounded: dict[int, str] = {}
+        self._merged, self._tiny = _Losses(len(self._whole)), _Losses(len(self._whole))
 
     def cast(self, block: Block) -> Array:
         if block.values.dtype == self._dtype:
@@ -27,6 +50,8 @@ class Caster:
         if self._dtype.kind == "f":
             self._refuse(~np.isfinite(values), block)
             self._watch_rounding(wide, values, block)
+            if not np.can_cast(block.values.dtype, self._dtype):
+                self._watch_losses(wide)
         else:
             self._refuse((values != wide) | (np.abs(wide) >= _EXACT), block)
         return values
@@ -56,11 +81,38 @@ class Caster:
                 change = f"{wide[row, column]:.0f} became {float(values[row, column]):.0f}"
                 self._rounded[column] = f"at {self._place(block, row, column)} {change}"
 
+    def _watch_losses(self, wide: Array) -> None:
+        self._tiny.add(wide != 0, np.abs(wide) < np.finfo(self._dtype).smallest_normal, wide)
+        for start in range(0, len(wide), _WINDOW):
+            rising = np.sort(wide[start : start + _WINDOW + 1], axis=0)
+            fraction, exponent = np.frexp(rising)
+            meant = np.ldexp(np.rint(fraction * 2.0**_MEANT_BITS), exponent - _MEANT_BITS)
+            cast = rising.astype(self._dtype)
+            self._merged.add(meant[1:] != meant[:-1], cast[1:] == cast[:-1], rising[1:])
+
     def _place(self, block: Block, row: int, column: int) -> str:
         columns = self._source.columns
         return f"{self._source.row_label(block.rows[row])}, {columns.label(columns.chosen[column])}"
 
     def notes(self) -> list[str]:
-        rounded = [place for column, place in self._rounded.items() if self._whole[column]]
-        note = f"{self._dtype} rounds some whole numbers: {listed(rounded, 3)}. dtype='float64' keeps more."
-        return [note] if rounded else []
+        rounded = {column: place for column, place in self._rounded.items() if self._whole[column]}
+        places, columns = listed(list(rounded.values()), 3), self._source.columns
+        notes = (
+            [f"{self._dtype} rounds some whole numbers: {places}. dtype='float64' keeps more."]
+            if rounded
+            else []
+        )
+        tiny = self._tiny.large()
+        merged = {i: value for i, value in self._merged.large().items() if i not in rounded and i not in tiny}
+        for examples, problem, remedy in [
+            (merged, "makes many different values equal", "subtract an offset from the column"),
+            (tiny, "cannot hold values so close to 0", "scale the column up"),
+        ]:
+            if changes := [
+                f"in {columns.label(columns.chosen[i])} {value!r} became {float(self._dtype.type(value))!r}"
+                for i, value in examples.items()
+            ]:
+                notes.append(
+                    f"{self._dtype} {problem}: {listed(changes, 3)}. Give dtype='float64', or {remedy}."
+                )
+        return notes

@@ -14,7 +14,7 @@ import numpy as np
 from greenroom_core.tables.source import Array, Request
 
 # Part of every entry's name. Raise it when the layout changes, or when a file would be read differently.
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,20 @@
 """Recognises the rows that people put under a table."""
 
 import re
+from collections.abc import Sequence
 from itertools import dropwhile
 
 import numpy as np
 
-from greenroom_core.tables import cells
+from greenroom_core.tables import cells, dates
 from greenroom_core.tables.layout import Layout
 from greenroom_core.tables.rows import Row
-from greenroom_core.tables.source import Array
+from greenroom_core.tables.source import Array, listed
 
-TOTAL = re.compile(
-    r"\s*((grand |sub-?)?total[se]?|totaal|totaux|sum|summe|somme|suma|gesamt(summe)?|average|avg|mean)"
-    r"\s*(:|\(.*\))?\s*",
-    re.I,
-)
+_WORD = r"((grand |sub-?)?total[se]?|totaal|totaux|sum|summe|somme|suma|gesamt(summe)?|average|avg|mean)"
+TOTAL = re.compile(rf"\s*{_WORD}\s*(:|\(.*\))?\s*", re.I)
+# As in "Jan Total" and "Sum of January". A name may be like that too, so such a row is never skipped.
+_SUBTOTAL = re.compile(rf"^\W*{_WORD}\b|\b{_WORD}\s*(\(.*\))?\W*$", re.I)
 
 
 class Footers:
@@ -48,6 +48,35 @@ class Footers:
         if width == 1 or self.named_rows:
             return prose and (after_gap or len(row.cells) < width or ": " in label)
         return prose or (row.filled == 1 and not re.match(r"\d+[-/. ]\w+[-/. ]\d", label))
+
+
+class Subtotals:
+    """Notices the rows of data that may sum up others: by a label, or by having no date among dates."""
+
+    def __init__(self, layout: Layout, unfit: Sequence[int]) -> None:
+        def says_total(row: Row, index: int) -> bool:
+            return index < len(row.cells) and bool(_SUBTOTAL.search(row.cells[index]))
+
+        self.columns = [
+            i for i in sorted({0, *unfit}) if not all(says_total(row, i) for row in layout.sample)
+        ]
+        dated = sum(bool(dates.readings(row.cells[0])) for row in layout.sample)
+        self._dated = 0 in unfit and 2 * dated > len(layout.sample)
+        self._found: dict[str, int] = {}  # Each label, and its first line.
+
+    def watch(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            for index in self.columns:
+                cell = row.cells[index]
+                if _SUBTOTAL.search(cell) or (index == 0 and self._dated and not re.search(r"\d", cell)):
+                    self._found.setdefault(cell.strip(), row.line)
+
+    def notes(self, skipped: Sequence[int]) -> list[str]:
+        shown = [
+            f"line {line} ({label[:30]!r})" for label, line in self._found.items() if line not in skipped
+        ]
+        doubt = "Read as data, though such rows may be totals of others"
+        return [f"{doubt}: {listed(shown, 3)}. If they are, remove them."] if shown else []
 
 
 def is_labelled(row: Row) -> bool:

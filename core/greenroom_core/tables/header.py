@@ -33,7 +33,12 @@ def find_top(rows: Sequence[Row], numeric: Sequence[int], width: int, length: in
     notes, last = [], 0
     if stacked := stacked_header([row for row in plain if not _is_units(row)], header, width):
         header, last = stacked
-        notes.append(f"Lines {header.line} to {last} are read as one header.")
+        # A title that is as wide as the table cannot be told from names above a row of units.
+        names = listed([repr(name) for name in header.cells if name], 4)
+        notes.append(
+            f"Lines {header.line} to {last} are read as one header, which gives the names {names}. If line "
+            f"{header.line} is a title and the names are below it, remove that line."
+        )
     if not header:
         # A title has one cell, or no numbers. Anything else may be a row of data with a mistake in it.
         titles = list(takewhile(lambda row: _is_title(row, in_numeric(row), width), above))
@@ -54,6 +59,11 @@ def find_top(rows: Sequence[Row], numeric: Sequence[int], width: int, length: in
     below = [row for row in plain if row.line > max(first, last) or (row.line == first and not header)]
     if header and below and _is_units(below[0]):
         skipped.append(below.pop(0).line)
+    if header and below and cells.is_word(below[0].cells[0]) and _has_numbers_for_names(below, numeric):
+        notes.append(
+            f"Line {below[0].line} is read as data, though it could be the header. If line {header.line} is "
+            "a title, remove that line."
+        )
     if skipped:
         notes.append(f"Skipped above the data: line {listed(skipped)}.")
     return Top(header, below[0].line if below else first + 1, notes)

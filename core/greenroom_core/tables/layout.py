@@ -59,6 +59,8 @@ def find_layout(file: Iterable[str]) -> Layout:
         layouts = [each for each in layouts if each.delimiter not in _LAST_RESORTS or _explains_all(each)]
     if not layouts:
         start = f"It begins {text.strip()[:80]!r}." if text.strip() else "It is empty."
+        if fortran := re.search(r"\d*\.\d+[Dd][-+]\d+", text):
+            start = f"Fortran's {fortran[0]!r} is not read as one. Write exponents with E in place of D."
         raise UsageError(f"It has no rows of numbers. {start}")
     return max(layouts, key=_merit)
 

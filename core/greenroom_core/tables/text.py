@@ -32,7 +32,7 @@ class TextSource:
         self._footers = footer.Footers(layout)
         self._held: list[Row] = []  # They are the footer, unless data follow.
         self._after_gap = False
-        self._total_among_data: Row | None = None
+        self._subtotals = footer.Subtotals(layout, list(self.columns.unfit))
         self._rows, self._sums = 0, np.zeros(len(self.columns.chosen))
         self._last: Row | None = None
         # The first lines may mislead, so the columns that they had no numbers in are watched to the end.
@@ -62,12 +62,11 @@ class TextSource:
                 self._sums += block.values.sum(axis=0)
         self._check_set_aside()
         if last:
-            yield self._without_sums(last)
+            yield (data := self._without_sums(last))
+            self.notes += self._subtotals.notes(skipped=last.rows[len(data.rows) :])
         if self._held:
             shown = [f"line {row.line} ({row.label[:30]!r})" for row in self._held]
             self.notes.append(f"Skipped below the data: {listed(shown, 3)}.")
-        if row := self._total_among_data:
-            self.notes.append(f"Line {row.line} says {row.label!r}, and is read as data like the others.")
         self.notes += self._numbers.notes()
 
     def _all_blocks(self) -> Iterator[Block]:
@@ -108,7 +107,8 @@ class TextSource:
             return None
         if (values := self._numbers.from_lines(lines)) is None:
             return None
-        needed = max([*self._watched, min(self.columns.chosen)]) + 1  # To split the rest would be slow.
+        # To split the rest would be slow.
+        needed = max([*self._watched, *self._subtotals.columns, min(self.columns.chosen)]) + 1
         rows = [Row(number, line.split(delimiter, needed)) for number, line in enumerate(lines, first)]
         if any(footer.is_labelled(row) for row in rows):
             return None
@@ -131,25 +131,32 @@ class TextSource:
             return []
         rows, self._held, self._after_gap = [*self._held, row], [], False
         for each in rows:
-            if footer.TOTAL.fullmatch(each.label):
-                if not self._footers.named_rows and each.label == each.cells[0].strip():
-                    raise UsageError(f"At line {each.line}, {each.label!r} stands among the data. Remove it.")
-                self._total_among_data = self._total_among_data or each
+            if not self._footers.named_rows and footer.TOTAL.fullmatch(each.cells[0]):
+                raise UsageError(f"At line {each.line}, {each.label!r} stands among the data. Remove it.")
             self._check_width(each)
         return rows
 
     def _check_width(self, row: Row) -> None:
-        width = len(self._layout.names)
+        names, delimiter = self._layout.names, self._layout.delimiter
+        width = len(names)
+        commented = row.label.startswith("%") or (names[0] == "%" and delimiter == " ")
+        if commented and (len(row.cells) < width or row.filled > width):
+            raise UsageError(
+                f"At line {row.line}, the row does not fit the header, since % does not start a comment. "
+                "Remove such lines, or start them with '# '."
+            )
         if len(row.cells) < width:
             raise UsageError(
                 f"At line {row.line}, the row ends before {self.columns.label(len(row.cells))}: it has "
                 f"{len(row.cells)} of {width} cells. Complete it, or remove it."
             )
         if row.filled > width:
+            advice = f"Put quotes around a cell that holds {delimiter!r}, and give every column a name."
+            if all(each.filled == width + 1 for each in self._layout.sample):
+                advice = f"{advice} From R's write.table, save it with row.names=FALSE."
             raise UsageError(
                 f"At line {row.line}, the row goes on after the last {self.columns.label(width - 1)}: it has "
-                f"{row.filled} cells, not {width}. Put quotes around a cell that holds "
-                f"{self._layout.delimiter!r}, and give every column a name."
+                f"{row.filled} cells, not {width}. {advice}"
             )
 
     def _irregular(self, rows: list[Row]) -> Block:
@@ -158,6 +165,7 @@ class TextSource:
 
     def _watch(self, rows: Sequence[Row]) -> None:
         self._last = rows[-1]
+        self._subtotals.watch(rows)
         for index in self._watched:
             column = [row.cells[index] for row in rows]
             self._numbers_seen[index] += sum(map(cells.is_number, column))
