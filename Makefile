@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
 .PHONY: demo campaign soak fuzz test test-cluster images offline-images lint results proto docs tools redis
-.PHONY: test-lowest test-lowest-all test-gpu test-sumo bench-gpu
+.PHONY: test-lowest test-lowest-all test-gpu test-sumo bench-gpu results-slow
 .PHONY: bench bench-advice bench-growth bench-scale bench-simulators bench-cluster
 
 demo: .venv/base
@@ -81,6 +81,10 @@ bench-cluster: .venv/dev
 results: .venv/bench
 	$(INSTALL) '.[box2d,mujoco]'
 	$(BIN)/python benchmarks/results.py $(ARGS)
+
+results-slow: .venv/base
+	$(INSTALL) '.[box2d,mujoco]'
+	$(BIN)/python benchmarks/slow_defaults.py $(ARGS)
 
 proto:
 	PYTHON=$(PYTHON) proto/generate.sh

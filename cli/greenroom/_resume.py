@@ -67,7 +67,7 @@ def _merge(
         anew = keys
     else:
         resized = [batch, minibatch] != [derived.value(trained_with, key) for key in derived.SIZES]
-        anew = [key for key in keys if resized and key in derived.SIZES]
+        anew = [key for key in keys if resized and key in derived.FITTED]
     return load.with_preset(derived.without(merged, anew)) if anew else merged, keys
 
 

@@ -24,7 +24,7 @@ class Algorithm(Protocol):
         """The share of the last update's gradient steps that were not finite, and so not taken."""
 
     def retune(self, settings: PpoSettings) -> None:
-        """Before the first update, once the env's speed is known."""
+        """Between updates: once the env's speed is known, and as the batch's size changes."""
 
     def update(self, batch: Batch, run_fraction: float, on_progress: OnProgress) -> dict[str, float]:
         """Trains on the batch, and returns figures for the metrics."""

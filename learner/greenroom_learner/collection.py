@@ -65,7 +65,7 @@ class Collection:
 
     def resize(self, batch_steps: int) -> None:
         self.credit.resize(batch_steps)
-        self._batch_steps, self._quotas, left = batch_steps, {}, batch_steps
+        self.batch_steps, self._quotas, left = batch_steps, {}, batch_steps
         for name, share in self._shares.items():
             self._quotas[name] = min(left, math.ceil(share * batch_steps))
             left -= self._quotas[name]
@@ -152,7 +152,7 @@ class Collection:
         """Begins an update, if there is a batch for one."""
         if self.short or not (steps := self.credit.batch_size(self.intake.queued, now)):
             return []
-        steps = self._batch_steps if self._quotas else steps  # An overdraft would water the shares down.
+        steps = self.batch_steps if self._quotas else steps  # An overdraft would water the shares down.
         self.credit.begin_update(steps, now)
         return self.intake.take(steps, self._quotas)
 
@@ -162,7 +162,7 @@ class Collection:
             return None
         seconds = now - self._first_arrival
         if seconds < _MEASURE_SECONDS:
-            return math.inf if self.intake.queued >= self._batch_steps and not self.short else None
+            return math.inf if self.intake.queued >= self.batch_steps and not self.short else None
         # A source with a share sets the pace, however fast the others are.
         paces = (self.intake.queued_by_source[name] / self._shares[name] for name in self.short)
         return min([self.intake.queued, *paces]) / seconds or None

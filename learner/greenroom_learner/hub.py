@@ -121,7 +121,6 @@ class Hub:
         with self.changing():
             self.settings = self.roster.settings = settings
             self._admission.refuse_older_workers()
-            self.collection.resize(settings.ppo.batch_steps)
 
     def outgrow_older_workers(self, need: str) -> None:
         with self._changed:

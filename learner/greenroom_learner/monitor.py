@@ -77,7 +77,7 @@ class Monitor:
                 "envs": [source.env for source in hub.settings.all_sources],
                 **progress,
                 "resumed_at": self._board.resumed_at,
-                "batch_steps": hub.settings.ppo.batch_steps,
+                "batch_steps": hub.collection.batch_steps,
                 "steps_lost": self._board.steps_lost(hub.collection.tally()),
                 "books": {
                     "collected": intake.collected,

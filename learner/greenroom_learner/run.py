@@ -16,7 +16,7 @@ from greenroom_core.machine import keep_freed_memory, usable_cores
 from greenroom_core.messages import ACTOR, EVALUATOR, RedisKey
 from greenroom_core.places import Places
 from greenroom_core.run_folder import RunFolder
-from greenroom_core.settings import load, plan
+from greenroom_core.settings import plan, slow_env
 from greenroom_core.settings.schema import Settings
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
@@ -261,7 +261,7 @@ class Run:
         with self._timers("wait/data"):
             rate = self._hub.wait_for(collection.early_rate)
         actor_rate = self._hub.read(lambda: collection.credit.fastest_rate)
-        after = load.suit_to_slow_env(before, rate, actor_rate)
+        after = slow_env.suit(before, rate, actor_rate)
         if changes := plan.describe_slow_env(before, after, rate):
             log.info("%s", changes)
             self._retune(after, trainer)

@@ -56,12 +56,19 @@ class Trainer:
 
     def start_collection(self) -> None:
         with self._hub.changing():
+            self._size_next_update()
             self._publish_state()
 
     def retune(self, settings: Settings) -> None:
         self._settings, self._settings_text = settings, settings.to_toml()
-        self._algorithm.retune(settings.ppo)
         self.state = self._checkpoint(self.state.tensors)
+        with self._hub.changing():
+            self._size_next_update()
+
+    def _size_next_update(self) -> None:
+        sized = self._settings.ppo.after(self.state.counters.env_steps, self._settings.steps)
+        self._algorithm.retune(sized)
+        self._hub.collection.resize(sized.batch_steps)
 
     def train(self) -> None:
         """Returns at the budget. Raises Ended if the run ends sooner."""
@@ -88,6 +95,7 @@ class Trainer:
                 self.state = self._checkpoint(tensors)
                 self._records.add_line(line)
                 self._publish_state()
+                self._size_next_update()
                 self._credit.end_update(now)
                 self._hub.evaluations.offer(self.state)
                 self._omens.read(batch, line, self.state.counters, self._hub.collection.actors.values())

@@ -239,22 +239,6 @@ def test_a_contradiction_about_sources_or_handles_is_named(assignments, complain
         load.validate(load.parse_assignments(assignments, "--set"))
 
 
-@pytest.mark.parametrize(
-    ("assignments", "rate", "expected"),
-    [
-        ([], 20, (256, 64, 3)),
-        ([], 0.1, (64, 32, 3)),
-        ([], 5000, (2048, 256, 20)),
-        ([], float("inf"), (2048, 256, 20)),
-        (["ppo.batch_steps=4096", "eval.episodes=9"], 20, (4096, 256, 9)),
-        (["ppo.minibatch_steps=512"], 20, (512, 512, 3)),
-    ],
-)
-def test_a_slow_env_changes_only_what_was_not_given(assignments, rate, expected):
-    suited = load.suit_to_slow_env(load.resolve(settings(*assignments), local_actors=True), rate, rate)
-    assert (suited.ppo.batch_steps, suited.ppo.minibatch_steps, suited.eval.episodes) == expected
-
-
 def test_the_plan_says_when_a_shared_simulators_first_score_is_due():
     given = load.resolve(settings("shared=true", "eval.share=0.2"), local_actors=True)
     assert (

@@ -27,7 +27,6 @@ def test_cuda_makes_the_cpus_update_with_every_speed_up_on(kind, wanted, error, 
         for name, shape in ppo._engine.layout.shapes.items()
         if len(shape) > 1
     }
-    print(f"ERR {kind} {wanted} {max(errors.values()):.2g}")
     assert max(errors.values()) < error, errors
     assert "Going on without" not in caplog.text
     assert bool(ppo._engine._graphs and ppo._engine._graphs._replays) == (

@@ -120,9 +120,9 @@ def test_a_slow_env_gets_its_defaults_also_after_an_early_interrupt(shell):
     wait_until(run.config.exists)
     learner.process.terminate()
     learner.finish(143)
-    assert recorded(run)["ppo"]["batch_steps"] == 2048
+    assert "early_batch_steps" not in recorded(run)["ppo"]
     shell.start("train", "--resume", "--out", "run", "--actors", 1).wait_for("The env is slow")
-    wait_until(lambda: recorded(run)["ppo"]["batch_steps"] < 2048 and recorded(run)["eval"]["episodes"] == 3)
+    wait_until(lambda: "early_batch_steps" in recorded(run)["ppo"] and recorded(run)["eval"]["episodes"] == 3)
 
 
 def test_a_resume_refits_the_minibatch_only_if_the_user_never_gave_it(shell):

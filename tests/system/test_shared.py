@@ -117,11 +117,8 @@ def test_fast_envs_do_not_wait_for_one_slow_reset(shell):
 def test_the_defaults_suit_a_slow_env_and_progress_shows_before_the_first_update(shell):
     run = shell.train(*zoo("Counter", delay=0.03), "--actors", "1", "--envs-per-actor", "1", "--steps", "128")
     config = tomllib.loads(run.config.read_text())
-    assert (config["ppo"]["batch_steps"], config["ppo"]["minibatch_steps"], config["eval"]["episodes"]) == (
-        64,
-        32,
-        3,
-    )
+    assert (config["ppo"]["early_batch_steps"], config["ppo"]["epochs"]) == (64, 20)
+    assert config["eval"]["episodes"] == 3
     assert (run["updates"], run.evals()[-1]["episodes"]) == (2, 3)
     assert shell.output.index("collected") < shell.output.index("The env is slow")
 

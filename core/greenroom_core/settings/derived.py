@@ -7,6 +7,7 @@ from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import PpoSettings
 
 SIZES = ("ppo.batch_steps", "ppo.minibatch_steps")  # Each one's default depends on the other.
+FITTED = (*SIZES, "ppo.early_batch_steps")
 _KEYS = (*(f"ppo.{name}" for name in PpoSettings.model_fields), "eval.episodes")
 
 

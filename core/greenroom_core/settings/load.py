@@ -9,7 +9,7 @@ import secrets
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import tomli_w
@@ -18,20 +18,14 @@ from pydantic import ValidationError
 from greenroom_core.address import is_handle
 from greenroom_core.errors import UsageError
 from greenroom_core.machine import usable_cores
-from greenroom_core.settings import presets, slips
+from greenroom_core.settings import presets, slips, slow_env
 from greenroom_core.settings.explain import complaint
 from greenroom_core.settings.kinds import read_float
 from greenroom_core.settings.schema import Settings
-from greenroom_core.settings.sections import Section
 from greenroom_core.settings.toml_text import Key, TomlText
 
 Layer = dict[str, Any]
-S = TypeVar("S", bound=Section)
 
-_BATCH_SECONDS = 10.0
-_SMALLEST_BATCH = 64
-_SLOW_ACTOR_RATE = 200
-_FEW_EPISODES = 3
 _FREE_FORM = ("env_args", "reset_options", "module_args")
 
 log = logging.getLogger("greenroom")
@@ -167,23 +161,5 @@ def resolve(settings: Settings, *, local_actors: bool) -> Settings:
         leased = settings.shared or is_handle(settings.env)
         chosen["actors"] = 1 if leased else min(4, max(1, usable_cores() - 1))
     if settings.scores_by_lease:
-        chosen["eval"] = _with_defaults(settings.eval, episodes=_FEW_EPISODES)
+        chosen["eval"] = slow_env.with_defaults(settings.eval, episodes=slow_env.FEW_EPISODES)
     return settings.model_copy(update=chosen)
-
-
-def suit_to_slow_env(settings: Settings, steps_per_second: float, actor_steps_per_second: float) -> Settings:
-    """Lowers the defaults that would leave a slow env for minutes without an update or a score."""
-    ppo, scoring = settings.ppo, settings.eval
-    batch = 2 ** round(
-        math.log2(max(_SMALLEST_BATCH, min(steps_per_second * _BATCH_SECONDS, settings.steps / 2)))
-    )
-    if steps_per_second * _BATCH_SECONDS < ppo.batch_steps and "batch_steps" not in ppo.model_fields_set:
-        ppo = _with_defaults(ppo, minibatch_steps=min(ppo.minibatch_steps, max(32, batch // 4)))
-        ppo = _with_defaults(ppo, batch_steps=max(min(batch, ppo.batch_steps), ppo.minibatch_steps))
-    if 0 < actor_steps_per_second < _SLOW_ACTOR_RATE and settings.eval_env == settings.env:
-        scoring = _with_defaults(scoring, episodes=_FEW_EPISODES)
-    return settings.model_copy(update={"ppo": ppo, "eval": scoring})
-
-
-def _with_defaults(section: S, **defaults: int) -> S:
-    return section.model_copy(update={k: v for k, v in defaults.items() if k not in section.model_fields_set})

@@ -5,17 +5,21 @@ import math
 from greenroom_core.address import is_handle
 from greenroom_core.architecture import Architecture
 from greenroom_core.settings.schema import Settings
-from greenroom_core.settings.sections import Source
+from greenroom_core.settings.sections import EARLY_STEPS, Source
 
 
 def count(number: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith("tch") else "s")
+    plural = noun + ("es" if noun.endswith(("tch", "ss")) else "s")
     return f"{number:,} {noun if number == 1 else plural}"
 
 
 def describe(settings: Settings, *, local_actors: bool) -> list[tuple[str, str]]:
     """A heading and a paragraph for each part of the plan."""
-    updates = math.ceil(settings.steps / settings.ppo.batch_steps)
+    ppo = settings.ppo
+    early = min(settings.steps, EARLY_STEPS) if ppo.early_batch_steps else 0
+    updates = math.ceil(early / (ppo.early_batch_steps or 1)) + math.ceil(
+        (settings.steps - early) / ppo.batch_steps
+    )
     envs = " and ".join(source.env for source in settings.all_sources)
     goal = f"Train on {envs} for {count(settings.steps, 'step')}, about {count(updates, 'update')}"
     if settings.target_return is not None:
@@ -33,12 +37,10 @@ def describe(settings: Settings, *, local_actors: bool) -> list[tuple[str, str]]
 def describe_slow_env(before: Settings, after: Settings, steps_per_second: float) -> str:
     """What has become of the plan now that the env has been timed; empty if it stands."""
     changes = []
-    if after.ppo.batch_steps != before.ppo.batch_steps:
-        seconds = after.ppo.batch_steps / steps_per_second
-        changes += [
-            f"An update takes {count(after.ppo.batch_steps, 'step')}, about {seconds:.0f} s' worth.",
-            _update(after),
-        ]
+    if (early := after.ppo.early_batch_steps) and early != before.ppo.early_batch_steps:
+        changes.append(f"{_early(after)} That is about {early / steps_per_second:.0f} s' worth.")
+    if after.ppo.epochs != before.ppo.epochs:
+        changes.append(f"An update makes {count(after.ppo.epochs, 'pass')} over its batch.")
     if after.eval.episodes != before.eval.episodes and after.eval.actors:
         changes.append(f"A score takes {count(after.eval.episodes, 'episode')}.")
     return " ".join(["The env is slow, so the defaults change.", *changes]) if changes else ""
@@ -72,11 +74,18 @@ def describe_network(architecture: Architecture) -> str:
 
 def _batch(settings: Settings, local_actors: bool) -> str:
     origins = [_origin(settings, source, local_actors) for source in settings.all_sources]
-    adapts = "" if "batch_steps" in settings.ppo.model_fields_set else " A slow env makes it smaller."
+    adapts = (
+        "" if "batch_steps" in settings.ppo.model_fields_set else " A slow env makes the first ones smaller."
+    )
+    adapts = f" {_early(settings)}" if settings.ppo.early_batch_steps else adapts
     return (
         f"An update takes {count(settings.ppo.batch_steps, 'step')} from {'; and '.join(origins)}. A batch "
         f"runs across episode ends: it holds many short episodes, or a part of a long one.{adapts}"
     )
+
+
+def _early(settings: Settings) -> str:
+    return f"For the first {EARLY_STEPS:,} steps, an update takes {settings.ppo.early_batch_steps:,}."
 
 
 def _origin(settings: Settings, source: Source, local_actors: bool) -> str:

@@ -28,6 +28,9 @@ from greenroom_core.settings.kinds import (
 )
 from greenroom_core.spaces import Spaces
 
+EARLY_STEPS, EARLY_MINIBATCHES = 4096, 4
+_SMALLEST_EARLY_MINIBATCH = 32
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
@@ -38,7 +41,13 @@ class PpoSettings(Section):
         default=2048,
         description="Steps per update, from all envs of all actors together. A batch runs across episode "
         "ends, so it need not fit an episode. It is a minimum: a batch can hold up to one more step per "
-        "env. Larger is steadier; smaller updates more often. A slow env lowers the default.",
+        "env. Larger is steadier; smaller updates more often.",
+    )
+    early_batch_steps: Annotated[Count | None, Unset] = Field(
+        default=None,
+        description=f"A smaller batch for the run's first {EARLY_STEPS:,} steps, with minibatches to match. "
+        "The last batch then also shrinks to what is left of `steps`. Default: none, or about 10 seconds' "
+        "worth on a slow env.",
     )
     minibatch_steps: Count = Field(
         default=256,
@@ -46,7 +55,9 @@ class PpoSettings(Section):
         "more gradient steps from the same data. A smaller batch_steps lowers the default.",
     )
     epochs: Count = Field(
-        default=10, description="Passes over each batch. The learner's work grows in proportion."
+        default=10,
+        description="Passes over each batch. The learner's work grows in proportion. The default is 20 if "
+        "the envs give under 50 steps a second.",
     )
     learning_rate: Positive = Field(default=1e-3, description="Adam's step size at the start of the run.")
     schedule: Annotated[Literal["linear", "constant", "adaptive"], Lower] = Field(
@@ -94,7 +105,30 @@ class PpoSettings(Section):
                 f"and a minibatch is a part of a batch. Lower ppo.minibatch_steps to {self.batch_steps} or "
                 f"less, or raise ppo.batch_steps to {self.minibatch_steps} or more"
             )
+        if (self.early_batch_steps or 0) > self.batch_steps:
+            raise ValueError(
+                f"early_batch_steps ({self.early_batch_steps}) is larger than batch_steps "
+                f"({self.batch_steps}). Lower ppo.early_batch_steps, or set it to none"
+            )
         return self
+
+    def after(self, env_steps: int, budget: float) -> Self:
+        """With the sizes of the update that follows `env_steps` of the run's `budget`.
+
+        Small batches learn an easy task soonest. But one is a single stretch of one episode, and a critic
+        that is fitted to those for long forgets the rest of the task. So they last only for a run's start.
+        """
+        if (early := self.early_batch_steps) is None:
+            return self
+        batch = (
+            early if env_steps < EARLY_STEPS else int(min(self.batch_steps, max(early, budget - env_steps)))
+        )
+        if batch == self.batch_steps:
+            return self
+        minibatch = min(
+            self.minibatch_steps, batch, max(_SMALLEST_EARLY_MINIBATCH, batch // EARLY_MINIBATCHES)
+        )
+        return self.model_copy(update={"batch_steps": batch, "minibatch_steps": minibatch})
 
 
 class ModelSettings(Section):

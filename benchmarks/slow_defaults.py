@@ -1,0 +1,106 @@
+"""Holds the defaults of a slow env to the ordinary ones, by the steps that each needs to pass a task.
+
+Runs are kept in --out, and those that have ended are not run again. docs/results.md gives the method.
+"""
+
+import argparse
+import json
+import math
+import shutil
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from greenroom_core.settings import slow_env
+from greenroom_core.settings.schema import Settings
+from harness import HERE, sets
+
+RATE = 20  # Steps a second, as of a simulator whose step takes 50 ms.
+
+
+@dataclass(frozen=True)
+class Task:
+    env: str
+    mark: float
+    steps: int
+    stand_in: tuple[str, ...] = ()  # Trained on in its place, where a run would outpace its evaluator.
+
+
+TASKS = {
+    "CartPole": Task(
+        "CartPole-v1", 475, 50_000, (f"{HERE / 'envs.py'}:Waiting", *sets("env_args.median=0.001"))
+    ),
+    "Pendulum": Task("Pendulum-v1", -200, 100_000),
+    "Acrobot": Task("Acrobot-v1", -100, 100_000),
+    "LunarLander": Task("LunarLander-v3", 200, 200_000),
+    "LunarLanderContinuous": Task("LunarLanderContinuous-v3", 200, 200_000),
+    "Hopper": Task("Hopper-v5", 1500, 300_000),
+}
+
+
+def forms() -> dict[str, list[str]]:
+    ppo = slow_env.suit(Settings(env="slow"), RATE, RATE).ppo
+    early = ppo.after(0, math.inf)
+    return {
+        "Ordinary": ["envs_per_actor=16", f"ppo.batch_steps={ppo.batch_steps}"],
+        "Slow env": [
+            "envs_per_actor=1",
+            *(f"ppo.{key}={getattr(ppo, key)}" for key in ("batch_steps", "early_batch_steps", "epochs")),
+        ],
+        "Small batches throughout": [
+            "envs_per_actor=1",
+            *(f"ppo.{key}={getattr(early, key)}" for key in ("batch_steps", "minibatch_steps")),
+        ],
+    }
+
+
+def steps_to_pass(task: Task, form: list[str], seed: int, out: Path) -> float:
+    summary = out / "summary.json"
+    if not summary.exists() or json.loads(summary.read_text())["status"] not in (
+        "finished",
+        "target_reached",
+    ):
+        shutil.rmtree(out, ignore_errors=True)
+        common = [f"seed={seed}", f"steps={task.steps}", f"target_return={task.mark}", "actors=1"]
+        common += ["ppo.max_lag=0", "stepping=together"]
+        common += [f"eval.env={task.env}", "eval.every_steps=1", "eval.episodes=10"]
+        command = [sys.executable, "-m", "greenroom", "train", *(task.stand_in or [task.env]), "--out", out]
+        subprocess.run([*command, *sets(*common, *form)], stdout=subprocess.DEVNULL)
+    lines = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
+    if (status := json.loads(summary.read_text())["status"]) not in ("finished", "target_reached"):
+        sys.exit(f"The run in {out} ended as {status}.")
+    passed = (line for line in lines if line["kind"] == "eval" and line["eval_return"] >= task.mark)
+    return min((line["env_steps"] for line in passed), default=math.inf)
+
+
+def cell(found: list[float]) -> str:
+    median = statistics.median(found)
+    passed = f"{sum(map(math.isfinite, found))} of {len(found)}"
+    return f"{round(median, -2):,.0f} ({passed})" if math.isfinite(median) else f"none ({passed})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=list(TASKS), default=list(TASKS))
+    parser.add_argument("--forms", nargs="+", choices=list(forms()), default=list(forms()))
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--out", type=Path, default=Path("runs", "slow-defaults"))
+    given = parser.parse_args()
+    print("| Task | Pass mark | Budget |", " | ".join(given.forms), "|")
+    print("| --- " * (3 + len(given.forms)) + "|")
+    for name in given.only:
+        task, cells = TASKS[name], []
+        for form in given.forms:
+            found = [
+                steps_to_pass(task, forms()[form], seed, given.out / f"{name}-{form.split()[0]}-{seed}")
+                for seed in range(1, given.seeds + 1)
+            ]
+            print(f"{name}, {form}: {found}", file=sys.stderr, flush=True)
+            cells.append(cell(found))
+        print(f"| {name} | {task.mark:,} | {task.steps:,} |", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
