@@ -14,6 +14,7 @@ from greenroom_core.spaces import Box, leaves
 Shapes = dict[str, tuple[int, ...]]
 
 _LARGEST = 1e100  # Of a statistic, which is squared as a Python float.
+_OPTIONAL_SCALARS = ("schedule.scale", "search.steps", "search.updates", "search.reward")
 
 
 def acting(architecture: Architecture, tensors: Mapping[str, Array] = {}) -> Shapes:
@@ -66,7 +67,7 @@ def stored(architecture: Architecture, tensors: Mapping[str, Array]) -> Shapes:
             f"adam.{part}.{name}": each for part in ("mean", "square") for name, each in learnt.items()
         }
         shapes |= {"adam.steps": (), "observation.count": (), "value.mass": ()}
-        shapes |= {"schedule.scale": ()} if "schedule.scale" in tensors else {}
+        shapes |= {name: () for name in _OPTIONAL_SCALARS if name in tensors}
     return shapes | {"value.mean": (), "value.std": ()}
 
 
@@ -78,7 +79,10 @@ def check(tensors: Mapping[str, Array], shapes: Shapes) -> None:
             raise ValueError(f"its architecture calls for {name} of shape {list(shape)}, and it has {has}")
         if found.dtype.kind != ("i" if name == "adam.steps" else "f") or not np.isfinite(found).all():
             raise ValueError(f"{name} does not hold finite numbers of the right type")
-        if not shape and not (-_LARGEST if name == "value.mean" else 0) <= found.item() <= _LARGEST:
+        if (
+            not shape
+            and not (-_LARGEST if name in ("value.mean", "search.reward") else 0) <= found.item() <= _LARGEST
+        ):
             raise ValueError(f"{name} cannot be {found.item():g}")
     for name in ("observation.variance", "observation.scale", "observation.limit"):
         if name in shapes and tensors[name].min(initial=0) < 0:

@@ -23,6 +23,10 @@ class Algorithm(Protocol):
     def skipped(self) -> float:
         """The share of the last update's gradient steps that were not finite, and so not taken."""
 
+    @property
+    def steps_without_signal(self) -> int:
+        """How many of the run's first steps held nothing to learn from, as all turned out the same."""
+
     def retune(self, settings: PpoSettings) -> None:
         """Between updates: once the env's speed is known, and as the batch's size changes."""
 

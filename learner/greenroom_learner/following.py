@@ -55,6 +55,10 @@ class Leader:
     def skipped(self) -> float:
         return self._algorithm.skipped
 
+    @property
+    def steps_without_signal(self) -> int:
+        return self._algorithm.steps_without_signal
+
     def policy(self) -> Tensors:
         return self._algorithm.policy()
 

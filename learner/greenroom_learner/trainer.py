@@ -46,6 +46,7 @@ class Trainer:
         self._symptoms = Symptoms(ActionLayout(architecture.spaces.action), resumed=scoreboard.resumed_at > 0)
         self._settings_text = settings.to_toml()
         self._published = 0.0
+        self._sized = self._tuned = settings.ppo  # For the next update, and as the algorithm last heard.
         self._guard, self._room = Guard(algorithm), Room()
         # The end of the last update: what a checkpoint holds, whenever one is asked for.
         self.state = self._checkpoint(algorithm.state())
@@ -66,9 +67,12 @@ class Trainer:
             self._size_next_update()
 
     def _size_next_update(self) -> None:
-        sized = self._settings.ppo.after(self.state.counters.env_steps, self._settings.steps)
-        self._algorithm.retune(sized)
-        self._hub.collection.resize(sized.batch_steps)
+        """Early batches are for the start of learning, so steps that taught nothing do not use them up."""
+        unused = self._algorithm.steps_without_signal
+        self._sized = self._settings.ppo.after(
+            self.state.counters.env_steps - unused, self._settings.steps - unused
+        )
+        self._hub.collection.resize(self._sized.batch_steps)
 
     def train(self) -> None:
         """Returns at the budget. Raises Ended if the run ends sooner."""
@@ -85,6 +89,9 @@ class Trainer:
         with self._timers("update"):
             with self._timers("update/assemble"):
                 batch = assemble(arrivals, self._room)
+            if self._sized != self._tuned:
+                self._tuned = self._sized
+                self._algorithm.retune(self._sized)
             run_fraction = self.state.counters.env_steps / self._settings.steps
             figures = self._algorithm.update(batch, run_fraction, self._progressed)
             self._timers.switch("update/record")

@@ -17,6 +17,11 @@ def test_batches_grow_after_the_start_and_the_last_fits_the_budget(shell, lag):
     assert batches(run) == pytest.approx([512] * 8 + [2048, 856], abs=10 * lag)
 
 
+def test_batches_stay_small_while_every_step_turns_out_the_same(shell):
+    options = sets(env_args__ending="truncated", ppo__early_batch_steps=1024, ppo__max_lag=0)
+    assert batches(shell.train(*ONE_ENV, "--steps", 7168, *options)) == [1024] * 7
+
+
 def test_a_resumed_run_goes_on_with_the_size_that_is_due(shell):
     run = shell.train(*ONE_ENV, "--steps", 2048, *sets(ppo__early_batch_steps=1024, ppo__max_lag=0))
     for steps in (4096, 6144):

@@ -16,6 +16,7 @@ from greenroom_learner.ppo.engine import Engine, Lesson
 from greenroom_learner.ppo.normalisers import PopArt
 from greenroom_learner.ppo.observations import ObservationNormaliser
 from greenroom_learner.ppo.schedule import Schedule
+from greenroom_learner.ppo.search import Search
 
 _PREFIXES = ("", "adam.mean.", "adam.square.")  # Of the rows of an engine's state, in a checkpoint.
 
@@ -33,9 +34,13 @@ class Ppo:
         self._settings, self._engine, self._seed, self._timers = settings, engine, seed, timers
         self._sequence_steps = sequence_steps
         self._observations = ObservationNormaliser(architecture.inputs)
-        self._values, self._schedule = PopArt(), Schedule()
+        self._values, self._schedule, self._search = PopArt(), Schedule(), Search()
         self._buffers, self._masked, self._gradient_steps = engine.read_buffers(), False, 0
         self.skipped = 0.0
+
+    @property
+    def steps_without_signal(self) -> int:
+        return self._search.steps
 
     def retune(self, settings: PpoSettings) -> None:
         self._settings = settings
@@ -62,7 +67,14 @@ class Ppo:
         self._gradient_steps += steps
         self.skipped = engine.skipped() / steps
         self._schedule.observe(self._settings, figures.kl)
+        if self._search.observe(batch):
+            self._restart_policy()
         return {"learning_rate": learning_rate, **figures._asdict(), "explained_variance": explained_variance}
+
+    def _restart_policy(self) -> None:
+        state, layout = self._engine.read(), self._engine.layout
+        state[0, layout.policy] = layout.initial[layout.policy]
+        self._engine.write(state)
 
     def _estimate(self, batch: Batch, outputs: Array, final_outputs: Array) -> tuple[Array, Array, float]:
         """Advantages and the critic's targets, both normalised, and its explained variance."""
@@ -106,6 +118,7 @@ class Ppo:
             **self._observations.state(),
             **self._values.state(),
             **self._schedule.state(),
+            **self._search.state(),
             **self._buffers,
             **({masks.USED: np.array(True)} if self._masked else {}),
         }
@@ -114,10 +127,12 @@ class Ppo:
         self._take(dict(state), _PREFIXES)
         self._gradient_steps = int(state["adam.steps"])
         self._schedule.restore(dict(state))
+        self._search.restore(state)
         self._masked = masks.USED in state
 
     def start_from(self, state: Tensors) -> None:
         self._take(dict(state), _PREFIXES[:1])
+        self._search.end()
 
     def _take(self, tensors: dict[str, Array], prefixes: tuple[str, ...]) -> None:
         layout = self._engine.layout
