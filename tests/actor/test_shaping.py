@@ -104,9 +104,9 @@ def test_agents_that_come_and_go_each_have_episodes_of_their_own():
 
 @pytest.mark.parametrize("wrappers", [(), (Wrapper("exotic:Scaled", "by = 1"),)], ids=["native", "wrapped"])
 def test_breakout_plays_on_after_a_lost_life_and_reports_whole_games(wrappers):
-    pool = build_pool(
-        Order(EnvRecipe("ALE/Breakout-v5", "", None, wrappers, atari_frames=True), [], 2, True), Pulse()
-    )
+    recipe = EnvRecipe("ALE/Breakout-v5", "", None, wrappers, atari_frames=True)
+    # A step waits for ALE's thread, so "auto" may move an instance to a thread, which cuts its game off.
+    pool = build_pool(Order(recipe, [], 2, True, stepping="together"), Pulse())
     assert type(pool) is (ListPool if wrappers else VectorPool)
     fragment = collect(pool, 700, Shaping((), clip_rewards=True, episodic_life=True))
     assert (fragment.observations.shape[1:], fragment.observations.dtype) == ((4, 84, 84), np.uint8)
