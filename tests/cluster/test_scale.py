@@ -9,7 +9,8 @@ from support import read_json
 @pytest.mark.parametrize("program", [INSTALLED, CURRENT], ids=["installed", "current"])
 def test_actors_come_and_go_by_either_command_and_no_step_is_lost(clusters, shell, program):
     cluster = clusters(program)
-    cluster.set(target="slow.toml")
+    # With these an actor takes no steps to time the env or to try a second instance.
+    cluster.set(target="slow.toml", args="--set one_per_process=false --set stepping=independent")
     cluster.compose("up", "-d", "learner", "actor", "evaluator")
     first = {host_of(actor) for actor in cluster.wait_for_actors(2)["actors"]}
     assert "has 6 actors" in cluster.greenroom("scale", 6)
