@@ -20,8 +20,9 @@ fuzz: .venv/dev
 	$(BIN)/python -m pip install --quiet atheris
 	PYTHONPATH=tests OPENBLAS_NUM_THREADS=1 $(BIN)/python -m fuzz $(or $(ARGS),60)
 
+# Many tests wait, so it takes three at a time to keep two cores busy.
 test: .venv/dev tools
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 test-cluster: .venv/dev .tools/installed
 	$(BIN)/python -m pytest tests/cluster $(ARGS)
