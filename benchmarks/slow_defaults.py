@@ -13,11 +13,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import gymnasium as gym
+
 from greenroom_core.settings import slow_env
 from greenroom_core.settings.schema import Settings
 from harness import HERE, sets
 
 RATE = 20  # Steps a second, as of a simulator whose step takes 50 ms.
+FORMS = ["Ordinary", "Slow env", "Small batches throughout"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Task:
     mark: float
     steps: int
     stand_in: tuple[str, ...] = ()  # Trained on in its place, where a run would outpace its evaluator.
+    seeds: int = 10
+    score_every: int = 1  # Steps, so by default after each update.
 
 
 TASKS = {
@@ -34,20 +39,25 @@ TASKS = {
     ),
     "Pendulum": Task("Pendulum-v1", -200, 100_000),
     "Acrobot": Task("Acrobot-v1", -100, 100_000),
-    "LunarLander": Task("LunarLander-v3", 200, 200_000),
-    "LunarLanderContinuous": Task("LunarLanderContinuous-v3", 200, 200_000),
-    "Hopper": Task("Hopper-v5", 1500, 300_000),
+    "LunarLander": Task("LunarLander-v3", 200, 200_000, seeds=5),
+    "LunarLanderContinuous": Task("LunarLanderContinuous-v3", 200, 200_000, seeds=5),
+    "Hopper": Task("Hopper-v5", 1500, 300_000, score_every=8192),
 }
 
 
-def forms() -> dict[str, list[str]]:
-    ppo = slow_env.suit(Settings(env="slow"), RATE, RATE).ppo
-    early = ppo.after(0, math.inf)
+def forms(task: Task) -> dict[str, list[str]]:
+    settings = Settings(env=task.env, steps=task.steps)
+    continuous = isinstance(gym.make(task.env).action_space, gym.spaces.Box)
+    ppo = slow_env.suit(settings, RATE, RATE, continuous=continuous).ppo
+    early = slow_env.suit(settings, RATE, RATE).ppo.after(0, math.inf)
     return {
         "Ordinary": ["envs_per_actor=16", f"ppo.batch_steps={ppo.batch_steps}"],
         "Slow env": [
             "envs_per_actor=1",
-            *(f"ppo.{key}={getattr(ppo, key)}" for key in ("batch_steps", "early_batch_steps", "epochs")),
+            *(
+                f"ppo.{key}={getattr(ppo, key) or 'none'}"
+                for key in ("batch_steps", "early_batch_steps", "epochs")
+            ),
         ],
         "Small batches throughout": [
             "envs_per_actor=1",
@@ -65,7 +75,7 @@ def steps_to_pass(task: Task, form: list[str], seed: int, out: Path) -> float:
         shutil.rmtree(out, ignore_errors=True)
         common = [f"seed={seed}", f"steps={task.steps}", f"target_return={task.mark}", "actors=1"]
         common += ["ppo.max_lag=0", "stepping=together"]
-        common += [f"eval.env={task.env}", "eval.every_steps=1", "eval.episodes=10"]
+        common += [f"eval.env={task.env}", f"eval.every_steps={task.score_every}", "eval.episodes=10"]
         command = [sys.executable, "-m", "greenroom", "train", *(task.stand_in or [task.env]), "--out", out]
         subprocess.run([*command, *sets(*common, *form)], stdout=subprocess.DEVNULL)
     lines = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
@@ -84,8 +94,8 @@ def cell(found: list[float]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(TASKS), default=list(TASKS))
-    parser.add_argument("--forms", nargs="+", choices=list(forms()), default=list(forms()))
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS)
+    parser.add_argument("--seeds", type=int, help="default: 10, or 5 for a lander")
     parser.add_argument("--out", type=Path, default=Path("runs", "slow-defaults"))
     given = parser.parse_args()
     print("| Task | Pass mark | Budget |", " | ".join(given.forms), "|")
@@ -94,8 +104,8 @@ def main() -> None:
         task, cells = TASKS[name], []
         for form in given.forms:
             found = [
-                steps_to_pass(task, forms()[form], seed, given.out / f"{name}-{form.split()[0]}-{seed}")
-                for seed in range(1, given.seeds + 1)
+                steps_to_pass(task, forms(task)[form], seed, given.out / f"{name}-{form.split()[0]}-{seed}")
+                for seed in range(1, (given.seeds or task.seeds) + 1)
             ]
             print(f"{name}, {form}: {found}", file=sys.stderr, flush=True)
             cells.append(cell(found))

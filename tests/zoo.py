@@ -84,6 +84,13 @@ class Slow(Counter):
         return super().reset(seed=seed, options={"pay": 1000.0})
 
 
+class SlowDial(Slow):
+    action_space = spaces.Box(-1, 1, (1,))
+
+    def __init__(self):
+        super().__init__(delay=0.04)
+
+
 class Fitful(Counter):
     """Its steps take different times, and longer than an actor keeps a fragment back."""
 

@@ -16,6 +16,7 @@ from greenroom_core.machine import keep_freed_memory, usable_cores
 from greenroom_core.messages import ACTOR, EVALUATOR, RedisKey
 from greenroom_core.places import Places
 from greenroom_core.run_folder import RunFolder
+from greenroom_core.sampling import ActionLayout
 from greenroom_core.settings import plan, slow_env
 from greenroom_core.settings.schema import Settings
 from greenroom_core.wire.server import Server
@@ -261,7 +262,8 @@ class Run:
         with self._timers("wait/data"):
             rate = self._hub.wait_for(collection.early_rate)
         actor_rate = self._hub.read(lambda: collection.credit.fastest_rate)
-        after = slow_env.suit(before, rate, actor_rate)
+        layout = ActionLayout(trainer.state.architecture.spaces.action)
+        after = slow_env.suit(before, rate, actor_rate, continuous=layout.means > 0)
         if changes := plan.describe_slow_env(before, after, rate):
             log.info("%s", changes)
             self._retune(after, trainer)

@@ -41,6 +41,14 @@ def test_a_slow_env_changes_only_what_was_not_given(assignments, rate, first, la
     assert (suited.ppo.epochs, suited.eval.episodes) == (epochs, episodes)
 
 
+@pytest.mark.parametrize(
+    ("steps", "rate", "first"), [(10**6, 20, 2048), (10**6, 5, 2048), (10**6, 1, 256), (16_384, 20, 256)]
+)
+def test_continuous_actions_start_small_only_on_a_very_slow_env_or_in_a_short_run(steps, rate, first):
+    ppo = slow_env.suit(settings(f"steps={steps}"), rate, rate, continuous=True).ppo
+    assert (sizes(ppo, 0)[0], ppo.epochs) == (first, 20)
+
+
 @given(st.integers(1, 2048), st.integers(1, 2048), st.integers(1, 30_000))
 def test_batches_are_small_then_whole_and_end_near_the_budget(early, minibatch, budget):
     ppo, done = PpoSettings(early_batch_steps=early, minibatch_steps=minibatch), 0

@@ -34,3 +34,10 @@ def test_a_batch_size_given_on_resume_ends_the_early_batches_of_a_slow_env(shell
     shell.train("--resume", "--steps", run["env_steps"] + 16, *sets(ppo__batch_steps=16))
     assert batches(run) == pytest.approx([64, 64, 16], abs=1)
     assert "early_batch_steps" not in tomllib.loads(run.config.read_text())["ppo"]
+
+
+def test_a_long_run_with_continuous_actions_keeps_whole_batches(shell):
+    command = shell.start(
+        "train", *zoo("SlowDial"), "--out", "run", *NO_EVAL, *sets(actors=1, envs_per_actor=1)
+    )
+    command.wait_for("The env is slow, so the defaults change. An update makes 20 passes")

@@ -46,8 +46,7 @@ class PpoSettings(Section):
     early_batch_steps: Annotated[Count | None, Unset] = Field(
         default=None,
         description=f"A smaller batch for the run's first {EARLY_STEPS:,} steps, with minibatches to match. "
-        "The last batch then also shrinks to what is left of `steps`. Default: none, or about 10 seconds' "
-        "worth on a slow env.",
+        "The last batch then also shrinks to what is left of `steps`. Default: none, or as suits a slow env.",
     )
     minibatch_steps: Count = Field(
         default=256,

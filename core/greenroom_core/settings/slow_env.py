@@ -10,17 +10,24 @@ S = TypeVar("S", bound=Section)
 
 FEW_EPISODES = 3
 _BATCH_SECONDS = 10.0
+# Small batches tie continuous actions to the first habit that pays. So those get them only to spare a long
+# wait, or in a run that would otherwise have few updates.
+_CONTINUOUS_BATCH_SECONDS, _SHORT_RUN_BATCHES = 300.0, 8
 _SMALLEST_BATCH = 64
 _SLOW_ACTOR_RATE = 200
 # Under this many steps a second, even a CNN's learner on two cores keeps up with so many epochs.
 _IDLE_LEARNER_RATE, _MANY_EPOCHS = 50, 20
 
 
-def suit(settings: Settings, steps_per_second: float, actor_steps_per_second: float) -> Settings:
-    """Changes only what the user did not give."""
+def suit(
+    settings: Settings, steps_per_second: float, actor_steps_per_second: float, *, continuous: bool = False
+) -> Settings:
+    """Changes only what the user did not give. `continuous` is whether any part of an action is."""
     ppo, scoring = settings.ppo, settings.eval
     if steps_per_second * _BATCH_SECONDS < ppo.batch_steps and "batch_steps" not in ppo.model_fields_set:
-        early = _early_batch(ppo, min(steps_per_second * _BATCH_SECONDS, settings.steps / 2))
+        short = settings.steps <= _SHORT_RUN_BATCHES * ppo.batch_steps
+        seconds = _CONTINUOUS_BATCH_SECONDS if continuous and not short else _BATCH_SECONDS
+        early = _early_batch(ppo, min(steps_per_second * seconds, settings.steps / 2))
         if early < ppo.batch_steps:
             ppo = with_defaults(ppo, early_batch_steps=early)
         if steps_per_second < _IDLE_LEARNER_RATE:
