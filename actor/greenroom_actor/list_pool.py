@@ -62,9 +62,7 @@ class ListPool(Pool):
         self._look_at_instances()
         self._measuring = stepping == "auto" and 1 < self.size <= limits.THREADED_ENVS
         self._waits: dict[int, int] = dict.fromkeys(range(self.size), 0)  # Of the envs under suspicion.
-        self._stalled: set[int] = (
-            set()
-        )  # Those that have had a long call. One may have been the machine's doing.
+        self._stalled: set[int] = set()  # Each has had a long call, which may have been the machine's doing.
         self._to_move: set[int] = set()
         self._events: Events[_Event] = Events()
         self._round, self._once, self._steps = 0, False, 0
@@ -160,9 +158,8 @@ class ListPool(Pool):
             self._events.run(self._instances[env].thread, job)
             return
         early = self._steps < _EARLY_STEPS
-        suspect = self._measuring and (
-            early or env in self._waits or env in self._stalled
-        )  # The thread's clock costs a system call.
+        # The thread's clock costs a system call.
+        suspect = self._measuring and (early or env in self._waits or env in self._stalled)
         cpu, blocked = (time.thread_time(), times_blocked()) if suspect else (0.0, None)
         started = time.perf_counter()
         call(self._round, env, 0, events.append, *arguments)
@@ -201,7 +198,8 @@ class ListPool(Pool):
 
     def _kept(self, env: int, seen: Any, info: Any) -> tuple[Array, Any]:
         method = self._mask_methods[env]
-        info = contract.with_mask(info, method) if method or (isinstance(info, Mapping) and info) else None
+        empty = type(info) is dict and not info  # The usual case, for which a test for Mapping is too slow.
+        info = contract.with_mask(info, method) if method or not empty else None
         return contract.observation(seen, self.spaces.observation).copy(), info
 
     def _apply(self, events: list[_Event]) -> Outcome:

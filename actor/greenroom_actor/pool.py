@@ -79,7 +79,7 @@ class Pool(ABC):
         """Takes what an env's info says about its next step."""
         if self._banned is not None:
             self._banned[env] = False
-        if isinstance(info, Mapping):
+        if info is not None and isinstance(info, Mapping):  # The first test is far quicker.
             if (mask := info.get(KEY)) is not None and self._masks.width:
                 self._ban_table()[env] = self._masks.read(mask)
             if isinstance(lives := info.get("lives"), int | float | np.number):

@@ -108,9 +108,8 @@ class VectorPool(Pool):
         finals = {env: self._final(env, after, info) for env in envs[truncated].tolist()}
         if self.infos.keys and isinstance(info, dict):
             counted = envs[np.isin(envs, self._playing)] if self._once else envs
-            aside = over[counted] & (
-                self._mode is AutoresetMode.SAME_STEP
-            )  # Their `info` is that of a reset.
+            # The `info` of these is that of a reset.
+            aside = over[counted] & (self._mode is AutoresetMode.SAME_STEP)
             self.infos.add_vector(info, counted[~aside])
             self.infos.add_vector(info.get("final_info"), counted[aside])
         if self._mode is AutoresetMode.NEXT_STEP:

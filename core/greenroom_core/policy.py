@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -37,9 +38,8 @@ class _Trunk:
     def __call__(self, observations: Array, states: Array | None) -> tuple[Array, Array | None]:
         parts = self._inputs.split(observations)
         x, images = self._inputs.features(parts, self._scaling), parts.images
-        np.copyto(
-            x, 0, where=x != x
-        )  # A number that is missing counts as its mean, and the others still tell.
+        if math.isnan(np.vdot(x, x)):  # A missing number counts as its mean, and the others still tell.
+            x[np.isnan(x)] = 0
         if self._module:
             x = self._module.in_numpy(x, images)
         elif images:

@@ -52,7 +52,7 @@ def _encode(
         elif columns is None:
             values.append(graph("Mul", _numbers(graph, port, leaf), single(next(images).scale)))
         else:
-            values.append(_normalised(graph, port, leaf, Scaling(*(each[columns] for each in scaling))))
+            values.append(_normalised(graph, port, leaf, scaling.part(columns)))
     if architecture.module:
         need_torch(architecture.module)
         need_extra("onnx", f"Exporting {architecture.module}", "onnxscript")

@@ -90,8 +90,9 @@ class TorchEngine:
         if self._inputs.numbers:
             found = Moments(*_moments(seen[0] - seen[0][0]).cpu().numpy())
             normaliser.update(batch.steps, origin + parts.numbers[0], found)
-        mean, scale, limit = normaliser.scaling()
-        scaling = torch.from_numpy(np.array([mean - origin, scale, limit], np.float32)).to(self._means.device)
+        learnt = normaliser.scaling()
+        table = np.array([learnt.mean - origin, learnt.scale, learnt.limit], np.float32)
+        scaling = torch.from_numpy(table).to(self._means.device)
         if self._means.ranks:  # Only the leader has the first row.
             self._means.ranks.share(scaling)
         self._seen = self._observed(scaling, states, *seen[: len(seen) // 2])
