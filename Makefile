@@ -74,7 +74,7 @@ bench-simulators: .venv/base
 	$(BIN)/python benchmarks/simulators.py $(ARGS)
 
 bench-gpu: .venv/dev .venv/bench
-	PYTHONPATH=tests $(BIN)/python benchmarks/gpu.py $(ARGS)
+	PYTHONPATH=tests:tests/envs $(BIN)/python benchmarks/gpu.py $(ARGS)
 
 bench-cluster: .venv/dev
 	PYTHONPATH=tests:tests/cluster $(BIN)/python benchmarks/cluster.py $(ARGS)
@@ -130,7 +130,7 @@ $(BIN)/pip:
 $(BIN)/uv: | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
 
-.venv/base: pyproject.toml constraints.txt $(wildcard core/greenroom_core/native/*.[ch]) | $(BIN)/pip
+.venv/base: pyproject.toml constraints.txt $(wildcard core/greenroom_core/network/native/*.[ch]) | $(BIN)/pip
 	@echo "Installing into .venv. The first time, torch is a download of several GB."
 	$(INSTALL) .
 	@touch $@

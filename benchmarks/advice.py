@@ -12,7 +12,7 @@ from typing import Any
 
 import harness
 from delay import delayed
-from greenroom_core.timers import Timers
+from greenroom_core.base.timers import Timers
 from harness import ENVIRONMENT, HERE, hosted, sets
 
 ENVS = HERE / "envs.py"

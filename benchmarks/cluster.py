@@ -10,7 +10,7 @@ from pathlib import Path
 import faults
 from compose import Cluster
 from harness import spread
-from support import Shell
+from support.processes import Shell
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from pathlib import Path
 import comparison_table
 import workloads
 from contenders import TITLES, Greenroom, Peer, say
-from greenroom_core.machine import usable_cores
+from greenroom_core.base.machine import usable_cores
 from harness import ENVIRONMENT, HERE
 from peers.set_ups import set_ups
 

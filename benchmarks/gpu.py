@@ -11,17 +11,17 @@ import gymnasium as gym
 import numpy as np
 import torch
 
-from greenroom_core.gym_spaces import to_gym
-from greenroom_core.machine import keep_freed_memory, usable_cores
+from greenroom_core.base.machine import keep_freed_memory, usable_cores
+from greenroom_core.base.timers import Timers
 from greenroom_core.settings.schema import Settings
-from greenroom_core.spaces import Discrete, Spaces
-from greenroom_core.timers import Timers
-from greenroom_learner import device
-from greenroom_learner.ppo.build import Cores, build
-from makers import box, image, random_batch, unheeded
+from greenroom_core.spaces.gym_spaces import to_gym
+from greenroom_core.spaces.kinds import Discrete, Spaces
+from greenroom_learner.algorithms.ppo.build import Cores, build
+from greenroom_learner.devices import device
 from peers import sb3
 from peers.job import Job, SetUp, Work
 from peers.tasks import Array, Step
+from support.makers import box, image, random_batch, unheeded
 from workloads import TABLE_SHAPE, work_of
 
 CARTPOLE = Spaces(box(4), Discrete(2))

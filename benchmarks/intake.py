@@ -11,21 +11,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from greenroom_core import messages as m
-from greenroom_core import stacks
-from greenroom_core.address import Address
-from greenroom_core.machine import keep_freed_memory
+from greenroom_core.base.address import Address
+from greenroom_core.base.machine import keep_freed_memory
+from greenroom_core.base.timers import Chores
+from greenroom_core.protocol import messages as m
+from greenroom_core.protocol import stacks
 from greenroom_core.settings import load
-from greenroom_core.spaces import Box, Discrete, Spaces
-from greenroom_core.timers import Chores
+from greenroom_core.spaces.kinds import Box, Discrete, Spaces
 from greenroom_core.wire.client import Link
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
-from greenroom_learner.batch import Room, assemble
 from greenroom_learner.ending import Ending
-from greenroom_learner.hub import Hub
-from greenroom_learner.publisher import Publisher
-from greenroom_learner.roster import Roster
+from greenroom_learner.experience.batch import Room, assemble
+from greenroom_learner.server.hub import Hub
+from greenroom_learner.server.publisher import Publisher
+from greenroom_learner.server.roster import Roster
 from harness import ENVIRONMENT
 
 

@@ -1,10 +1,10 @@
-"""Prints the figures for cli/greenroom/_doctor/reference.py. Run it on two idle cores, under Linux."""
+"""Prints the figures for the doctor's `reference.py`. Run it on two idle cores, under Linux."""
 
 import os
 import statistics
 
-from greenroom._doctor import speed, trial
-from greenroom._doctor.reference import REFERENCE
+from greenroom._commands.doctor.install import speed, trial
+from greenroom._commands.doctor.install.reference import REFERENCE
 
 REPEATS = 5
 

@@ -18,7 +18,7 @@ from statistics import median
 import psutil
 import redis
 
-from greenroom_core.address import Address
+from greenroom_core.base.address import Address
 from greenroom_core.wire.client import inquire
 from greenroom_core.wire.services import LEARNER
 from harness import ENVIRONMENT, HERE

@@ -4,7 +4,7 @@ import pytest
 import redis
 from hypothesis import HealthCheck, settings
 
-from support import Shell, free_port, wait_until
+from support.processes import Shell, free_port, wait_until
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

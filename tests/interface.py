@@ -17,7 +17,7 @@ import typer
 import yaml
 
 import greenroom
-from support import ENDLESS, QUICK, ROOT, Shell, read_json, sets, wait_until
+from support.processes import ENDLESS, QUICK, ROOT, Shell, read_json, sets, wait_until
 
 RECORD = Path(__file__).with_suffix(".txt")
 # Greenroom's own processes tell each other these.
@@ -148,7 +148,7 @@ def make():
 
 def output():
     """What a real run writes and serves."""
-    from greenroom._status import fetch
+    from greenroom._commands.status.fetch import fetch
 
     with tempfile.TemporaryDirectory() as folder:
         shell, anywhere = Shell(Path(folder)), "127.0.0.1:0"

@@ -32,18 +32,21 @@ class Part:
 
 # Between them they use each dependency but torch.
 QUICK = (
-    "tests/actor/test_pools.py",
-    *(f"tests/core/test_{name}.py" for name in ("causes", "checkpoint", "codec", "limits", "redis_link")),
-    *(f"tests/core/test_{name}.py" for name in ("redis_url", "settings", "spaces", "streams")),
-    "tests/system/test_display.py",
-    "tests/system/test_insight.py::test_a_run_on_one_simulator_says_so_everywhere",
-    "tests/system/test_train.py::test_cartpole_is_solved_and_the_folder_tells_the_story",
+    "tests/actor/pools/test_pools.py",
+    "tests/core/runs/test_checkpoint.py",
+    "tests/core/settings/test_settings.py",
+    "tests/core/spaces/test_spaces.py",
+    *(f"tests/core/wire/test_{name}.py" for name in ("causes", "codec", "limits", "streams")),
+    *(f"tests/core/wire/test_redis_{name}.py" for name in ("link", "url")),
+    "tests/system/reporting/test_display.py",
+    "tests/system/reporting/test_insight.py::test_a_run_on_one_simulator_says_so_everywhere",
+    "tests/system/training/test_train.py::test_cartpole_is_solved_and_the_folder_tells_the_story",
 )
-EXPORTS = ("tests/system/test_export.py", "tests/system/test_formats.py")
+EXPORTS = ("tests/system/policies/test_export.py", "tests/system/release/test_formats.py")
 # These need later versions than Greenroom does.
 LEFT_OUT = (
-    "tests/core/test_envs.py",  # Its env gives Discrete a dtype.
-    "tests/core/test_limits.py::test_grpc_knows_every_option",  # One option, which saves memory, is recent.
+    "tests/core/envs/test_envs.py",  # Its env gives Discrete a dtype.
+    "tests/core/wire/test_limits.py::test_grpc_knows_every_option",  # One, to save memory, is recent.
 )
 PARTS = {
     "light": Part(QUICK, ("report", "video"), without=("torch",), tools=("tensorboard",)),

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 _STARTED = time.monotonic()
 
 if TYPE_CHECKING:
-    from greenroom._connect import connect
-    from greenroom._policy import Policy, load_policy
-    from greenroom._train import Run, train
-    from greenroom_core.errors import GreenroomError, UsageError
-    from greenroom_core.tables.table import Table, load_table
+    from greenroom._api.connect import connect
+    from greenroom._api.policy import Policy, load_policy
+    from greenroom._api.train import Run, train
+    from greenroom._tables.table import Table, load_table
+    from greenroom_core.base.errors import GreenroomError, UsageError
 
 __all__ = [
     "GreenroomError",
@@ -29,15 +29,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "GreenroomError": "greenroom_core.errors",
-    "UsageError": "greenroom_core.errors",
-    "connect": "greenroom._connect",
-    "Policy": "greenroom._policy",
-    "load_policy": "greenroom._policy",
-    "Run": "greenroom._train",
-    "train": "greenroom._train",
-    "Table": "greenroom_core.tables.table",
-    "load_table": "greenroom_core.tables.table",
+    "GreenroomError": "greenroom_core.base.errors",
+    "UsageError": "greenroom_core.base.errors",
+    "connect": "greenroom._api.connect",
+    "Policy": "greenroom._api.policy",
+    "load_policy": "greenroom._api.policy",
+    "Run": "greenroom._api.train",
+    "train": "greenroom._api.train",
+    "Table": "greenroom._tables.table",
+    "load_table": "greenroom._tables.table",
 }
 
 

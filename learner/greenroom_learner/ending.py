@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from greenroom_core.errors import GreenroomError, UsageError
+from greenroom_core.base.errors import GreenroomError, UsageError
 
 FINISHED, TARGET_REACHED, INTERRUPTED, FAILED = "finished", "target_reached", "interrupted", "failed"
 _TERMINATED = 143

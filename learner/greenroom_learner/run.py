@@ -7,34 +7,37 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from greenroom_core import action_range, prometheus, timers
-from greenroom_core.address import Address
-from greenroom_core.architecture import Architecture
-from greenroom_core.checkpoint import Checkpoint, Counters
-from greenroom_core.errors import GreenroomError
-from greenroom_core.machine import keep_freed_memory, usable_cores
-from greenroom_core.messages import ACTOR, EVALUATOR, RedisKey
-from greenroom_core.places import Places
-from greenroom_core.run_folder import RunFolder
-from greenroom_core.sampling import ActionLayout
+from greenroom_core.base import prometheus, timers
+from greenroom_core.base.address import Address
+from greenroom_core.base.errors import GreenroomError
+from greenroom_core.base.machine import keep_freed_memory, usable_cores
+from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.sampling import ActionLayout
+from greenroom_core.protocol.messages import ACTOR, EVALUATOR, RedisKey
+from greenroom_core.runs.checkpoint import Checkpoint, Counters
+from greenroom_core.runs.places import Places
+from greenroom_core.runs.run_folder import RunFolder
 from greenroom_core.settings import plan, slow_env
 from greenroom_core.settings.schema import Settings
+from greenroom_core.spaces import action_range
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
-from greenroom_learner import device, following, gauges
-from greenroom_learner.algorithm import Algorithm
+from greenroom_learner import torchrun
+from greenroom_learner.algorithms.algorithm import Algorithm
+from greenroom_learner.algorithms.ppo.build import Cores, build, needs_torch, worth_a_gpu
+from greenroom_learner.devices import device
+from greenroom_learner.devices.ranks import Ranks
 from greenroom_learner.ending import FAILED, FINISHED, INTERRUPTED, Ended, Ending, Verdict
-from greenroom_learner.env_versions import EnvVersions
-from greenroom_learner.hub import Hub
-from greenroom_learner.judge import Judge
-from greenroom_learner.monitor import Monitor
-from greenroom_learner.pace import Pace
-from greenroom_learner.ppo.build import Cores, build, needs_torch, worth_a_gpu
-from greenroom_learner.publisher import Publisher
-from greenroom_learner.ranks import Ranks
-from greenroom_learner.records import Records
-from greenroom_learner.roster import Roster
-from greenroom_learner.scoreboard import Scoreboard
+from greenroom_learner.evaluation.results import Judge
+from greenroom_learner.reporting import prometheus_metrics
+from greenroom_learner.reporting.bottleneck_watch import Pace
+from greenroom_learner.reporting.metrics import Scoreboard
+from greenroom_learner.reporting.monitor import Monitor
+from greenroom_learner.server.env_versions import EnvVersions
+from greenroom_learner.server.hub import Hub
+from greenroom_learner.server.publisher import Publisher
+from greenroom_learner.server.roster import Roster
+from greenroom_learner.storage.run_writer import Records
 from greenroom_learner.trainer import Trainer
 
 _EVALUATOR_RETURN_SECONDS = 15.0
@@ -119,7 +122,9 @@ class Run:
             self._hub.describe = self.monitor.status_json
             self._endpoint = undo.enter_context(contextlib.ExitStack())
             self.metrics_address = placement.metrics and self._endpoint.enter_context(
-                prometheus.serving(placement.metrics, lambda: gauges.of(self.monitor.status(), counters))
+                prometheus.serving(
+                    placement.metrics, lambda: prometheus_metrics.of(self.monitor.status(), counters)
+                )
             )
             self._server = Server(LEARNER, placement.listen, placement.token, self._hub)
             undo.callback(self._server.close)
@@ -212,12 +217,12 @@ class Run:
             lambda: min(local, hub.read(lambda: hub.collection.credit.holders)),
         )
         if ranks:
-            following.invite(ranks, self._settings, architecture, self._env_folders, on.name)
+            torchrun.invite(ranks, self._settings, architecture, self._env_folders, on.name)
         algorithm, where = build(
             self._settings, architecture, self._env_folders, on, cores, self._timers, ranks
         )
         log.info("Training on %s.", where)
-        return following.Leader(algorithm, ranks) if ranks else algorithm
+        return torchrun.Leader(algorithm, ranks) if ranks else algorithm
 
     def _await_envs(self, trainer: Trainer) -> None:
         """An actor builds all but its first env only once it has weights to try that one with."""

@@ -2,23 +2,23 @@
 
 import time
 
-from greenroom_core.architecture import Architecture
-from greenroom_core.checkpoint import Checkpoint
-from greenroom_core.messages import VERSIONS_PER_UPDATE
-from greenroom_core.sampling import ActionLayout
-from greenroom_core.scaling import Scaling
+from greenroom_core.base.timers import Timers
+from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.sampling import ActionLayout
+from greenroom_core.network.scaling import Scaling
+from greenroom_core.protocol.messages import VERSIONS_PER_UPDATE
+from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.settings.schema import Settings
-from greenroom_core.timers import Timers
-from greenroom_learner.algorithm import Algorithm, Tensors
-from greenroom_learner.batch import Room, assemble
-from greenroom_learner.divergence import Guard
+from greenroom_learner.algorithms.algorithm import Algorithm, Tensors
+from greenroom_learner.algorithms.divergence import Guard
+from greenroom_learner.algorithms.ppo.update_warnings import Symptoms
 from greenroom_learner.ending import Ending
-from greenroom_learner.hub import Hub
-from greenroom_learner.omens import Omens
-from greenroom_learner.publisher import Publisher
-from greenroom_learner.records import Records
-from greenroom_learner.scoreboard import Scoreboard
-from greenroom_learner.symptoms import Symptoms
+from greenroom_learner.experience.batch import Room, assemble
+from greenroom_learner.reporting.early_warnings import Omens
+from greenroom_learner.reporting.metrics import Scoreboard
+from greenroom_learner.server.hub import Hub
+from greenroom_learner.server.publisher import Publisher
+from greenroom_learner.storage.run_writer import Records
 
 _PUBLISH_SECONDS = 0.02
 _PUBLISH_SHARE = 0.1

@@ -8,8 +8,8 @@ import logging
 import socket
 from typing import Any, Protocol
 
-from greenroom_core import descriptors, limits
-from greenroom_core.sim_messages import Description
+from greenroom_core.base import descriptors, limits
+from greenroom_core.protocol.sim_messages import Description
 from greenroom_simulator import hello, lines
 from greenroom_simulator.fields import BadLine
 

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from greenroom_core import limits
-from greenroom_core import sim_messages as m
-from greenroom_core.errors import ProtocolError
+from greenroom_core.base import limits
+from greenroom_core.base.errors import ProtocolError
+from greenroom_core.protocol import sim_messages as m
 
 
 class Clients:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from greenroom_core import compact
-from greenroom_core.arrays import Array, dtype_name
+from greenroom_core.base import compact
+from greenroom_core.base.arrays import Array, dtype_name
 
 _NUMBERS = {bool, int, float}
 

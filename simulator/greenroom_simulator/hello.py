@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from greenroom_core import limits
-from greenroom_core.arrays import DTYPES, Array
-from greenroom_core.messages import SourceFile
-from greenroom_core.sim_messages import Description
-from greenroom_core.spaces import (
+from greenroom_core.base import limits
+from greenroom_core.base.arrays import DTYPES, Array
+from greenroom_core.protocol.messages import SourceFile
+from greenroom_core.protocol.sim_messages import Description
+from greenroom_core.spaces.kinds import (
     Box,
     DictSpace,
     Discrete,

@@ -5,10 +5,10 @@ import json
 import logging
 from typing import Any
 
-from greenroom_core import sim_messages as m
-from greenroom_core.clock import awake
-from greenroom_core.inquiry import Inquiry, Status
-from greenroom_core.messages import changed_modules, checksums
+from greenroom_core.base.clock import awake
+from greenroom_core.protocol import sim_messages as m
+from greenroom_core.protocol.inquiry import Inquiry, Status
+from greenroom_core.protocol.messages import changed_modules, checksums
 from greenroom_core.settings.sections import SimulatorSettings, TimeoutSettings
 from greenroom_core.wire.server import Peer
 from greenroom_simulator import lines
@@ -16,7 +16,7 @@ from greenroom_simulator.attach import Attachment
 from greenroom_simulator.clients import Clients
 from greenroom_simulator.fields import BadLine
 from greenroom_simulator.instance import Instance, check_alike
-from greenroom_simulator.keepers import Keepers
+from greenroom_simulator.launcher import Keepers
 from greenroom_simulator.leases import Lease, Leases
 from greenroom_simulator.usage import Usage
 

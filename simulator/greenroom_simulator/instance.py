@@ -5,9 +5,9 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from greenroom_core import packing
-from greenroom_core import sim_messages as m
-from greenroom_core.errors import ProtocolError
+from greenroom_core.base.errors import ProtocolError
+from greenroom_core.protocol import sim_messages as m
+from greenroom_core.spaces import packing
 from greenroom_simulator import lines
 from greenroom_simulator.attach import Attachment
 from greenroom_simulator.fields import BadLine

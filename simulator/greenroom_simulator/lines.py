@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from greenroom_core import limits, packing
-from greenroom_core.arrays import Array, dtype_name
-from greenroom_core.sim_messages import Description
-from greenroom_core.spaces import Discrete, Plain, Space, leaves
+from greenroom_core.base import limits
+from greenroom_core.base.arrays import Array, dtype_name
+from greenroom_core.protocol.sim_messages import Description
+from greenroom_core.spaces import packing
+from greenroom_core.spaces.kinds import Discrete, Plain, Space, leaves
 from greenroom_simulator import fields
 from greenroom_simulator.fields import BadLine, shown
 

@@ -12,19 +12,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from greenroom_core import prometheus
-from greenroom_core.address import HANDLE, Address, bind
-from greenroom_core.clock import awake
-from greenroom_core.errors import UsageError
-from greenroom_core.machine import keep_freed_memory
-from greenroom_core.messages import EnvRecipe
+from greenroom_core.base import prometheus
+from greenroom_core.base.address import HANDLE, Address, bind
+from greenroom_core.base.clock import awake
+from greenroom_core.base.errors import UsageError
+from greenroom_core.base.machine import keep_freed_memory
+from greenroom_core.protocol.messages import EnvRecipe
 from greenroom_core.settings.sections import SimulatorSettings, TimeoutSettings
 from greenroom_core.supervision.supervisor import Death, Supervisor
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import SIMULATOR
 from greenroom_simulator import attach, usage
 from greenroom_simulator.host import TICK_SECONDS, Host
-from greenroom_simulator.keepers import Keepers
+from greenroom_simulator.launcher import Keepers
 
 log = logging.getLogger("greenroom")
 

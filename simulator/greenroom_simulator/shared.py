@@ -4,10 +4,10 @@ import logging
 import tomllib
 from typing import Any
 
-from greenroom_core.address import Address
+from greenroom_core.base.address import Address
 from greenroom_core.settings import load
 from greenroom_core.supervision import child
-from greenroom_core.supervision.pulse import Call, Pulse
+from greenroom_core.supervision.heartbeat import Call, Pulse
 from greenroom_simulator.service import Hosting, serve
 
 

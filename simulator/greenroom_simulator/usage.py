@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from greenroom_core.prometheus import Metric, own_seconds
-from greenroom_core.timers import Timer, Timers, add_up, tree
+from greenroom_core.base.prometheus import Metric, own_seconds
+from greenroom_core.base.timers import Timer, Timers, add_up, tree
 
 _MARK_SECONDS, _MARKS = 1.0, 10
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from support import wait_until
+from support.processes import wait_until
 
 _F_SETOWN_EX, _F_OWNER_TID = 15, 0
 

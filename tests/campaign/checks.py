@@ -5,9 +5,9 @@ import time
 
 import psutil
 
-from greenroom_core import checkpoint
-from greenroom_core.errors import GreenroomError
-from support import alive, read_json, read_lines, wait_until
+from greenroom_core.base.errors import GreenroomError
+from greenroom_core.runs import checkpoint
+from support.processes import alive, read_json, read_lines, wait_until
 
 _STEPPING = ("actor", "host")
 

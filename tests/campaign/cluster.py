@@ -9,7 +9,7 @@ import tomli_w
 from campaign.ledger import Ledger
 from campaign.network import Network
 from campaign.service import Service
-from support import Results
+from support.processes import Results
 
 ENV = f"{Path(__file__).with_name('tallied.py')}:Tallied"
 MACHINES = ("learner", "redis", "actor", "sim-actor", "evaluator", "host")

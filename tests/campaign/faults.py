@@ -13,7 +13,7 @@ from campaign import checks
 from campaign.ambush import freeze_in_checkpoint
 from campaign.cluster import BATCH_STEPS, ENVS
 from campaign.service import send
-from support import wait_until
+from support.processes import wait_until
 
 _SHORT, _LONG = (0.3, 2.5), (9, 11)  # Seconds. A silent peer is dropped after about seven.
 _EXITS = {SIGKILL: -SIGKILL, SIGTERM: 128 + SIGTERM}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from campaign.sabotage import BUGS
 from greenroom._cli import main
-from greenroom_learner.ppo.update import Ppo
+from greenroom_learner.algorithms.ppo.update import Ppo
 
 _update = Ppo.update
 

@@ -5,7 +5,7 @@ import subprocess
 
 
 def _add_fragments(times):
-    from greenroom_learner.intake import Intake
+    from greenroom_learner.experience.intake import Intake
 
     add, numbers = Intake.add, itertools.count(1)
 
@@ -17,13 +17,13 @@ def _add_fragments(times):
 
 
 def _write_in_place():
-    from greenroom_core import checkpoint
+    from greenroom_core.runs import checkpoint
 
     checkpoint.write_atomically = lambda path, data, **_: path.write_bytes(data)
 
 
 def _hide_losses():
-    from greenroom_learner.intake import Intake
+    from greenroom_learner.experience.intake import Intake
 
     Intake.settle_stream = lambda *_: None
 

@@ -6,7 +6,7 @@ import subprocess
 
 import psutil
 
-from support import wait_until
+from support.processes import wait_until
 
 
 class Service:

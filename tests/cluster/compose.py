@@ -7,12 +7,12 @@ import shutil
 
 import docker
 
-from greenroom_core.address import Address
-from greenroom_core.errors import GreenroomError
-from greenroom_core.run_folder import runs_in
+from greenroom_core.base.address import Address
+from greenroom_core.base.errors import GreenroomError
+from greenroom_core.runs.run_folder import runs_in
 from greenroom_core.wire.client import inquire
 from greenroom_core.wire.services import LEARNER
-from support import ROOT, Results, wait_until
+from support.processes import ROOT, Results, wait_until
 
 TOOLS = ROOT / ".tools" / "bin"
 CURRENT = [TOOLS / "docker-compose"]

@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 
 from compose import host_of
-from support import wait_until
+from support.processes import wait_until
 
 
 def crash(cluster, container):

@@ -8,10 +8,10 @@ import sys
 import pytest
 
 import images
-from checkout import clone
 from compose import CURRENT, INSTALLED
-from greenroom_core.run_folder import runs_in
-from support import ROOT, Command, Results, wait_until
+from greenroom_core.runs.run_folder import runs_in
+from support.checkout import clone
+from support.processes import ROOT, Command, Results, wait_until
 
 BUILT = [
     "greenroom-redis:latest",

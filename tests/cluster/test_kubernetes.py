@@ -12,7 +12,7 @@ import docker
 import pytest
 
 from compose import TOOLS
-from support import ROOT, certificate, free_port, wait_until
+from support.processes import ROOT, certificate, free_port, wait_until
 
 MANIFESTS = ROOT / "deploy" / "kubernetes"
 COMPONENTS = ("redis", "learner", "actor", "evaluator", "simulator")

@@ -3,7 +3,7 @@
 import pytest
 
 from compose import CURRENT, INSTALLED, host_of
-from support import read_json
+from support.processes import read_json
 
 
 @pytest.mark.parametrize("program", [INSTALLED, CURRENT], ids=["installed", "current"])
@@ -74,7 +74,7 @@ def _train_alone(cluster, *arguments, **limits):
 def test_actors_and_learner_keep_to_a_cpu_quota(cluster):
     (cluster.project / "threads.py").write_text(
         "import os, slow\n"
-        "from greenroom_core.machine import usable_cores\n"
+        "from greenroom_core.base.machine import usable_cores\n"
         "def make():\n"
         "    print('cores', usable_cores(), 'threads', os.environ['OMP_NUM_THREADS'], "
         "os.environ['OPENBLAS_NUM_THREADS'])\n"

@@ -11,7 +11,7 @@ import yaml
 
 import images
 from compose import CURRENT, INSTALLED
-from support import ROOT, certificate, free_port, read_json, wait_until
+from support.processes import ROOT, certificate, free_port, read_json, wait_until
 
 UNTIL_THE_END = ("up", "--exit-code-from", "learner")
 

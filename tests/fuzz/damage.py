@@ -7,7 +7,7 @@ import math
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from greenroom_core.arrays import DTYPES
+from greenroom_core.base.arrays import DTYPES
 
 WHOLES = [
     0,

@@ -6,29 +6,28 @@ import types
 
 import numpy as np
 
-import makers
-import untrained
-from greenroom_core import messages as m
-from greenroom_core import stacks
-from greenroom_core.checkpoint import Checkpoint, Counters
-from greenroom_core.errors import ProtocolError, Refused
-from greenroom_core.run_folder import strict_json
+from greenroom_core.base.errors import ProtocolError, Refused
+from greenroom_core.base.timers import Chores, Timers
+from greenroom_core.protocol import messages as m
+from greenroom_core.protocol import stacks
+from greenroom_core.runs.checkpoint import Checkpoint, Counters
+from greenroom_core.runs.run_folder import strict_json
 from greenroom_core.settings import load
-from greenroom_core.spaces import DictSpace, Discrete
-from greenroom_core.timers import Chores, Timers
+from greenroom_core.spaces.kinds import DictSpace, Discrete
 from greenroom_core.wire.services import LEARNER, SIMULATOR
 from greenroom_learner.ending import Ending
-from greenroom_learner.hub import Hub
-from greenroom_learner.judge import Judge
-from greenroom_learner.monitor import Monitor
-from greenroom_learner.pace import Pace
-from greenroom_learner.publisher import Publisher
-from greenroom_learner.roster import Roster
-from greenroom_learner.scoreboard import Scoreboard
+from greenroom_learner.evaluation.results import Judge
+from greenroom_learner.reporting.bottleneck_watch import Pace
+from greenroom_learner.reporting.metrics import Scoreboard
+from greenroom_learner.reporting.monitor import Monitor
+from greenroom_learner.server.hub import Hub
+from greenroom_learner.server.publisher import Publisher
+from greenroom_learner.server.roster import Roster
 from greenroom_simulator import hello
 from greenroom_simulator.host import Host
-from greenroom_simulator.keepers import Keepers
-from makers import GRID, MIXED, architecture, box, image
+from greenroom_simulator.launcher import Keepers
+from support import makers, untrained
+from support.makers import GRID, MIXED, architecture, box, image
 
 STEPS = 4
 DESIGNS = [

@@ -14,23 +14,26 @@ import numpy as np
 import safetensors.numpy
 from google.protobuf.message import DecodeError
 
-import makers
 from fuzz import damage, rigs
-from greenroom_core import arrays, checkpoint, packing, sim_messages, space_json
-from greenroom_core import messages as m
-from greenroom_core.checkpoint import Checkpoint, Counters, SourceCounters
-from greenroom_core.errors import ProtocolError, UsageError
-from greenroom_core.handle import read_info
-from greenroom_core.inquiry import Inquiry
-from greenroom_core.policy import ActingPolicy, Critic, to_weights
-from greenroom_core.timers import Timer
-from greenroom_core.weights import WeightsReader
+from greenroom_core.base import arrays
+from greenroom_core.base.errors import ProtocolError, UsageError
+from greenroom_core.base.timers import Timer
+from greenroom_core.envs.handle import read_info
+from greenroom_core.network.policy import ActingPolicy, Critic, to_weights
+from greenroom_core.network.weights import WeightsReader
+from greenroom_core.protocol import messages as m
+from greenroom_core.protocol import sim_messages
+from greenroom_core.protocol.inquiry import Inquiry
+from greenroom_core.runs import checkpoint
+from greenroom_core.runs.checkpoint import Checkpoint, Counters, SourceCounters
+from greenroom_core.spaces import packing, space_json
 from greenroom_core.wire import entries, learner_pb2
 from greenroom_core.wire.services import LEARNER, SIMULATOR
-from greenroom_learner.batch import assemble
-from greenroom_learner.scoreboard import Scoreboard
+from greenroom_learner.experience.batch import assemble
+from greenroom_learner.reporting.metrics import Scoreboard
 from greenroom_simulator import hello, lines
 from greenroom_simulator.fields import BadLine
+from support import makers
 
 # Fragments, and a worker's other messages.
 

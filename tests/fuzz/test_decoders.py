@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 
 from fuzz import rigs, targets
 from fuzz.damage import Dice
-from greenroom_core import arrays, checkpoint, limits, sim_messages
-from greenroom_core import messages as m
-from greenroom_core.timers import Timer
+from greenroom_core.base import arrays, limits
+from greenroom_core.base.timers import Timer
+from greenroom_core.protocol import messages as m
+from greenroom_core.protocol import sim_messages
+from greenroom_core.runs import checkpoint
 from greenroom_core.wire.services import LEARNER
 
 PLAIN, _, STACKED, *_ = rigs.DESIGNS

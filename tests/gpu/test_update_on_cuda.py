@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from greenroom_core.errors import UsageError
-from greenroom_learner.ppo.on_torch.graphs import record_on_cuda
-from greenroom_learner.ppo.on_torch.progress import Progress
-from makers import learner
-from networks import KINDS, MLP, SETTINGS, own, trained
+from greenroom_core.base.errors import UsageError
+from greenroom_learner.algorithms.ppo.on_torch.graphs import record_on_cuda
+from greenroom_learner.algorithms.ppo.on_torch.progress import Progress
+from support.makers import learner
+from support.networks import KINDS, MLP, SETTINGS, own, trained
 
 pytestmark = pytest.mark.gpu
 ON_CUDA = {"device": "cuda", "record": record_on_cuda}

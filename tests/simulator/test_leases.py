@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from greenroom_learner.credit import Credit
+from greenroom_learner.experience.credit import Credit
 from greenroom_simulator.leases import LONG_WAIT, TRAINER_GRACE, Leases
 
 STEP, LONGEST_EPISODE, LONGEST_DELAY = 0.05, 12, 0.3

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support import sets
+from support.processes import sets
 
 JUNCTION = f"{Path(__file__).with_name('junction.py')}:make"
 BRIEFLY = ("--steps", 1024, "--seed", 1, *sets(ppo__batch_steps=256, eval__episodes=2))

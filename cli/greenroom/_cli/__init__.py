@@ -9,9 +9,9 @@ import typer
 from typer import Option
 
 import greenroom
-from greenroom import _process
 from greenroom._cli import explaining, running, using
-from greenroom_core.errors import GreenroomError, UsageError
+from greenroom._terminal import command_process
+from greenroom_core.base.errors import GreenroomError, UsageError
 
 app = typer.Typer(
     help="Distributed PPO for Gymnasium envs. Try: greenroom train CartPole-v1 --target-return 475",
@@ -64,14 +64,14 @@ def _explain_strange_option(arguments: list[str]) -> None:
 
 
 def main() -> None:
-    _process.open_closed_streams()
-    _process.set_up_logging()
+    command_process.open_closed_streams()
+    command_process.set_up_logging()
     try:
         _explain_strange_option(sys.argv[1:])
         app(prog_name="greenroom")
     except GreenroomError as error:
         log.error("Error: %s", error)
-        _process.leave(error.exit_status)
+        command_process.leave(error.exit_status)
     except ModuleNotFoundError as error:
         log.error("Error: this command needs the package %s, which is not installed.", error.name)
-        _process.leave(UsageError.exit_status)
+        command_process.leave(UsageError.exit_status)

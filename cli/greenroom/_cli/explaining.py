@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from greenroom import _process
 from greenroom._cli.options import (
     AsJson,
     EnvArg,
@@ -16,6 +15,7 @@ from greenroom._cli.options import (
     Target,
     read_overrides,
 )
+from greenroom._terminal import command_process
 
 
 def status(
@@ -32,14 +32,14 @@ def status(
     ] = False,
 ) -> None:
     """Show who is connected, their rates, where the time goes, and what would help."""
-    from greenroom import _status, _status_text, _watch
+    from greenroom._commands.status import fetch, text, watching
 
     def read() -> dict[str, Any]:
-        return _status.fetch(where, project)
+        return fetch.fetch(where, project)
 
     if watch:
-        raise typer.Exit(_watch.watch(read, as_json=as_json))
-    print(json.dumps(read()) if as_json else _status_text.describe(read()))
+        raise typer.Exit(watching.watch(read, as_json=as_json))
+    print(json.dumps(read()) if as_json else text.describe(read()))
 
 
 def report(
@@ -51,7 +51,7 @@ def report(
     ] = None,
 ) -> None:
     """Write one self-contained HTML page about a run."""
-    from greenroom._report import write_report
+    from greenroom._commands.report import write_report
 
     print(write_report(runs, out))
 
@@ -66,11 +66,11 @@ def doctor(
     ] = None,
 ) -> None:
     """Check the install, or an env, and say whether its speed is right for this machine."""
-    _process.limit_numpy_threads()
-    from greenroom import _doctor
+    command_process.limit_numpy_threads()
+    from greenroom._commands import doctor
 
     given = read_overrides(assignments, {}, env_arg)
-    _process.leave(_doctor.examine(target, given, profile=profile, redis=redis))
+    command_process.leave(doctor.examine(target, given, profile=profile, redis=redis))
 
 
 def settings(

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from greenroom import _process, _unblocked_output
 from greenroom._cli.options import (
     Device,
     DryRun,
@@ -35,7 +34,8 @@ from greenroom._cli.options import (
     TargetReturn,
     read_overrides,
 )
-from greenroom_core.errors import UsageError
+from greenroom._terminal import command_process, unblocked_output
+from greenroom_core.base.errors import UsageError
 
 log = logging.getLogger("greenroom")
 
@@ -87,10 +87,10 @@ def learner(
 
 
 def _run(options: dict[str, Any], *, local_workers: bool) -> None:
-    _unblocked_output.install()
-    _process.limit_numpy_threads()
-    from greenroom._launch import launch
-    from greenroom._request import Request
+    unblocked_output.install()
+    command_process.limit_numpy_threads()
+    from greenroom._launch.learner import launch
+    from greenroom._launch.request import Request
     from greenroom_learner.ending import Ending
 
     shorthands = ("steps", "target_return", "seed", "actors", "envs_per_actor", "device")
@@ -101,7 +101,7 @@ def _run(options: dict[str, Any], *, local_workers: bool) -> None:
     outcome = launch(Request(overrides=overrides, local_workers=local_workers, **options), Ending())
     if outcome.error:
         log.error("Error: %s", outcome.error)
-    _process.leave(outcome.exit_status)
+    command_process.leave(outcome.exit_status)
 
 
 def actor(
@@ -132,18 +132,26 @@ def evaluator(
 def _work(
     role: str, learner: str, env: str | None, processes: str, redis: str | None, stay: bool, source: str = ""
 ) -> None:
-    from greenroom_actor.job import Job
-    from greenroom_actor.service import serve
-    from greenroom_core.address import Address, read_token
-    from greenroom_core.machine import usable_cores
+    from greenroom_actor.roles.job import Job
+    from greenroom_actor.roles.service import serve
+    from greenroom_core.base.address import Address, read_token
+    from greenroom_core.base.machine import usable_cores
 
     if processes != "auto" and not (processes.isdecimal() and int(processes) > 0):
         raise UsageError(f"--processes takes a positive number or auto, not {processes!r}.")
-    _unblocked_output.install()
+    unblocked_output.install()
     name = f"{role}@{socket.gethostname()}/{os.getpid()}"
     address = str(Address.parse(learner).from_here())
     job = Job(
-        role, name, address, read_token(), [str(Path.cwd())], env, _process.redis_url(redis), stay, source
+        role,
+        name,
+        address,
+        read_token(),
+        [str(Path.cwd())],
+        env,
+        command_process.redis_url(redis),
+        stay,
+        source,
     )
     raise typer.Exit(serve(job, usable_cores() if processes == "auto" else int(processes)))
 
@@ -164,9 +172,9 @@ def simulator(
     assignments: Set = None,
 ) -> None:
     """Host a simulator behind a handle."""
-    from greenroom._host import host
+    from greenroom._launch.host import host
 
-    _unblocked_output.install()
+    unblocked_output.install()
     given = read_overrides(assignments, {}, env_arg)
     raise typer.Exit(host(env, listen, instances, attach, launch, given, insecure, metrics))
 
@@ -184,6 +192,6 @@ def scale(
     timeout: Annotated[float, Option(metavar="SECONDS", min=0, help="How long they have to join.")] = 600,
 ) -> None:
     """Set the number of actors in a Compose cluster, and wait until they have joined."""
-    from greenroom import _scale
+    from greenroom._cluster import scale
 
-    _scale.scale(actors, project, timeout)
+    scale.scale(actors, project, timeout)

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from greenroom import _process
 from greenroom._cli.options import (
     AsJson,
     Checkpoint,
@@ -17,6 +16,7 @@ from greenroom._cli.options import (
     Set,
     read_overrides,
 )
+from greenroom._terminal import command_process
 
 
 def evaluate(
@@ -30,9 +30,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a checkpoint."""
-    from greenroom._score import score
+    from greenroom._commands.score import score
 
-    _process.set_up_logging(stdout=False)
+    command_process.set_up_logging(stdout=False)
     _print_score(score(run, checkpoint, _eval_overrides(episodes, env, env_arg, seed, assignments)), as_json)
 
 
@@ -50,11 +50,11 @@ def play(
     as_json: AsJson = False,
 ) -> None:
     """Show a checkpoint's policy in a window, or record it."""
-    from greenroom import _play
+    from greenroom._commands import play
 
-    _process.set_up_logging(stdout=False)
+    command_process.set_up_logging(stdout=False)
     overrides = _eval_overrides(episodes, env, env_arg, seed, assignments)
-    _print_score(_play.play(run, checkpoint, overrides, video), as_json)
+    _print_score(play.play(run, checkpoint, overrides, video), as_json)
 
 
 def _eval_overrides(
@@ -95,6 +95,6 @@ def export(
     checkpoint: Checkpoint = None,
 ) -> None:
     """Write a checkpoint's policy as a file that runs without Greenroom."""
-    from greenroom import _export
+    from greenroom._commands import export
 
-    print(_export.export(run, checkpoint, onnx))
+    print(export.export(run, checkpoint, onnx))

@@ -18,7 +18,7 @@ import shutil
 from pathlib import Path
 
 from greenroom._container import identity, init, requirements
-from greenroom_core.errors import GreenroomError, UsageError
+from greenroom_core.base.errors import GreenroomError, UsageError
 
 # Compose would split these itself, but its versions disagree about quotes and brackets.
 _MORE_ARGUMENTS = {

@@ -5,7 +5,7 @@ import sys
 
 import psutil
 
-from greenroom_core.address import Address
+from greenroom_core.base.address import Address
 
 
 def trouble() -> str | None:
@@ -23,7 +23,7 @@ def trouble() -> str | None:
 
             address = Address.parse(line[line.index("--listen") + 1]).from_here()
             return health.check(services.SIMULATOR if "simulator" in line else services.LEARNER, address)
-        if "--learner" in line and not any("greenroom_actor.worker" in each for each, _ in ours):
+        if "--learner" in line and not any("greenroom_actor.roles.worker" in each for each, _ in ours):
             return "no worker is running"
     return None
 

@@ -16,7 +16,7 @@ import venv
 from pathlib import Path
 
 from greenroom._container.identity import PROJECT
-from greenroom_core.errors import UsageError
+from greenroom_core.base.errors import UsageError
 
 _FILE = PROJECT / "requirements.txt"
 _STAMP = "project-requirements"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from greenroom_core.errors import UsageError
+from greenroom_core.base.errors import UsageError
 from greenroom_core.settings.foreign import ABSENT, FOREIGN, ML_AGENTS, ML_AGENTS_SECTIONS, Foreign
 from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import Section, Source

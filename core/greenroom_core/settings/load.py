@@ -15,9 +15,9 @@ import numpy as np
 import tomli_w
 from pydantic import ValidationError
 
-from greenroom_core.address import is_handle
-from greenroom_core.errors import UsageError
-from greenroom_core.machine import usable_cores
+from greenroom_core.base.address import is_handle
+from greenroom_core.base.errors import UsageError
+from greenroom_core.base.machine import usable_cores
 from greenroom_core.settings import presets, slips, slow_env
 from greenroom_core.settings.explain import complaint
 from greenroom_core.settings.kinds import read_float

@@ -2,8 +2,8 @@
 
 import math
 
-from greenroom_core.address import is_handle
-from greenroom_core.architecture import Architecture
+from greenroom_core.base.address import is_handle
+from greenroom_core.network.architecture import Architecture
 from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import EARLY_STEPS, Source
 

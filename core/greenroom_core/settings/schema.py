@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 import tomli_w
 from pydantic import Field, model_validator
 
-from greenroom_core.address import is_handle, parse_handle
-from greenroom_core.messages import EnvRecipe, Evaluate, Shaping, Wrapper
+from greenroom_core.base.address import is_handle, parse_handle
+from greenroom_core.protocol.messages import EnvRecipe, Evaluate, Shaping, Wrapper
 from greenroom_core.settings.kinds import (
     Count,
     Finite,

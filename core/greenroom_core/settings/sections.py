@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from greenroom_core.address import is_handle
-from greenroom_core.architecture import Architecture
-from greenroom_core.inputs import image_paths
+from greenroom_core.base.address import is_handle
+from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.inputs import image_paths
 from greenroom_core.settings.kinds import (
     Count,
     Fraction,
@@ -26,7 +26,7 @@ from greenroom_core.settings.kinds import (
     Weight,
     Whole,
 )
-from greenroom_core.spaces import Spaces
+from greenroom_core.spaces.kinds import Spaces
 
 EARLY_STEPS, EARLY_MINIBATCHES = 4096, 4
 _SMALLEST_EARLY_MINIBATCH = 32

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from greenroom_core.errors import UsageError
+from greenroom_core.base.errors import UsageError
 from greenroom_core.settings import slips
 from greenroom_core.settings.kinds import read_float
 

@@ -15,8 +15,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from greenroom_core.errors import GreenroomError
-from greenroom_core.supervision.pulse import Pulse
+from greenroom_core.base.errors import GreenroomError
+from greenroom_core.supervision.heartbeat import Pulse
 
 # Exit statuses. 0 cannot mean "done": an env may call exit(0), which is a crash like any other.
 FAILED = 71

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from greenroom_core.supervision.family import MARK
+from greenroom_core.supervision.process_tree import MARK
 
 
 def spawn(

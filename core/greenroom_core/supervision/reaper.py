@@ -7,7 +7,7 @@ A child notices its parent's death and leaves by itself, unless its env is stuck
 import sys
 import time
 
-from greenroom_core.supervision.family import Family
+from greenroom_core.supervision.process_tree import Family
 
 _GRACE_SECONDS = 2.0
 

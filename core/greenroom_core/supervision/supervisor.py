@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from greenroom_core.errors import GreenroomError, UsageError
-from greenroom_core.machine import ONE_THREAD
+from greenroom_core.base.errors import GreenroomError, UsageError
+from greenroom_core.base.machine import ONE_THREAD
 from greenroom_core.supervision import child, process
-from greenroom_core.supervision.life import Life
+from greenroom_core.supervision.child_watch import Life
 
 TRIES = 5
 _FIRST_BACK_OFF = 0.1

@@ -11,10 +11,10 @@ from typing import Any
 
 import grpc
 
-from greenroom_core import limits
-from greenroom_core.address import Address
-from greenroom_core.errors import GreenroomError, ProtocolError, Refused
-from greenroom_core.inquiry import Inquiry, Status
+from greenroom_core.base import limits
+from greenroom_core.base.address import Address
+from greenroom_core.base.errors import GreenroomError, ProtocolError, Refused
+from greenroom_core.protocol.inquiry import Inquiry, Status
 from greenroom_core.wire import greeting, tls
 from greenroom_core.wire.services import Service
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError, Message
 
-from greenroom_core import limits
-from greenroom_core.arrays import LITTLE_ENDIAN, Array, dtype_name
-from greenroom_core.errors import ProtocolError
+from greenroom_core.base import limits
+from greenroom_core.base.arrays import LITTLE_ENDIAN, Array, dtype_name
+from greenroom_core.base.errors import ProtocolError
 from greenroom_core.wire import entries
 
 _SCALARS = (int, float, str, bytes)

@@ -4,7 +4,7 @@ import contextlib
 
 import grpc
 
-from greenroom_core.address import Address
+from greenroom_core.base.address import Address
 from greenroom_core.wire import tls
 from greenroom_core.wire.services import Service
 

@@ -12,9 +12,9 @@ from typing import Any, Protocol
 
 import grpc
 
-from greenroom_core import descriptors, limits
-from greenroom_core.address import Address, bind
-from greenroom_core.errors import ProtocolError, Refused, UsageError
+from greenroom_core.base import descriptors, limits
+from greenroom_core.base.address import Address, bind
+from greenroom_core.base.errors import ProtocolError, Refused, UsageError
 from greenroom_core.wire import greeting, health, tls
 from greenroom_core.wire.services import Service, server_options
 

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from greenroom_core import limits, messages, sim_messages
-from greenroom_core.inquiry import Inquiry, Status
+from greenroom_core.base import limits
+from greenroom_core.protocol import messages, sim_messages
+from greenroom_core.protocol.inquiry import Inquiry, Status
 from greenroom_core.wire import learner_pb2, simulator_pb2
 from greenroom_core.wire.codec import Codec
 from greenroom_core.wire.greeting import Challenge, Hello, Proof

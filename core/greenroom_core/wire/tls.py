@@ -6,8 +6,8 @@ from pathlib import Path
 
 import grpc
 
-from greenroom_core.address import Address
-from greenroom_core.errors import UsageError
+from greenroom_core.base.address import Address
+from greenroom_core.base.errors import UsageError
 from greenroom_core.wire.services import CLIENT_OPTIONS, Service
 
 

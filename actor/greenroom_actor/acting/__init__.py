@@ -1,0 +1,1 @@
+"""Runs the policy in a pool, and gathers the steps into fragments."""

@@ -1,0 +1,180 @@
+"""Gathers steps into fragments."""
+
+from collections import deque
+
+import numpy as np
+
+from greenroom_actor.acting.bad_numbers import BadNumbers
+from greenroom_actor.acting.policy_runner import Choices
+from greenroom_actor.pools.pool import Outcome, Pool, with_room
+from greenroom_core.base.arrays import Array, joined, widened
+from greenroom_core.protocol.messages import Fragment, Shaping
+
+
+class FragmentBuilder:
+    """It keeps the arrays that it is given, so they must not be reused."""
+
+    def __init__(self, pool: Pool, shaping: Shaping | None = None) -> None:
+        self._pool, self._shaping = pool, shaping or Shaping()
+        self._lives, self.bad_numbers = np.zeros(pool.size), BadNumbers(pool.spaces.observation)
+        # Episodes outlast fragments, and streams too.
+        self._returns = np.zeros(pool.size)
+        self._lengths = np.zeros(pool.size, np.int64)
+        self._episodes: deque[tuple[float, int]] = deque(maxlen=100_000)
+        self._pending: list[Array] = []  # By env: the choices for steps that are in progress.
+        self._surplus = self.missed_deadlines = 0
+        self.open_stream()
+
+    def open_stream(self) -> None:
+        self._next_step = np.zeros(len(self._returns), np.int64)
+        # Steps in progress that began as surplus, or under the last stream's versions.
+        self._stale = np.ones(len(self._returns), bool)
+        self._clear()
+
+    def _clear(self) -> None:
+        self.steps = 0
+        self.bytes = 0
+        self.seconds = 0.0
+        self._rows: list[tuple[Array, ...]] = []
+        self._finals: dict[int, Array] = {}  # By row, in order of arrival. These rows are truncated.
+
+    def add(self, choices: Choices | None, outcome: Outcome, *, record: bool = True) -> int:
+        """Returns the rows that it added. Without `record` the steps are surplus, and it must be empty."""
+        envs = outcome.envs
+        self._fit_pool()
+        if choices and choices.envs is envs:
+            columns, kept = list(choices[1:]), None if record else np.zeros(len(envs), bool)
+            self._surplus += 0 if record else len(envs)
+        else:
+            columns, kept = self._match(choices, envs, record), record & ~self._stale[envs]
+        row = (envs, *columns, *self._for_learning(outcome))
+        if kept is not None and not kept.all():
+            row = tuple(column[kept] for column in row)
+            self._next_step[envs[~kept]] += 1
+        if added := len(row[0]):
+            for place in row[-1].nonzero()[0].tolist():
+                self._finals[self.steps + place] = outcome.final_observations[row[0][place]]
+            self._rows.append(row)
+            self.steps += added
+            self.bytes += row[1].nbytes + row[6].nbytes
+
+        if choices:
+            self.bad_numbers.acting_on(choices.envs, choices.seen)
+        self._returns[envs] += self.bad_numbers.stepped(outcome, self._lengths)
+        self._lengths[envs] += 1
+        for env in envs[outcome.terminated | outcome.truncated].tolist():
+            self._episodes.append((self._returns[env], self._lengths[env]))
+            self._returns[env] = self._lengths[env] = 0
+        for env, last_seen in outcome.broken.items():
+            self._cut_off(env, last_seen)
+        return added
+
+    def cut_off(self, outcome: Outcome) -> None:
+        """For one that has no steps."""
+        self.bad_numbers.stepped(outcome, self._lengths)
+        for env, last_seen in outcome.broken.items():
+            self._cut_off(env, last_seen)
+
+    def _fit_pool(self) -> None:
+        if self._pool.size > len(self._returns):
+            by_env = (self._returns, self._lengths, self._next_step, self._stale, self._lives)
+            self._returns, self._lengths, self._next_step, self._stale, self._lives = (
+                with_room(a, self._pool.size) for a in by_env
+            )
+
+    def before_step(self, envs: Array) -> None:
+        if self._shaping.episodic_life:
+            self._fit_pool()
+            self._lives[envs] = self._pool.lives[envs]
+
+    def _for_learning(self, outcome: Outcome) -> tuple[Array, Array, Array]:
+        """Rewards and end flags. Returns are counted from the env's own."""
+        rewards, terminated = outcome.rewards, outcome.terminated
+        if self._shaping.clip_rewards:
+            rewards = np.where(np.isfinite(rewards), np.sign(rewards), rewards)
+        if self._shaping.episodic_life:
+            lost_life = self._pool.lives[outcome.envs] < self._lives[outcome.envs]
+            terminated = terminated | (lost_life & ~outcome.truncated)
+        return rewards, terminated, outcome.truncated
+
+    def _match(self, choices: Choices | None, finished: Array, record: bool) -> list[Array]:
+        """Sets the choices aside, and gives those that the finished steps began with."""
+        if choices:
+            self._pending = [
+                widened(with_room(column, self._pool.size), like)
+                for column, like in zip(
+                    self._pending or [c[:0] for c in choices[1:]], choices[1:], strict=True
+                )
+            ]
+            for column, values in zip(self._pending, choices[1:], strict=True):
+                column[choices.envs] = values
+            self._stale[choices.envs] = not record
+        if not record:  # Each step is counted once: as it starts, or else as it finishes.
+            self._surplus += int((~self._stale[finished]).sum()) + (len(choices.envs) if choices else 0)
+        return [column[finished] for column in self._pending]
+
+    def _cut_off(self, env: int, last_seen: Array) -> None:
+        """Makes sure that nothing is bootstrapped from the env's next episode."""
+        if not self._lengths[env]:
+            return
+        self._returns[env] = self._lengths[env] = 0
+        end = self.steps
+        for envs, *flags in reversed(self._rows):
+            end -= len(envs)
+            if len(places := (envs == env).nonzero()[0]):
+                if not flags[-2][places[0]]:  # A lost life has ended it for learning already.
+                    self._finals[end + places[0]] = last_seen
+                return
+        self._next_step[env] += 1  # Its last step has gone out already, with that observation.
+
+    def take(self, *, unfinished: bool = False) -> Fragment:
+        columns = [joined(parts) for parts in zip(*self._rows, strict=True)]
+        columns[-1][list(self._finals)] = True
+        order = np.argsort(columns[0], kind="stable")
+        envs, seen, actions, log_probs, versions, banned, states, rewards, terminated, truncated = (
+            c.take(order, 0) for c in columns
+        )
+        run_env, run_length = np.unique(envs, return_counts=True)
+
+        last_rows = np.cumsum(run_length) - 1
+        cuts = last_rows[~(terminated | truncated)[last_rows]]
+        truncations = truncated.nonzero()[0]
+        finals = np.empty((len(cuts) + len(truncations), *seen.shape[1:]), seen.dtype)
+        places = np.sort(np.concatenate([cuts, truncations]))
+        finals[np.searchsorted(places, cuts)] = self._pool.observations[envs[cuts]]
+        for place, row in zip(np.searchsorted(places, truncations), order[truncations], strict=True):
+            finals[place] = self._finals[row]
+
+        episodes = np.array(self._episodes).reshape(-1, 2)
+        with np.errstate(over="ignore"):  # The learner names a reward that has become infinite.
+            rewards = rewards.astype(np.float32)
+        fragment = Fragment(
+            run_env=run_env.astype(np.int64),
+            run_start=self._next_step[run_env],
+            run_length=run_length.astype(np.int64),
+            observations=seen,
+            actions=actions,
+            log_probs=log_probs.astype(np.float32),
+            versions=versions,
+            rewards=rewards,
+            terminated=terminated,
+            truncated=truncated,
+            final_observations=finals,
+            episode_returns=episodes[:, 0],
+            episode_lengths=episodes[:, 1].astype(np.int64),
+            seconds=self.seconds,
+            envs=self._pool.size,
+            running_length=int(self._lengths.max()),
+            surplus_steps=self._surplus,
+            missed_deadlines=self.missed_deadlines,
+            banned=banned if banned.size else None,
+            states=states if states.size else None,
+            infos=self._pool.infos.take(),
+            unfinished=unfinished,
+            beyond_repair=self.bad_numbers.beyond_repair(self._pool.size),
+        )
+        self._next_step[run_env] += run_length
+        self._surplus = self.missed_deadlines = 0
+        self._episodes.clear()
+        self._clear()
+        return fragment

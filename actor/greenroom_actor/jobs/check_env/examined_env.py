@@ -1,0 +1,98 @@
+"""One instance of any kind of env, in the pool that an actor would put it in."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from greenroom_actor.jobs.check_env.call_recorder import Tap
+from greenroom_actor.jobs.check_env.findings import Kind
+from greenroom_actor.jobs.score import wait
+from greenroom_actor.pools.handle_pool import HandlePool
+from greenroom_actor.pools.instance import Instance
+from greenroom_actor.pools.list_pool import ListPool
+from greenroom_actor.pools.local_world import LocalWorld
+from greenroom_actor.pools.pool import Pool
+from greenroom_actor.pools.threads import in_background
+from greenroom_actor.pools.vector_pool import VectorPool
+from greenroom_core.base.arrays import Array
+from greenroom_core.base.errors import GreenroomError
+from greenroom_core.envs import contract
+from greenroom_core.envs.adapters.world import World
+from greenroom_core.envs.handle import Handle
+from greenroom_core.envs.handle_env import HandleEnv
+from greenroom_core.envs.maker import AnyEnv
+from greenroom_core.protocol.sim_messages import Description, Reset
+from greenroom_core.supervision.heartbeat import Pulse
+
+T = TypeVar("T")
+LEASE_SECONDS = 30.0  # A run waits for ever, but somebody is watching this.
+
+
+@dataclass(frozen=True)
+class Patient:
+    kind: Kind
+    env: Any  # None for a bare handle.
+    pool: Pool
+    tap: Tap
+    start: Callable[[int], Array]  # Resets with a seed, and gives the first observations.
+
+
+def of_env(made: AnyEnv | Instance, pulse: Pulse) -> Patient:
+    tap, instance = Tap(), Instance.of(made, pulse)
+    env = instance.env
+    if isinstance(env, World):
+        tap.attach(env.env)
+        world = HandlePool(
+            LocalWorld(instance, pulse, []),
+            Description(env.spaces, agents=True),
+            1,
+            exact=True,
+            max_steps=env.max_episode_steps,
+        )
+
+        def start_world(seed: int) -> Array:
+            return np.array([each.observation for each in env.reset(seed, None, pulse).values()])
+
+        return Patient("world", env.env, world, tap, start_world)
+    tap.attach(env)
+    pool = VectorPool(env, pulse) if isinstance(env, VectorEnv) else ListPool([instance], pulse, "together")
+    rows = (pool.size,) if isinstance(env, VectorEnv) else ()
+
+    def start(seed: int) -> Array:
+        seen, _ = contract.reset(env, seed, None, pulse)
+        return contract.observation(seen, pool.spaces.observation, rows).copy()
+
+    if isinstance(inner := env.unwrapped, HandleEnv):
+        name = inner.handle.name
+        return Patient("handle", env, pool, tap, lambda seed: leased(name, lambda: start(seed)))
+    return Patient("vector" if rows else "single", env, pool, tap, start)
+
+
+def of_handle(handle: Handle, max_steps: int | None) -> Patient:
+    tap = Tap()
+    tap.attach_to_handle(handle)
+    pool = HandlePool(handle, handle.describe(), 1, exact=True, max_steps=max_steps)
+
+    def start(seed: int) -> Array:
+        return leased(handle.name, lambda: handle.reset(Reset(seed, False)).observations)
+
+    return Patient("handle", None, pool, tap, start)
+
+
+def leased(name: str, call: Callable[[], T], seconds: float = LEASE_SECONDS) -> T:
+    deadline = time.monotonic() + seconds
+
+    def meanwhile() -> None:
+        wait()
+        if time.monotonic() > deadline:
+            raise GreenroomError(
+                f"{name} offered no simulator in {math.ceil(seconds)} s: none is attached, or each is "
+                f"starting, resetting or leased. See `greenroom status {name}`."
+            )
+
+    return in_background(call, meanwhile)

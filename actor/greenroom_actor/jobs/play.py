@@ -1,0 +1,39 @@
+"""The process behind `greenroom play`: it shows or records one checkpoint."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+from greenroom_actor.jobs import score
+from greenroom_actor.video import playback
+from greenroom_actor.video.filmed_env import Stage, prepare_renderers
+from greenroom_core.network.policy import ActingPolicy
+from greenroom_core.supervision import child
+from greenroom_core.supervision.heartbeat import Pulse
+
+
+def work(job: dict[str, Any], pulse: Pulse) -> int:
+    prepare_renderers()
+    if not job["video"]:
+        from greenroom_actor.video.window import need_display
+
+        need_display()
+    state, order, task = score.read(job, pulse)
+    policy = ActingPolicy(state.architecture, state.tensors, folders=order.folders)
+    wait = playback.pausing(child.leave_if_told)
+    with contextlib.closing(Stage(order, state.architecture, pulse, wait)) as stage:
+        if job["video"]:
+            found = playback.record(Path(job["video"]), stage, policy, task, child.leave_if_told)
+        else:
+            from greenroom_actor.video.window import Window
+
+            # The window closes first, because an env's close() may well shut pygame down.
+            title = f"Greenroom: {order.recipe.name}"
+            with contextlib.closing(Window(title, stage.fps, child.leave_if_told)) as window:
+                found = playback.play(stage, policy, task, window.show, window.attend)
+    score.report(job, state, order, found, stage.file)
+    return child.DONE
+
+
+if __name__ == "__main__":
+    child.run(work)

@@ -1,0 +1,183 @@
+"""A worker's stream to the learner. It keeps the policy current, and raises when the work must end."""
+
+import copy
+import dataclasses
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from greenroom_actor.link.inbox import Inbox
+from greenroom_actor.link.weight_feed import WeightFeed
+from greenroom_core.base.errors import ProtocolError
+from greenroom_core.base.machine import starved_seconds
+from greenroom_core.base.timers import Timers
+from greenroom_core.envs.handle import simulators_in_use
+from greenroom_core.network.policy import ActingPolicy
+from greenroom_core.network.weights import WeightsReader
+from greenroom_core.protocol.messages import (
+    Assignment,
+    Caution,
+    Channel,
+    Demand,
+    Join,
+    Ready,
+    RedisKey,
+    Report,
+    Stop,
+    Weights,
+)
+from greenroom_core.supervision import child
+from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.wire.client import Link
+
+_WAKE_SECONDS = 0.05
+_ASK_AGAIN_SECONDS = 1.0
+_FIRST_REPORT_SECONDS, _REPORT_SECONDS = 0.05, 1.0  # Soon at first, so that a short run has a verdict too.
+
+log = logging.getLogger("greenroom")
+
+
+class RunOver(BaseException):
+    pass
+
+
+class Leaving(BaseException):
+    """This worker was told to stop. The run goes on."""
+
+
+class _RedisFailed(Exception):
+    pass
+
+
+class Connection:
+    def __init__(self, link: Link, timers: Timers, folders: Sequence[str], pulse: Pulse) -> None:
+        self.policy: ActingPolicy | None = None
+        self.orders: deque[Any] = deque()  # What `poll` received and did not deal with itself.
+        self.send, self.takes_shifted = link.send, False
+        self._link, self._timers, self._folders = link, timers, folders
+        self.demands = 0  # How many it has sent.
+        self._inbox, self._pulse = Inbox(), pulse
+        self._feed = WeightFeed(redis=False)
+        self._reader: WeightsReader | None = None
+        self._ask_again_at = math.inf
+        self._on_redis = False
+        self._redis: Any = None
+        self._reported = 0.0
+        timers.clear()
+        timers.switch("start")
+        self._begin_work()
+        link.listen(self._inbox.put)
+
+    def _begin_work(self) -> None:
+        """Building envs is no part of a step's cost."""
+        self._cpu_before, self._starved_before = time.process_time(), starved_seconds()
+        self._report_pause = _FIRST_REPORT_SECONDS
+
+    def demand(self, *, wanted: bool, built: int = 0) -> None:
+        self.demands += 1
+        self.send(Demand(wanted, built))
+        if built:
+            self._begin_work()
+
+    def join(self, join: Join, busy: Callable[[], bool]) -> Assignment:
+        self.send(join)
+        self._reported = time.monotonic()
+        while not self.orders:
+            self.poll(wait=not busy())
+        assignment: Assignment = self.orders.popleft()
+        self.takes_shifted = assignment.takes_shifted
+        return assignment
+
+    def announce(self, ready: Ready, redis: RedisKey) -> None:
+        self._reader = WeightsReader(ready.spaces)
+        if redis.url:
+            # Imported here because it takes as long as all that an actor needs besides.
+            from greenroom_core.wire.redis_channel import RedisReader
+
+            self._feed.redis = self._on_redis = True
+            self._redis = RedisReader(redis.url, redis.key, self._from_redis)
+        self.send(dataclasses.replace(ready, redis=self._on_redis))
+        self._report()
+
+    def _from_redis(self, news: bytes | Exception) -> None:
+        self._inbox.put(news if isinstance(news, bytes) else _RedisFailed(news))
+
+    def poll(self, *, wait: bool = False) -> None:
+        """Takes in what has arrived. With `wait`, it first waits a moment for something to."""
+        if child.leaving():
+            raise Leaving
+        self._pulse.beat()
+        for message in self._inbox.take(_WAKE_SECONDS * wait):
+            self._receive(message)
+        now, feed = time.monotonic(), self._feed
+        if self._redis:
+            feed.tick(now)
+            self._redis.set_missing(feed.behind)
+            self._follow_channel("it does not hold this run's weights")
+        if feed.weights and (self.policy is None or self.policy.version != feed.weights.version):
+            if self.policy is None:
+                self._begin_work()
+            with self._timers("weights"):
+                self._switch(feed.weights, now)
+        if now >= self._ask_again_at:
+            self._ask_again_at = math.inf
+            self.send(Channel(self._on_redis))  # The learner answers with its newest weights.
+        if self._reported and now - self._reported > (self._report_pause if self.policy else _REPORT_SECONDS):
+            self._report_pause = min(self._report_pause * (1.5 if self.policy else 1), _REPORT_SECONDS)
+            self._report()
+
+    def _switch(self, weights: Weights, now: float) -> None:
+        assert self._reader
+        try:
+            architecture, tensors = self._reader.read(weights.data)
+        except ProtocolError as error:
+            if self._ask_again_at == math.inf:
+                log.warning("The learner sent %s. The old ones stay, and it is asked again.", error)
+                self._ask_again_at = now + _ASK_AGAIN_SECONDS
+            self._feed.weights = None
+        else:
+            self.policy = ActingPolicy(architecture, tensors, weights.version, self._folders, self.policy)
+
+    def _receive(self, message: object) -> None:
+        match message:
+            case Weights():
+                self._feed.vouched(message, time.monotonic())
+            case bytes():
+                self._feed.fetched(message, time.monotonic())
+            case _RedisFailed():
+                self._feed.redis_failed()
+                self._follow_channel(str(message).rstrip("."))
+            case Caution():
+                log.warning("%s", message.text)
+            case Stop():
+                raise RunOver(message.status)
+            case Exception():
+                raise copy.copy(message)  # Itself, it would keep the weights of every frame above alive.
+            case _:
+                self.orders.append(message)
+
+    def _follow_channel(self, cause: str) -> None:
+        if self._feed.redis != self._on_redis:
+            self._on_redis = self._feed.redis
+            self.send(Channel(self._on_redis))
+            if self._on_redis:
+                log.info("Weights come through Redis again.")
+            else:
+                log.warning("Redis failed (%s), so weights come over gRPC until it is back.", cause)
+
+    def _report(self) -> None:
+        self._reported = time.monotonic()
+        cpu, starved = time.process_time() - self._cpu_before, starved_seconds() - self._starved_before
+        self.send(Report(self._timers.read(), simulators_in_use(), cpu, starved))
+
+    def close(self, wait: float) -> None:
+        if self._reported:
+            self._report()
+        if self._redis:
+            self._redis.close()
+            self._redis = None  # It refers back to this.
+        self._inbox.close()
+        self._link.close(wait)

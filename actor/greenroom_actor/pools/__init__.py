@@ -1,0 +1,1 @@
+"""Envs of any kind behind one interface. Start with `pool.py`."""

@@ -1,0 +1,151 @@
+"""Several envs behind one interface, which hides how each of them resets and whether it waits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from greenroom_core.base.arrays import Array
+from greenroom_core.envs.info_tally import InfoTally
+from greenroom_core.protocol.messages import Shaping, SourceFile
+from greenroom_core.spaces.kinds import Spaces
+from greenroom_core.spaces.masks import KEY, Masks
+
+Row = tuple[int, float, bool, bool]  # An env, its reward, terminated, truncated.
+NOBODY: Array = np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A row for each env that finished a step. A step that only reset an env is not one."""
+
+    envs: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array  # Never together with `terminated`.
+    final_observations: dict[int, Array]  # By env, for those that were truncated.
+    # The last observation of each episode that was cut off, after any row above. It has no score.
+    broken: dict[int, Array] = field(default_factory=dict)
+
+    def episodes_over(self) -> list[int]:
+        return [*self.envs[self.terminated | self.truncated].tolist(), *self.broken]
+
+    @classmethod
+    def of(cls, rows: list[Row], finals: dict[int, Array], broken: dict[int, Array]) -> Self:
+        columns = zip(*rows, strict=True) if rows else ((),) * 4
+        envs, rewards, ended, cut = map(np.array, columns, (np.int64, np.float64, bool, bool))
+        return cls(envs, rewards, ended, cut, finals, broken)
+
+
+@dataclass(frozen=True)
+class Round:
+    """For scoring: up to `episodes` envs, numbered from 0, play one episode each."""
+
+    episodes: int
+    options: dict[str, Any] | None
+    share: float  # Of a leased simulator's time.
+
+
+class Pool(ABC):
+    leased = False
+    worlds = 0  # Of agents, in this process.
+    time_limit = 0  # Of an episode, if it is known.
+
+    def __init__(self, spaces: Spaces, size: int) -> None:
+        self.spaces, self.size = spaces, size
+        # What each env shows now. A step that fails leaves it as it was.
+        self.observations = np.zeros((size, *spaces.observation.shape), spaces.observation.dtype)
+        self.stepping = 0  # Steps that have started and not finished.
+        self.lives = np.zeros(size)  # What each env's info last said, or 0.
+        self.infos = InfoTally()
+        self._masks = Masks(spaces)
+        self._banned: Array | None = None  # By env, from the first mask on.
+
+    def heed(self, shaping: Shaping) -> None:
+        """Before the first episode."""
+        self.infos = InfoTally(shaping.log_info)
+        self._masks = Masks(self.spaces, ignored=shaping.ignore_masks)
+
+    def banned(self, envs: Array, seen: Array) -> Array | None:
+        """The choices that these envs, which show `seen`, do not allow. None if there are no masks."""
+        banned = self._masks.in_observations(seen) if self._banned is None else self._banned[envs]
+        if banned is not None:
+            self._masks.check(banned)
+        return banned
+
+    def _note(self, env: int, info: Any) -> None:
+        """Takes what an env's info says about its next step."""
+        if self._banned is not None:
+            self._banned[env] = False
+        if info is not None and isinstance(info, Mapping):  # The first test is far quicker.
+            if (mask := info.get(KEY)) is not None and self._masks.width:
+                self._ban_table()[env] = self._masks.read(mask)
+            if isinstance(lives := info.get("lives"), int | float | np.number):
+                self.lives[env] = lives
+
+    def _ban_table(self) -> Array:
+        if self._banned is None:
+            self._banned = np.zeros((len(self.observations), self._masks.width), bool)
+        return self._banned
+
+    def _grow(self, size: int) -> None:
+        self.size = max(self.size, size)
+        self.observations, self.lives = with_room(self.observations, size), with_room(self.lives, size)
+        self._banned = None if self._banned is None else with_room(self._banned, size)
+
+    @abstractmethod
+    def begin(self, seed: int, scoring: Round | None = None) -> None:
+        """Starts new episodes, seeded from `seed` upwards."""
+
+    @abstractmethod
+    def ready(self) -> Array:
+        """The envs that await an action."""
+
+    @abstractmethod
+    def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
+        """`envs` is what `ready` gave, or nobody.
+
+        Envs that step independently finish in a later call; with nothing to show, it waits up to `wait`
+        seconds for one. Where they all step together, the outcome's `envs` is this very array.
+        """
+
+    @property
+    def independent(self) -> bool:
+        """Some of its envs work on while the caller does something else."""
+        return self.leased
+
+    @property
+    def sources(self) -> tuple[SourceFile, ...]:
+        """Of the hosted simulator that it met last."""
+        return ()
+
+    @property
+    def busy(self) -> bool:
+        """A step or a reset is in progress."""
+        return False
+
+    @abstractmethod
+    def cut_off(self, envs: list[int]) -> Outcome:
+        """Starts new episodes in those of these ready envs that can be reset without the others."""
+
+    @abstractmethod
+    def retire(self, envs: Array) -> None:
+        """Ends these envs' part in a round."""
+
+    def abandon(self) -> None:
+        """Ends a round wherever it is, so that no lease is kept."""
+        self.retire(np.arange(self.size))
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def with_room(array: Array, rows: int) -> Array:
+    """The array, with zeros added if it has fewer rows. It at least doubles, so growing is cheap."""
+    if len(array) >= rows:
+        return array
+    return np.concatenate(
+        [array, np.zeros((max(rows, 2 * len(array)) - len(array), *array.shape[1:]), array.dtype)]
+    )

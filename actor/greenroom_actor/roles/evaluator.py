@@ -1,0 +1,84 @@
+"""The evaluator: it scores each version that it is given, and may record the best."""
+
+import contextlib
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+from greenroom_actor.link.connection import Connection
+from greenroom_actor.scoring.episodes import score
+from greenroom_actor.sizing.worker_envs import Order, WorkerEnvs
+from greenroom_core.base.clock import awake
+from greenroom_core.base.errors import GreenroomError, Refused, UsageError
+from greenroom_core.base.timers import Timers
+from greenroom_core.network.policy import ActingPolicy
+from greenroom_core.protocol.messages import Evaluate, Score
+from greenroom_core.supervision.child import users_traceback
+from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.wire.client import Disconnected
+
+_VIDEO_STEPS, _VIDEO_BYTES = 2000, 128 * 2**20
+
+
+class Evaluator:
+    def __init__(self, envs: WorkerEnvs, order: Order, pulse: Pulse, timers: Timers) -> None:
+        self._envs, self._order, self._pulse, self._timers = envs, order, pulse, timers
+
+    def coast(self) -> bool:
+        return False
+
+    def serve(self, learner: Connection) -> NoReturn:
+        while True:
+            tasks, policy = learner.orders, learner.policy
+            if tasks and policy and policy.version == tasks[0].version:
+                try:
+                    self._timers.switch("score/env")
+                    found = score(
+                        self._envs, policy, task := tasks.popleft(), lambda _: learner.poll(), self._timers
+                    )
+                    if task.video_from is not None and found.returns.mean() >= task.video_from:
+                        self._timers.switch("video")
+                        found = self._with_video(found, policy, task, learner)
+                    learner.send(found)
+                    # Only now, or one that always fails late in a score would be restarted for ever.
+                    self._pulse.add_steps(int(found.lengths.sum()))
+                    self._pulse.finish_something()
+                except Disconnected:  # The learner that comes back will need the simulator for its actors.
+                    self._envs.pool.abandon()
+                    raise
+            else:
+                self._timers.switch("wait/task")
+                learner.poll(wait=True)
+
+    def _with_video(self, found: Score, policy: ActingPolicy, task: Evaluate, learner: Connection) -> Score:
+        """A score is worth more than its video, so no failure to record costs it."""
+        from greenroom_actor.video import filmed_env, playback
+
+        started, one = awake(), replace(task, episodes=1, max_steps=min(task.max_steps, _VIDEO_STEPS))
+        order, wait = self._order, playback.pausing(learner.poll)
+        try:
+            if (order.alone or order.one_per_process) and not self._envs.pool.leased:
+                raise UsageError(
+                    "It would take a second instance in the evaluator. Use `greenroom play --video`."
+                )
+            filmed_env.prepare_renderers()
+            with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:
+                path = Path(scratch, "best.mp4")
+                shown = filmed_env.Stage(order, policy.architecture, self._pulse, wait, beside_scoring=True)
+                with contextlib.closing(shown):
+                    playback.record(path, shown, policy, one, learner.poll)
+                if path.stat().st_size > _VIDEO_BYTES:
+                    raise UsageError(f"It is over {_VIDEO_BYTES >> 20} MiB.")
+                found = replace(found, video=path.read_bytes())
+        except (Disconnected, Refused):
+            raise
+        except ModuleNotFoundError as error:
+            found = replace(
+                found, video_error=f"The evaluator lacks {error.name}. Install the extra `video`."
+            )
+        except Exception as error:
+            self._pulse.leave()
+            cause = str(error) if isinstance(error, GreenroomError) else users_traceback(error)
+            found = replace(found, video_error=cause)
+        return replace(found, seconds=found.seconds + awake() - started)

@@ -1,0 +1,1 @@
+"""Scores a policy over fixed episodes."""

@@ -1,0 +1,1 @@
+"""Decides how many envs a worker builds, and how they step."""

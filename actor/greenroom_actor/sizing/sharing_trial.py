@@ -1,0 +1,195 @@
+"""Finds out whether two instances of an env disturb each other in one process.
+
+The start of an episode is played alone, and then again beside a second instance. That steps in between, or
+at the same time if it will have a thread. Every action is the policy's.
+"""
+
+import contextlib
+import itertools
+import statistics
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from greenroom_actor.acting.policy_runner import Player
+from greenroom_actor.pools.list_pool import LONG_WAIT, mostly_waited
+from greenroom_actor.pools.pool import NOBODY, Pool, Round
+from greenroom_actor.pools.threads import OwnThread
+from greenroom_actor.sizing import scratch_files
+from greenroom_core.base.arrays import Array
+from greenroom_core.base.machine import times_blocked
+from greenroom_core.envs import global_generators
+from greenroom_core.supervision import child
+
+_FEWEST_STEPS, _MOST_STEPS, _SECONDS, _MOST_BYTES = 3, 300, 0.05, 2**24
+# An env that does not repeat itself must differ so often beside another, and never alone, to be believed.
+_REPEATS = 3
+_HEAD_STARTS = (0.5, 0.15, 0.85)  # Of a call of the first instance, before the second begins its own.
+_UNLIKE_STARTS = 20  # With fewer, two instances could have begun alike by chance.
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds. Those of a step are medians."""
+
+    reset: float
+    step: float
+    computing: float
+    slowest_step: float
+    waits: bool
+
+
+class SharingTrial:
+    """`policy` acts as an ActingPolicy does. `options` are for each reset."""
+
+    def __init__(self, policy: Any, seed: int, options: dict[str, Any] | None, *, sampled: bool) -> None:
+        self._policy, self._seed, self._options, self._sampled = policy, seed, options, sampled
+        self._laps: list[tuple[float, float, bool]] = []
+        self._first: Array = np.zeros((0, 0))
+        self._starts: defaultdict[int, list[bytes]] = defaultdict(list)  # By seed.
+        self._choosing, self._other_seed, self._replays = (
+            threading.Lock(),
+            seed + 1,
+            itertools.count(seed + 9),
+        )
+
+    def time_alone(self, pool: Pool) -> Timing:
+        """The first thing to call, before there is a second instance."""
+        own, blocked, started = time.thread_time(), times_blocked(), time.perf_counter()
+        steps = self._play(pool, self._seed)
+        with scratch_files.watched() as self._scratch:
+            rows = [next(steps)]
+            reset, deadline = time.perf_counter() - started, time.perf_counter() + _SECONDS
+            stalls = reset > LONG_WAIT and mostly_waited(reset, own, blocked)
+            for row in itertools.islice(
+                steps, min(_MOST_STEPS, _FEWEST_STEPS + _MOST_BYTES // rows[0].nbytes)
+            ):
+                rows.append(row)
+                if len(rows) > _FEWEST_STEPS and time.perf_counter() > deadline:
+                    break
+        self._first, self._draws = np.array(rows), global_generators.drawn_from()
+        wall, computing, waited = zip(*self._laps, strict=True)
+        middle = statistics.median_low
+        self._timing = Timing(reset, middle(wall), middle(computing), max(wall), stalls or middle(waited))
+        return self._timing
+
+    def take_another_seed(self) -> None:
+        """For the second instance, whose episode may have failed for reasons of its own."""
+        self._other_seed += 1
+
+    def shared_file(self, other: Pool) -> Path | None:
+        """One that both write and read back. Processes would share it just as well."""
+        if not self._scratch:
+            return None
+        time.sleep(2 * scratch_files.TICK)
+        with scratch_files.watched() as theirs:
+            for _ in itertools.islice(self._play(other, self._other_seed), len(self._first)):
+                pass
+        return min(self._scratch & theirs, default=None)
+
+    def disturbed(self, pool: Pool, other: Pool, *, at_once: bool) -> bool:
+        """`at_once` needs a second instance with a thread. It hides what depends on the global generators."""
+        ways = [self._in_turn] * (self._draws or not at_once) + [self._at_once] * at_once
+        return any(self._differs(way, pool, other) for way in ways)
+
+    def copies(self, pool: Pool) -> bool:
+        """After `disturbed`: whether both began alike whatever their seeds, though starts never repeat."""
+        mine = self._starts[self._seed]
+        if mine[0] != self._starts[self._other_seed][0]:
+            return False
+        while len(set(mine)) == len(mine) < _UNLIKE_STARTS:
+            next(self._play(pool, self._seed))
+        return len(set(mine)) == len(mine)
+
+    def _differs(self, again: Callable[[Pool, Pool | None], Array], pool: Pool, other: Pool) -> bool:
+        if _alike(self._first, again(pool, other)).all():
+            return False
+        alone = again(pool, None)
+        suspects = np.ones(alone.shape[1], bool)
+        for _ in range(_REPEATS):
+            suspects &= ~_alike(alone, again(pool, other))
+            if not suspects.any() or not (suspects := suspects & _alike(alone, again(pool, None))).any():
+                return False
+        return True
+
+    def _in_turn(self, pool: Pool, other: Pool | None) -> Array:
+        rows, theirs = [], self._play(other, self._other_seed) if other else iter(())
+        for row in itertools.islice(self._play(pool, self._seed), len(self._first)):
+            rows.append(row)
+            # To share the global generators does no harm.
+            with global_generators.kept() if other else contextlib.nullcontext():
+                next(theirs, None)
+        return np.array(rows)
+
+    def _at_once(self, pool: Pool, other: Pool | None) -> Array:
+        rows, mine = [], self._play(pool, self._seed)
+        theirs = self._play(other, self._other_seed) if other else iter(())
+
+        def follow(pause: float) -> None:
+            time.sleep(pause)
+            next(theirs, None)
+
+        with contextlib.closing(OwnThread()) as thread:
+            for number, share in zip(range(len(self._first)), itertools.cycle(_HEAD_STARTS)):
+                pause = share * (self._timing.step if number else self._timing.reset)
+                if self._draws and number:  # What the second's draws would change must change alone too.
+                    global_generators.seed(next(self._replays))
+                beside = other and (number or not self._draws) and thread.call(partial(follow, pause))
+                row = next(mine, None)
+                if beside:
+                    beside.result()
+                if row is None:
+                    break
+                rows.append(row)
+        return np.array(rows)
+
+    def _play(self, pool: Pool, seed: int) -> Iterator[Array]:
+        """A row after the reset and after each step: the observation, the reward, and whether it ended."""
+        player, rng = Player(pool), np.random.default_rng(seed) if self._sampled else None
+        pool.begin(seed, Round(1, self._options, 0.0))
+        while pool.busy and not len(pool.ready()):
+            pool.step(NOBODY, NOBODY)
+        self._starts[seed].append(pool.observations[0].tobytes())
+        yield np.append(pool.observations[0], [0.0, 0.0])
+        while len(envs := pool.ready()) or pool.busy:
+            child.leave_if_told()
+            actions = NOBODY
+            if len(envs):
+                with self._choosing:
+                    actions = np.array(self._policy.to_env(player.choose(self._policy, envs, rng).actions))
+            own, blocked, cpu, started = (
+                time.thread_time(),
+                times_blocked(),
+                time.process_time(),
+                time.perf_counter(),
+            )
+            outcome = pool.step(envs, actions)
+            while pool.stepping and not len(outcome.envs):
+                outcome = pool.step(NOBODY, NOBODY)
+            wall = time.perf_counter() - started
+            self._laps.append((wall, time.process_time() - cpu, mostly_waited(wall, own, blocked)))
+            player.saw(outcome)
+            for row in np.flatnonzero(outcome.envs == 0):
+                over = outcome.terminated[row] or outcome.truncated[row]
+                yield np.append(pool.observations[0], [outcome.rewards[row], over])
+
+
+def _alike(one: Array, other: Array) -> Array:
+    """By column, over the steps that both have."""
+    one, other = one[: len(other)], other[: len(one)]
+    alike: Array = ((one == other) | (np.isnan(one) & np.isnan(other))).all(0)
+    return alike
+
+
+def about_file(path: Path) -> str:
+    return (
+        f"Instances of the env write and read one file, {path}, so they can spoil each other's results, even "
+        "in separate processes. Use --shared, or name the file after a parameter `index` of the env."
+    )

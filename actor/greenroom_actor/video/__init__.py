@@ -1,0 +1,1 @@
+"""Plays episodes into a video or a window."""

@@ -1,0 +1,184 @@
+"""One instance of an env, set up to be watched: a pool to play in, and a camera on it."""
+
+import contextlib
+import ctypes.util
+import math
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.vector import SyncVectorEnv, VectorEnv
+
+from greenroom_actor.pools.handle_pool import HandlePool
+from greenroom_actor.pools.instance import close_all
+from greenroom_actor.pools.list_pool import ListPool
+from greenroom_actor.pools.pool import Pool
+from greenroom_actor.pools.vector_pool import VectorPool
+from greenroom_actor.sizing.worker_envs import Order, connect, pool_of_worlds
+from greenroom_actor.video import pictures
+from greenroom_core.base.address import is_handle
+from greenroom_core.base.arrays import Array
+from greenroom_core.base.errors import GreenroomError, UsageError
+from greenroom_core.envs import global_generators
+from greenroom_core.envs.adapters.world import World
+from greenroom_core.envs.handle import Handle
+from greenroom_core.envs.handle_env import HandleEnv
+from greenroom_core.envs.maker import AnyEnv, EnvMaker
+from greenroom_core.envs.rendering import PICTURES
+from greenroom_core.network.architecture import Architecture
+from greenroom_core.protocol.messages import SourceFile
+from greenroom_core.protocol.sim_messages import Picture
+from greenroom_core.supervision.child import users_traceback
+from greenroom_core.supervision.heartbeat import Call, Pulse
+from greenroom_core.user_code import env_source
+
+_USUAL_FPS = 30.0
+_FPS_RANGE = (0.1, 1000.0)
+_LOCAL_ADVICE = (
+    "Give it a render() that returns an RGB array. If a factory makes it, let that take render_mode, and "
+    "pass it on."
+)
+_HOSTED_ADVICE = f"If it can render, host it with --env-arg render_mode={PICTURES}."
+
+
+def prepare_renderers() -> None:
+    """Call it before an env is imported, which is when they read these. What the user has set stays."""
+    defaults = {"PYGAME_HIDE_SUPPORT_PROMPT": "1", "SDL_AUDIODRIVER": "dummy"}
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        defaults["XDG_RUNTIME_DIR"] = os.devnull  # Or SDL's search for Wayland prints an error.
+        found = (name.lower() for name in ("OSMesa", "EGL") if ctypes.util.find_library(name))
+        if "MUJOCO_GL" not in os.environ and (library := next(found, None)):
+            defaults["MUJOCO_GL"] = library  # Its own default needs a display.
+    for name, value in defaults.items():
+        os.environ.setdefault(name, value)
+
+
+class Stage:
+    """`meanwhile` is called, and may raise, while a handle's simulator is awaited.
+
+    With `beside_scoring`, the env takes the index after those of the order.
+    """
+
+    pool: Pool
+
+    def __init__(
+        self,
+        order: Order,
+        architecture: Architecture,
+        pulse: Pulse,
+        meanwhile: Callable[[], None],
+        *,
+        beside_scoring: bool = False,
+    ) -> None:
+        self.file, self.sources = "", tuple[SourceFile, ...]()
+        self._name, self._pulse = order.recipe.name, pulse
+        self.fps, self.many_agents, self.keeps_last_state = _USUAL_FPS, False, True
+        self._render: Callable[[], Any] | None = None
+        self._advice, self._has_rendered = _LOCAL_ADVICE, False
+        with contextlib.ExitStack() as undo:
+            handle = connect(order, meanwhile)[0] if is_handle(self._name) else None
+            if handle:
+                undo.callback(handle.close)
+            if handle and not order.recipe.wrappers:
+                self._use_handle(handle, order)
+            else:
+                pulse.enter(Call.START)
+                factory = (lambda: HandleEnv(handle)) if handle else None
+                worker = (order.worker_index, order.first_index)
+                maker = EnvMaker(order.recipe, order.folders, factory, pictures=True, worker=worker)
+                global_generators.seed(order.seed)
+                env = maker.make(order.first_index + order.envs * beside_scoring)
+                self.file = env_source.file_of(self._name, order.folders)
+                self.sources = env_source.fingerprints(self._name, order.folders)
+                pulse.leave()
+                undo.callback(close_all, [env], pulse)
+                self._use_env(env)
+            self.pool.heed(order.shaping)
+            if difference := self.pool.spaces.difference(architecture.spaces):
+                raise UsageError(f"{self._name} does not fit this policy: {difference}.")
+            self._observed = pictures.observed(self.pool.spaces.observation, architecture.images)
+            if not (self._render or self._observed):  # Better said now than after a wait for a lease.
+                raise self._nothing_to_show()
+            undo.pop_all()
+
+    def picture(self) -> Array | None:
+        """Call it while the pool is not busy. None if there is no picture just now."""
+        if self._render:
+            picture = pictures.rendered(self._call(self._render))
+            self._has_rendered |= picture is not None
+            if self._has_rendered:
+                return picture
+            self._render = None
+        if not self._observed:
+            raise self._nothing_to_show()
+        acting = self.pool.ready()
+        return self._observed(self.pool.observations[acting[0]]) if len(acting) else None
+
+    def close(self) -> None:
+        self.pool.close()
+
+    def _use_handle(self, handle: Handle, order: Order) -> None:
+        def render() -> Array | None:
+            return reply.pixels if isinstance(reply := handle.render(), Picture) else None
+
+        found = handle.describe()
+        self.pool = HandlePool(handle, found, 1, exact=True, max_steps=order.recipe.max_episode_steps)
+        self._render, self._advice = render if found.render_mode == PICTURES else None, _HOSTED_ADVICE
+        self.fps, self.many_agents = _fps(found.render_fps), found.agents
+
+    def _use_env(self, env: AnyEnv) -> None:
+        shown: Any = env.env if isinstance(env, World) else env
+        self._render = getattr(shown, "render", None)
+        self.fps = _fps((getattr(shown, "metadata", None) or {}).get("render_fps"))
+        if isinstance(env, World):
+            self.pool, self.many_agents = pool_of_worlds(env, [], self._pulse), True
+        elif isinstance(env, VectorEnv):
+            self.pool = VectorPool(env, self._pulse)
+            self._render = (
+                env.envs[0].render if isinstance(env, SyncVectorEnv) else lambda: _first(env.render())
+            )
+            self.keeps_last_state = False  # In one autoreset mode it has begun the next episode.
+        else:
+            self.pool = ListPool([env], self._pulse, "together")
+            if isinstance(env.unwrapped, HandleEnv):
+                self._render = env.render if env.render_mode == PICTURES else None
+                self._advice = _HOSTED_ADVICE
+
+    def _call(self, render: Callable[[], Any]) -> Any:
+        if not self.pool.leased:  # A host times its simulator itself.
+            self._pulse.enter(Call.STEP)
+        try:
+            return render()
+        except NotImplementedError:
+            return None
+        except (gym.error.DependencyNotInstalled, ImportError) as error:
+            raise UsageError(f"{self._name} needs another package to render: {error}") from None
+        except GreenroomError:
+            raise
+        except Exception as error:
+            if self._has_rendered:
+                raise
+            # No restart would cure it: the usual cause is a renderer that wants a display or OpenGL.
+            raise UsageError(f"{self._name} cannot render here:\n{users_traceback(error)}") from None
+        finally:
+            self._pulse.leave()
+
+    def _nothing_to_show(self) -> UsageError:
+        return UsageError(
+            f"There is nothing to show: {self._name} renders no picture, and its observation is not an "
+            f"image. {self._advice}"
+        )
+
+
+def _first(frames: Any) -> Any:
+    batch = isinstance(frames, list | tuple) or getattr(frames, "ndim", 0) == 4
+    return next(iter(frames), None) if batch else frames
+
+
+def _fps(declared: Any) -> float:
+    with contextlib.suppress(TypeError, ValueError):
+        if 0 < float(declared) < math.inf:
+            return min(max(float(declared), _FPS_RANGE[0]), _FPS_RANGE[1])
+    return _USUAL_FPS

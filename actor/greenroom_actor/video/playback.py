@@ -1,0 +1,118 @@
+"""Plays an evaluation's episodes one after another, and shows a picture of each step."""
+
+import contextlib
+import dataclasses
+import tomllib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from time import perf_counter, sleep
+from typing import NamedTuple
+
+import numpy as np
+
+from greenroom_actor.acting.policy_runner import Player
+from greenroom_actor.pools.pool import NOBODY, Round
+from greenroom_actor.video.filmed_env import Stage
+from greenroom_core.base.arrays import Array
+from greenroom_core.network.policy import ActingPolicy
+from greenroom_core.protocol.messages import Evaluate, Score
+
+# A round in a world has a row of observations for each agent that it may meet.
+_MOST_AGENTS, _AGENTS_BYTES = 10_000, 2**27
+
+
+class Closed(Exception):
+    """Raised by `show` or `meanwhile` when nobody is watching any more."""
+
+
+class _Episode(NamedTuple):
+    reward: float
+    length: int
+    capped: bool
+
+
+def record(
+    path: Path, stage: Stage, policy: ActingPolicy, task: Evaluate, meanwhile: Callable[[], None]
+) -> Score:
+    """Writes the task's episodes to an .mp4 or a .gif. It needs the extra `video`.
+
+    `meanwhile` is called between steps, and may raise. After any exception `path` is as it was.
+    """
+    from greenroom_actor.video.video_files import writing
+
+    with writing(path, stage.fps) as add:
+        return play(stage, policy, task, add, meanwhile)
+
+
+def pausing(meanwhile: Callable[[], None]) -> Callable[[], None]:
+    def wait() -> None:
+        meanwhile()
+        sleep(0.02)
+
+    return wait
+
+
+def play(
+    stage: Stage,
+    policy: ActingPolicy,
+    task: Evaluate,
+    show: Callable[[Array], None],
+    meanwhile: Callable[[], None],
+) -> Score:
+    """A world's episode lasts until the world is over, and its return is the mean of its agents'."""
+    started, episodes = perf_counter(), list[_Episode]()
+    with contextlib.suppress(Closed):
+        while len(episodes) < task.episodes:  # An episode that was cut off is played again.
+            one = dataclasses.replace(task, seed=task.seed + len(episodes))
+            rng = None if task.deterministic else np.random.default_rng(one.seed)
+            episodes += _episode(stage, policy, rng, one, show, meanwhile)
+    returns, lengths, capped = np.array(episodes).reshape(-1, 3).T
+    seconds, infos = perf_counter() - started, stage.pool.infos.take()
+    return Score(
+        task.version,
+        returns,
+        lengths.astype(np.int64),
+        int(capped.sum()),
+        seconds,
+        infos,
+        sources=stage.sources,
+    )
+
+
+def _episode(
+    stage: Stage,
+    policy: ActingPolicy,
+    rng: np.random.Generator | None,
+    task: Evaluate,
+    show: Callable[[Array], None],
+    meanwhile: Callable[[], None],
+) -> Iterator[_Episode]:
+    """Gives nothing if the simulator was lost on the way."""
+    pool, rows = stage.pool, 1
+    if stage.many_agents:
+        rows = max(1, min(_MOST_AGENTS, _AGENTS_BYTES // pool.observations[0].nbytes))
+    pool.begin(task.seed, Round(rows, tomllib.loads(task.reset_options) or None, task.share))
+    player, returns, played = Player(pool), np.zeros(rows), np.zeros(rows, bool)
+    steps, ended = 0, False
+    while len(envs := pool.ready()) or pool.busy:
+        meanwhile()
+        if len(envs):
+            if (picture := stage.picture()) is not None:
+                show(picture)
+            if steps == task.max_steps:
+                pool.retire(np.arange(rows))
+                yield _Episode(returns[played].mean(), steps, True)
+                return
+            steps += 1
+        outcome = pool.step(
+            envs, policy.to_env(player.choose(policy, envs, rng).actions) if len(envs) else NOBODY
+        )
+        player.saw(outcome)
+        counted = outcome.envs < rows
+        returns[outcome.envs[counted]] += outcome.rewards[counted]
+        played[outcome.envs[counted]] = True
+        ended |= bool((outcome.terminated | outcome.truncated)[counted].any())
+    if ended:
+        yield _Episode(returns[played].mean(), steps, False)
+        if stage.keeps_last_state and (picture := stage.picture()) is not None:
+            show(picture)

@@ -1,0 +1,148 @@
+"""`greenroom.load_policy`."""
+
+import os
+import tomllib
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from greenroom_core.base.arrays import Array
+from greenroom_core.base.errors import BrokenContract, UsageError
+from greenroom_core.network.policy import ActingPolicy, Critic
+from greenroom_core.runs.checkpoint import Checkpoint
+from greenroom_core.runs.run_folder import RunFolder, open_checkpoint
+from greenroom_core.spaces import packing
+from greenroom_core.spaces.kinds import Box, Discrete, Nested, leaves
+from greenroom_core.spaces.masks import USED, Masks, row_of
+
+
+class Policy:
+    """A trained policy, with the normalisers that it was trained with. Get one from `load_policy`."""
+
+    def __init__(self, checkpoint: Checkpoint, seed: int | None, folders: Sequence[str] = ()) -> None:
+        heeded = heeds_masks(checkpoint)
+        self._expects_mask = heeded and USED in checkpoint.tensors
+        self._spaces, self._masks = (
+            checkpoint.architecture.spaces,
+            Masks(checkpoint.architecture.spaces, ignored=not heeded),
+        )
+        self._policy = ActingPolicy(checkpoint.architecture, checkpoint.tensors, folders=folders)
+        self._critic = Critic(self._policy, checkpoint.architecture, checkpoint.tensors)
+        self._rng = np.random.default_rng(seed)
+        self._states: Array | None = None
+
+    def act(self, obs: Any, deterministic: bool = True, *, action_mask: Any = None) -> Any:
+        """The env's action for a raw observation, or the actions for a batch of them.
+
+        `action_mask` is the env's, or one for each row of a batch. A policy with memory moves on by one step.
+        """
+        batch, single = self._batch(obs)
+        banned = self._banned(batch, [action_mask] if single and action_mask is not None else action_mask)
+        if banned is None and self._expects_mask:
+            self._expects_mask = False
+            warnings.warn(
+                "This policy was trained with action masks. Pass action_mask= to act().", stacklevel=2
+            )
+        decision = self._policy.decide(
+            batch, None if deterministic else self._rng, banned, self._recall(batch)
+        )
+        self._states, actions = decision.states, self._policy.to_env(decision.actions)
+        if single and isinstance(self._spaces.action, Discrete):
+            return int(actions[0])
+        return packing.unpack(self._spaces.action, actions[0, ...] if single else actions)
+
+    def value(self, obs: Any) -> Any:
+        """The critic's estimate of the discounted return, in the env's reward units; an array for a batch.
+
+        It leaves the memory as it is, so call it before `act` on the same observation.
+        """
+        batch, single = self._batch(obs)
+        values = self._critic(batch, self._recall(batch))
+        return float(values[0]) if single else values
+
+    def reset(self, done: Any = None) -> None:
+        """Call between episodes, to clear the memory. For a batch, `done` is true for the rows to clear."""
+        if done is None or self._states is None:
+            self._states = None
+        elif np.shape(done) != self._states.shape[:1]:
+            raise UsageError(f"`done` needs an entry for each of the {len(self._states)} rows.")
+        else:
+            self._states[np.asarray(done, bool)] = 0
+
+    def _recall(self, batch: Array) -> Array | None:
+        if self._states is not None and len(self._states) != len(batch):
+            raise UsageError(
+                f"The memory is of {len(self._states)} episodes, not {len(batch)}. Call reset() first."
+            )
+        return self._states
+
+    def _banned(self, batch: Array, masks: Any) -> Array | None:
+        if not self._masks.width:
+            return None
+        try:
+            banned = (
+                self._masks.in_observations(batch)
+                if masks is None
+                else np.array([self._masks.read(row_of(masks, row)) for row in range(len(batch))])
+            )
+            if banned is not None:
+                self._masks.check(banned)
+        except BrokenContract as error:
+            raise UsageError(str(error)) from None
+        except (IndexError, TypeError):
+            raise UsageError(f"A batch of {len(batch)} needs as many masks.") from None
+        return banned
+
+    def _batch(self, obs: Any) -> tuple[Array, bool]:
+        space = self._spaces.observation
+        try:
+            arrays = [np.asarray(value, np.float64) for value in packing.pick(space, obs)]
+        except (TypeError, ValueError) as error:
+            hint = " env.reset() returns (observation, info)." if isinstance(obs, tuple) else ""
+            if isinstance(space, Nested):
+                raise UsageError(
+                    f"The observation{error}.{hint} The policy takes one from {space}."
+                ) from None
+            raise UsageError(
+                f"The policy takes an observation from {space}, not a {type(obs).__name__}.{hint}"
+            ) from None
+        single = arrays[0].shape == leaves(space)[0].space.shape
+        rows = () if single else arrays[0].shape[:1]
+        for (path, leaf), array in zip(leaves(space), arrays, strict=True):
+            if array.shape != (*rows, *leaf.shape) or array.size == 0:
+                raise UsageError(
+                    f"The policy takes observations{path} of shape {leaf.shape}, not {array.shape}."
+                )
+            if not np.isfinite(array).all():
+                raise UsageError(f"The observation{path} holds a NaN or an infinity.")
+            if not (isinstance(leaf, Box) or leaf.holds(array)):
+                raise UsageError(
+                    f"The observation{path} "
+                    f"{np.array2string(array, formatter={'float_kind': '{:g}'.format})} is not in {leaf}."
+                )
+        return packing.pack(space, [array[None] if single else array for array in arrays]), single
+
+
+def load_policy(
+    run: str | os.PathLike[str], checkpoint: str | int | os.PathLike[str] = "best", *, seed: int | None = None
+) -> Policy:
+    """Loads a policy. It needs no Redis, GPU or env, and torch only for a module of your own.
+
+    `run` is a run folder, "latest" or a checkpoint file. `checkpoint` is "best" (or the last, with a warning,
+    if nothing was scored), "last", a number of steps or a file. `seed` is for `act(deterministic=False)`.
+    """
+    which = Path(checkpoint) if isinstance(checkpoint, os.PathLike) else checkpoint
+    folder, loaded = open_checkpoint(os.fspath(run), which)
+    return Policy(loaded.checkpoint, seed, module_folders(folder, loaded.checkpoint))
+
+
+def heeds_masks(checkpoint: Checkpoint) -> bool:
+    return bool(tomllib.loads(checkpoint.settings).get("action_masks", True))
+
+
+def module_folders(folder: RunFolder, checkpoint: Checkpoint) -> list[str]:
+    """Where to look for the user's own torch module."""
+    return [*folder.env_folders(), str(Path.cwd())] if checkpoint.architecture.module else []

@@ -1,0 +1,1 @@
+"""Finds and scales a Compose cluster."""

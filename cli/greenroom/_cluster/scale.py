@@ -1,0 +1,109 @@
+"""`greenroom scale`.
+
+A new actor is a copy of an old one's container, labelled so that Compose takes it for its own. Running
+Compose instead would need the files and variables that the cluster was started with.
+"""
+
+import logging
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import docker
+from docker.models.containers import Container
+
+from greenroom._cluster import compose
+from greenroom._cluster.compose import NUMBER, Cluster
+from greenroom_core.base.errors import GreenroomError, UsageError
+from greenroom_core.settings.plan import count
+
+_POLL_SECONDS = 0.5
+
+log = logging.getLogger("greenroom")
+
+
+def scale(wanted: int, project: str | None, timeout: float) -> None:
+    with compose.engine() as client, ThreadPoolExecutor(8) as threads:
+        cluster = compose.find(client, project)
+        actors = sorted(cluster.service("actor"), key=lambda actor: actor.status != "running")
+        if wanted and not actors:
+            raise UsageError(
+                f"The cluster {cluster.name} has no actor to copy. Use: docker-compose up -d --scale "
+                f"actor={wanted} actor"
+            )
+        kept, surplus = actors[:wanted], actors[wanted:]
+        list(threads.map(lambda actor: actor.stop(), surplus))  # Each sends what it has.
+        # With none left, one stays as the pattern for the next.
+        list(threads.map(lambda actor: actor.remove(v=True), surplus[not wanted :]))
+        highest = max((int(actor.labels[NUMBER]) for actor in kept), default=0)
+        kept += [_copy(client, kept[0], highest + 1 + i) for i in range(wanted - len(kept))]
+        list(threads.map(lambda actor: actor.start(), [each for each in kept if each.status != "paused"]))
+        joined = not wanted or _await_joining(client, cluster.name, kept, timeout)
+    later = "" if joined else " No run is in progress. For the next `up`, set GREENROOM_ACTORS."
+    log.info("The cluster %s has %s.%s", cluster.name, count(wanted, "actor"), later)
+
+
+def _copy(client: docker.DockerClient, actor: Container, number: int) -> Container:
+    config: dict[str, Any] = actor.attrs["Config"]
+    labels = {key: value for key, value in config["Labels"].items() if key != "com.docker.compose.replace"}
+    endpoints = {name: {"Aliases": ["actor"]} for name in actor.attrs["NetworkSettings"]["Networks"]}
+    copy: Any = (
+        config
+        | {
+            "Image": actor.attrs["Image"],  # Its tag may have moved to a newer build.
+            "Hostname": "",
+            "MacAddress": "",
+            "Labels": labels | {NUMBER: str(number)},
+            "HostConfig": actor.attrs["HostConfig"],
+            "NetworkingConfig": {"EndpointsConfig": dict(list(endpoints.items())[:1])},
+        }
+    )
+    name = re.sub(r"\d*$", str(number), actor.name or "", count=1)
+    api: Any = client.api
+    made = client.containers.get(api.create_container_from_config(copy, name)["Id"])
+    for network in list(endpoints)[1:]:
+        client.networks.get(network).connect(made, aliases=["actor"])
+    return made
+
+
+def _await_joining(
+    client: docker.DockerClient, project: str, actors: list[Container], timeout: float
+) -> bool:
+    """False if there is no run to join."""
+    deadline, restarts = (
+        time.monotonic() + timeout,
+        {actor.id: actor.attrs["RestartCount"] for actor in actors},
+    )
+    while True:
+        cluster = compose.find(client, project)
+        if _run_is_over(cluster):
+            return False
+        try:
+            status, trouble = cluster.status(), ""
+        except GreenroomError as error:
+            status, trouble = {"actors": []}, f" {error}"
+        # A worker is named role@hostname/pid.
+        hosts = {re.split("[@/]", each["name"])[-2] for each in status["actors"] if "/" in each["name"]}
+        absent = [actor for actor in actors if actor.attrs["Config"]["Hostname"] not in hosts]
+        if not absent:
+            return True
+        for actor in absent:
+            actor.reload()
+            if actor.attrs["RestartCount"] > restarts[actor.id] or actor.status != "running":
+                raise GreenroomError(f"{actor.name} cannot join:\n{_last_lines(actor)}")
+        if time.monotonic() > deadline:
+            raise GreenroomError(
+                f"After {timeout:g} s, {len(absent)} of the actors have not joined. They keep "
+                f"trying.{trouble} {absent[0].name} says:\n{_last_lines(absent[0])}"
+            )
+        time.sleep(_POLL_SECONDS)
+
+
+def _run_is_over(cluster: Cluster) -> bool:
+    learners = cluster.service("learner")  # A worker machine has none.
+    return bool(learners) and all(learner.status == "exited" for learner in learners)
+
+
+def _last_lines(container: Container) -> str:
+    return container.logs(tail=15).decode(errors="replace").rstrip()

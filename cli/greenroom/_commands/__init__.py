@@ -1,0 +1,1 @@
+"""The commands that use or explain a run. `_cli` parses their options."""

@@ -1,0 +1,35 @@
+"""`greenroom doctor`. Its parts are imported as they are needed, so that it can speak of a broken install."""
+
+import logging
+from typing import Any
+
+from greenroom._commands.doctor.printout import Printout
+from greenroom_core.base.errors import UsageError
+
+log = logging.getLogger("greenroom")
+
+
+def examine(target: str | None, given: dict[str, Any], *, profile: bool, redis: str | None) -> int:
+    """The exit status: 0 if nothing is broken, 1 if something is, and 2 for bad usage."""
+    out = Printout()
+    try:
+        if target is not None:
+            from greenroom._commands.doctor.env.check import examine_envs
+
+            examine_envs(out, target, given, profile=profile, redis=redis)
+        elif profile:
+            raise UsageError(
+                "--profile lists an env's slowest lines. Name one: greenroom doctor ENV --profile"
+            )
+        elif given:
+            raise UsageError("--set and --env-arg are for an env. Name one: greenroom doctor ENV")
+        else:
+            from greenroom._commands.doctor.install.check import examine_install
+
+            examine_install(out, redis)
+    except UsageError as error:
+        log.error("Error: %s", error)
+        return error.exit_status
+    except KeyboardInterrupt as interrupt:
+        return int(interrupt.args[0]) if interrupt.args else 130
+    return out.conclude()

@@ -1,0 +1,100 @@
+"""`greenroom doctor TARGET`: each env that a run of it would build."""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+from greenroom._commands.doctor import hardware
+from greenroom._commands.doctor.env import advice, command, findings_text, learner_speed
+from greenroom._commands.doctor.env.examine import visit
+from greenroom._commands.doctor.install import services, speed
+from greenroom._commands.doctor.printout import Printout
+from greenroom._container import host_paths
+from greenroom._launch.target import names_run, read_target
+from greenroom_actor.jobs.check_env.findings import Chart, Finding
+from greenroom_core.base.address import is_handle
+from greenroom_core.base.errors import GreenroomError, UsageError
+from greenroom_core.settings import load
+from greenroom_core.settings.schema import Settings
+from greenroom_core.spaces import action_range, space_json
+from greenroom_core.spaces.kinds import Spaces
+
+_ELSEWHERE = "A handle's simulator runs in another process. Run --profile where it is, on the env itself."
+_speed = functools.cache(speed.measure)  # Once serves all sources.
+
+
+def examine_envs(
+    out: Printout, target: str, given: dict[str, Any], *, profile: bool, redis: str | None
+) -> None:
+    settings, folders = _read(target, given)
+    sources = settings.all_sources
+    if profile and all(is_handle(source.env) for source in sources):
+        raise UsageError(_ELSEWHERE)
+    if redis:
+        out.show(services.check_redis(redis))
+    recipes = [settings.recipe(source) for source in sources]
+    titles = [f"Source {each.name}: {each.env}" if settings.sources else each.env for each in sources]
+    if settings.eval.actors and (scored := settings.eval_recipe()) not in recipes:
+        recipes.append(scored)
+        titles.append(f"For evaluation: {scored.name}")
+    first: Spaces | None = None
+    for number, (title, recipe) in enumerate(zip(titles, recipes, strict=True)):
+        out.say("\n" * bool(number) + title)
+        out.show(Finding("note", "Actions", "The doctor now sends it random actions. No other command does."))
+        chart = visit(settings, recipe, folders, profile=profile)
+        if not chart.spaces:
+            out.show(*chart.findings)
+            continue
+        spaces = space_json.from_json(json.loads(chart.spaces))
+        first = first or spaces
+        text = f"{findings_text.KINDS[chart.kind]} that shows {spaces.observation} and takes {spaces.action}."
+        out.show(Finding("ok", "Spaces", text))
+        if hint := not settings.model.action_range and action_range.hint(spaces.action):
+            out.show(Finding("note", "Actions", hint))
+        if difference := spaces.difference(first):
+            chart.findings.append(
+                Finding("FAIL", "Spaces", f"One policy must fit all envs, but {difference}.")
+            )
+        out.show(*chart.findings, *findings_text.measurements(chart))
+        if profile and chart.kind == "handle":
+            out.show(Finding("note", "Profile", _ELSEWHERE))
+        if number < len(sources) and chart.cost and all(each.level != "FAIL" for each in chart.findings):
+            out.show(_recommend(target, given, settings, chart, spaces))
+
+
+def _read(target: str, given: dict[str, Any]) -> tuple[Settings, list[str]]:
+    if names_run(target):
+        raise UsageError(f"{target} is a run. To check its env, name the config.toml in its folder.")
+    named = read_target(target)
+    folders = [*named.folders, str(Path.cwd()), *host_paths.of_project()]
+    settings = load.validate(load.with_preset(load.merge(named.settings, given)), named.file)
+    return settings, list(dict.fromkeys(folders))
+
+
+def _recommend(
+    target: str, given: dict[str, Any], settings: Settings, chart: Chart, spaces: Spaces
+) -> Finding:
+    try:
+        machine, core = hardware.survey(), _speed()
+        learner = learner_speed.measure(settings, spaces, machine.cores)
+    except GreenroomError as error:
+        return Finding("FAIL", "Learner", str(error))
+    local = max(1, sum(not is_handle(source.env) for source in settings.all_sources))
+    paces = (learner.rate, learner.threads) if learner else (None, 1)
+    means = advice.Means(max(1, machine.cores // local), machine.free_memory // local, core, *paces)
+    found = advice.advise(chart, means, shared=settings.shared, threads=settings.stepping != "together")
+    rate = f"{found.range} steps a second"
+    text = (
+        f"{found.reason} Expect {rate} on an idle machine"
+        if learner
+        else f"{found.reason} The envs can give {rate}, but this untimed network may allow far fewer"
+    )
+    if settings.sources:
+        where = "" if found.shared else " In its [[sources]] table:"
+        return Finding(
+            "ok", "Advice", f"{text}, with its share of the cores.{where}\n{command.source_lines(found)}"
+        )
+    given = given | ({"one_per_process": True} if chart.one_per_process and not found.shared else {})
+    line = command.train_command(target, given, found, filed_envs=settings.envs_per_actor is not None)
+    return Finding("ok", "Advice", f"{text}.\n{line}")

@@ -1,0 +1,60 @@
+"""Examines an env in a watched child, once: a fault is the answer here, and no reason to try again."""
+
+import contextlib
+import dataclasses
+import tempfile
+import time
+from pathlib import Path
+
+from greenroom_actor.jobs.check_env.findings import APART, OR_APART, Chart, Finding
+from greenroom_core.protocol.messages import EnvRecipe
+from greenroom_core.settings.schema import Settings
+from greenroom_core.supervision.signals import on_interrupt
+from greenroom_core.supervision.supervisor import Death, Supervisor
+
+
+def visit(settings: Settings, recipe: EnvRecipe, folders: list[str], *, profile: bool) -> Chart:
+    """What was learned, with the child's death, if any, as the last finding."""
+    deaths: list[Death] = []
+    interruptions: list[int] = []
+    with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:
+        result = Path(scratch, "chart.json")
+        job = {
+            "recipe": dataclasses.asdict(recipe),
+            "shaping": dataclasses.asdict(settings.shaping),
+            "timeouts": settings.timeouts.model_dump(),
+            "folders": folders,
+            "shared": settings.shared,
+            "one_per_process": settings.one_per_process,
+            "native": settings.stepping != "independent",
+            "threads": settings.stepping != "together",
+            "profile": profile,
+            "result": str(result),
+        }
+        supervisor = Supervisor(
+            deaths.append, hurried=lambda: len(interruptions) > 1, one_thread=not settings.shared, tries=1
+        )
+        with on_interrupt(interruptions.append), contextlib.closing(supervisor):
+            supervisor.start("env", "greenroom_actor.jobs.check_env.__main__", job)
+            while supervisor.running and not interruptions:
+                time.sleep(0.02)
+        if interruptions:
+            raise KeyboardInterrupt(interruptions[0])
+        chart = Chart.read(result) if result.exists() else Chart()
+    for death in deaths:
+        if death.usage:
+            raise death.error()
+        if chart.stage == "second":
+            chart.only_one = True
+            text = (
+                f"A second one hangs or crashes beside the first, so use --shared. {OR_APART}\n{death.text}"
+            )
+            chart.findings.append(Finding("warn", "Instances", text))
+        elif chart.stage == "sharing":
+            chart.one_per_process = True
+            text = f"It fails while a second one steps beside it. {APART}\n{death.text}"
+            chart.findings.append(Finding("warn", "Instances", text))
+        else:
+            doing = {"build": "starting", "play": "playing", "close": "closing"}[chart.stage]
+            chart.findings.append(Finding("FAIL", "Env", f"It failed while {doing}.\n{death.text}"))
+    return chart

@@ -1,0 +1,72 @@
+"""An env's measurements, in words."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from greenroom._commands.doctor.printout import duration, size
+from greenroom_actor.jobs.check_env.findings import Chart, Finding, Line, Timing
+from greenroom_core.settings.plan import count
+
+KINDS = {
+    "single": "A Gymnasium env",
+    "vector": "A vector env",
+    "world": "A PettingZoo world",
+    "handle": "A simulator behind a handle",
+}
+
+
+def measurements(chart: Chart) -> Iterator[Finding]:
+    if not (chart.reset and chart.step and chart.cost):
+        return
+    remote = chart.kind == "handle"
+    if not remote:
+        text = f"{duration(chart.import_seconds)} to import, {duration(chart.build_seconds)} for the first"
+        if chart.further_seconds is not None:
+            text += f", and {duration(chart.further_seconds)} for a further instance"
+        yield Finding("ok", "Build", f"{text}.")
+    resetting = _nature(chart.reset.computing, chart.reset.waiting)
+    yield Finding("ok", "Reset", _timing(chart.reset, "That includes the lease." if remote else resetting))
+    text = _nature(chart.cost.computing, chart.cost.waiting)
+    text = _timing(chart.step, "That includes the network." if remote else text)
+    if chart.cost.steps > 1.05:
+        text += f" A call gives {chart.cost.steps:.1f} steps."
+    if native := chart.native:
+        each = duration((native.computing + native.waiting) / native.steps)
+        text += f" Actors use its own vector form, which takes {each} a step."
+    yield Finding("ok", "Step", text)
+    if not remote:
+        text = f"The import takes {size(chart.import_bytes)} in each actor, the first instance "
+        text += size(chart.first_bytes)
+        if chart.further_bytes is not None:
+            text += f", and each further one {size(chart.further_bytes)}"
+        yield Finding("ok", "Memory", f"{text}.")
+    if chart.lines is not None:
+        yield _profile(chart.lines)
+
+
+def _timing(timing: Timing, remark: str) -> str:
+    tail = "99th percentile" if timing.calls > 100 else "slowest"
+    return (
+        f"Median {duration(timing.median)}, {tail} {duration(timing.tail)}, over "
+        f"{count(timing.calls, 'call')}. {remark}"
+    )
+
+
+def _nature(computing: float, waiting: float) -> str:
+    share = waiting / max(computing + waiting, 1e-12)
+    return f"It mostly waits ({share:.0%})." if share > 0.5 else f"It mostly computes ({1 - share:.0%})."
+
+
+def _profile(lines: list[Line]) -> Finding:
+    if not lines:
+        return Finding("note", "Profile", "No line takes enough time to show.")
+    places = [f"{_short(Path(line.file))}:{line.number}" for line in lines]
+    width = max(map(len, places))
+    rows = (
+        f"\n{line.share:4.0%}  {at:<{width}}  {line.text}" for line, at in zip(lines, places, strict=True)
+    )
+    return Finding("ok", "Profile", f"Shares of the wall time in reset() and step():{''.join(rows)}")
+
+
+def _short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

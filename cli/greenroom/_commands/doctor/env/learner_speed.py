@@ -1,0 +1,105 @@
+"""Times the learner's own update, for a run's network and settings, on a batch of made-up steps."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from greenroom_core.base.errors import GreenroomError
+from greenroom_core.base.machine import ONE_THREAD, keep_freed_memory
+from greenroom_core.base.timers import Timers
+from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.sampling import ActionLayout
+from greenroom_core.settings.schema import Settings
+from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.spaces import packing
+from greenroom_core.spaces.kinds import Box, Discrete, Spaces, leaves
+from greenroom_learner.algorithms.ppo.build import needs_torch
+from greenroom_learner.algorithms.ppo.on_numpy.engine import NumpyEngine
+from greenroom_learner.algorithms.ppo.update import Ppo
+from greenroom_learner.experience.batch import Batch
+
+_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class LearnerSpeed:
+    rate: float  # In steps a second, on one core.
+    threads: int = 1  # That it would use.
+
+
+class _EnoughError(Exception):
+    pass
+
+
+def measure(settings: Settings, spaces: Spaces, cores: int) -> LearnerSpeed | None:
+    """None for a network that needs torch. It has a process of its own, so that NumPy has one thread."""
+    architecture = settings.model.architecture(spaces)
+    _ = architecture.inputs, architecture.spanned_actions  # What a run would refuse is refused here.
+    if needs_torch(settings) or not architecture.plain:
+        return None
+    asked = json.dumps([architecture.to_json(), settings.ppo.model_dump(exclude_none=True), cores])
+    command = [sys.executable, "-P", "-m", __name__]
+    done = subprocess.run(command, input=asked, env=os.environ | ONE_THREAD, capture_output=True, text=True)
+    if done.returncode:
+        raise GreenroomError(f"The learner cannot make an update (status {done.returncode}).\n{done.stderr}")
+    return LearnerSpeed(*json.loads(done.stdout.splitlines()[-1]))
+
+
+def _batch(spaces: Spaces, rows: int) -> Batch:
+    rng, layout = np.random.default_rng(0), ActionLayout(spaces.action)
+    parts = [
+        np.full((rows, *leaf.shape), 0 if isinstance(leaf, Box) else leaf.start, leaf.dtype)
+        for _, leaf in leaves(spaces.observation)
+    ]
+    observations, never = packing.pack(spaces.observation, parts), np.zeros(rows, bool)
+    choices = rng.integers(layout.counts, size=(rows, len(layout.counts)))
+    actions = np.hstack([choices, rng.normal(size=(rows, layout.means))]).astype(np.float32)
+    return Batch(
+        observations=observations,
+        actions=choices[:, 0] if isinstance(spaces.action, Discrete) else actions,
+        log_probs=np.full(rows, -1, np.float32),
+        versions=np.zeros(rows, np.int64),
+        rewards=rng.normal(size=rows).astype(np.float32),
+        terminated=never,
+        truncated=never,
+        final_rows=np.array([rows - 1]),
+        final_observations=observations[:1],
+        episode_returns=np.zeros(0),
+    )
+
+
+def _updates_a_second(ppo: Ppo, batch: Batch) -> float:
+    """Of CPU time, so other processes hardly change it. A long update is cut short."""
+    started, whole, part = time.process_time(), 0, 0.0
+
+    def progressed(done: float, learnt: float, *, epoch_end: bool) -> None:
+        nonlocal part
+        part = done
+        if done >= 0.1 and time.process_time() - started > _SECONDS:
+            raise _EnoughError
+
+    with contextlib.suppress(_EnoughError):
+        while True:
+            ppo.update(batch, 0, progressed)
+            whole += 1
+    return (whole + part) / (time.process_time() - started)
+
+
+def _main() -> None:
+    network, given, cores = json.load(sys.stdin)
+    architecture, settings = Architecture.from_json(network), PpoSettings(**given)
+    keep_freed_memory()
+    ppo = Ppo(settings, architecture, NumpyEngine(architecture, 0), 0, Timers())
+    rate = settings.batch_steps * _updates_a_second(ppo, _batch(architecture.spaces, settings.batch_steps))
+    threads = NumpyEngine(architecture, 0, cores, lambda: 1).threads(settings.minibatch_steps)
+    print(json.dumps([rate, threads]))
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,1 @@
+"""The doctor's checks of the install and the machine."""

@@ -1,0 +1,31 @@
+"""`greenroom export`: writes a policy as a file that needs nothing of Greenroom's."""
+
+from greenroom._api.policy import heeds_masks, module_folders
+from greenroom._commands.output import need_extra, writable
+from greenroom_core.base.errors import UsageError
+from greenroom_core.runs.checkpoint import write_atomically
+from greenroom_core.runs.run_folder import open_checkpoint
+from greenroom_core.spaces.masks import USED
+
+
+def export(run: str, which: str | None, file: str) -> str:
+    """Returns what to tell the user."""
+    need_extra("onnx", "Exporting", "onnx", "onnxruntime")
+    from greenroom._commands.onnx.check import check
+    from greenroom._commands.onnx.model import build
+    from greenroom._commands.onnx.ports import Ports
+
+    path = writable(file)
+    folder, loaded = open_checkpoint(run, which)
+    if path.suffix == loaded.path.suffix == ".safetensors" or path == loaded.path.resolve():
+        raise UsageError(f"{file} is a checkpoint's name. Name another file, such as policy.onnx.")
+    state = loaded.checkpoint
+    folders = module_folders(folder, state)
+    ports = Ports(state.architecture, heed_masks=heeds_masks(state), met_masks=USED in state.tensors)
+    model = build(state.architecture, state.tensors, ports, folders)
+    check(model, state.architecture, state.tensors, ports, folders)
+    try:
+        write_atomically(path, model.SerializeToString())
+    except OSError as error:
+        raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
+    return f"Wrote {file} from {loaded.path}, at step {state.counters.env_steps:,}.\n{ports}"

@@ -1,0 +1,98 @@
+"""All that a run folder says, whether its run has ended, goes on, or was killed."""
+
+import time
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from greenroom._commands.report.reading.metrics import Lines, read_metrics
+from greenroom._commands.report.reading.values import as_dict, as_list, as_number, as_text
+from greenroom_core.runs.run_folder import SILENT_SECONDS, RunFolder
+
+
+@dataclass(frozen=True)
+class Run:
+    label: str
+    index: int  # Its place in the report, which decides its colour.
+    status: str  # As in summary.json, or "running", or "silent".
+    figures: dict[str, Any]  # By the names of summary.json.
+    starts: int
+    settings: dict[str, Any]
+    timers: dict[str, Any]
+    updates: Lines
+    evals: Lines
+    unreadable: list[str]  # The names of damaged files.
+
+    def figure(self, key: str) -> float | None:
+        return as_number(self.figures.get(key))
+
+    @property
+    def envs(self) -> list[str]:
+        sources = as_list(self.settings.get("sources")) or [self.settings]
+        return [env for source in sources if (env := as_text(as_dict(source).get("env")))]
+
+
+def read_runs(folders: Sequence[RunFolder]) -> list[Run]:
+    """A folder that is named twice counts once."""
+    paths = list(dict.fromkeys(folder.path.resolve() for folder in folders))
+    return [_read(RunFolder(path), _label(path, paths), index) for index, path in enumerate(paths)]
+
+
+def _label(path: Path, paths: Sequence[Path]) -> str:
+    """The shortest end of the path that no other run shares."""
+    for length in range(1, len(path.parts)):
+        end = path.parts[-length:]
+        if sum(other.parts[-length:] == end for other in paths) == 1:
+            return str(Path(*end))
+    return str(path)
+
+
+def _read(folder: RunFolder, label: str, index: int) -> Run:
+    manifest, timers, settings = folder.read_manifest(), folder.read_timers(), _settings(folder.config)
+    live, summary = folder.read_status(), folder.read_summary()
+    found = {folder.config: settings, folder.summary: summary, folder.timers: timers}
+    unreadable = [path.name for path, content in found.items() if not content and path.exists()]
+    # Judged before the metrics are read, which can take seconds.
+    if time.time() - (as_number(live.get("time")) or 0) < SILENT_SECONDS:
+        status, stated = "running", live
+    elif summary:
+        status, stated = as_text(summary.get("status")) or "ended", summary
+    else:
+        status, stated = "ended" if folder.summary.name in unreadable else "silent", live
+    updates, evals = read_metrics(folder.metrics)
+    return Run(
+        label=label,
+        index=index,
+        status=status,
+        figures=_inferred(updates, evals) | stated,
+        starts=int(as_number(manifest.get("starts")) or 1),
+        settings=settings,
+        timers=timers or as_dict(live.get("timers")),
+        updates=updates,
+        evals=evals,
+        unreadable=unreadable,
+    )
+
+
+def _inferred(updates: Lines, evals: Lines) -> dict[str, Any]:
+    """What the metrics tell of a run that has no summary."""
+    last = updates.last
+    scores = [score for score in evals.column("eval_return") if score is not None]
+    shared = ("env_steps", "train_return", "steps_per_second", "policy_lag", "sources")
+    return {key: last.get(key) for key in shared} | {
+        "updates": last.get("update"),
+        "wall_seconds": last.get("seconds"),
+        "eval_return": scores[-1] if scores else None,
+        # A sample may have missed the best.
+        "best_eval_return": max(scores, default=None) if evals.stride == 1 else None,
+    }
+
+
+def _settings(path: Path) -> dict[str, Any]:
+    """As written, and not validated: another release may have other settings."""
+    try:
+        return tomllib.loads(path.read_text("utf-8"))
+    except (OSError, ValueError):
+        return {}

@@ -1,0 +1,54 @@
+"""What each actor gave."""
+
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from greenroom._commands.report import legend
+from greenroom._commands.report.figures import ABSENT, amount
+from greenroom._commands.report.markup import Content, note, table, tag
+from greenroom._commands.report.reading.run import Run
+from greenroom._commands.report.reading.values import as_list, as_number, as_text
+from greenroom_core.settings.plan import count
+
+_SHOWN = 12  # The others are folded away.
+_MOST = 1000
+
+
+def section(runs: Sequence[Run]) -> Content:
+    cards = [tag("div.card", legend.heading(run, runs), body) for run in runs if (body := _body(run))]
+    return tag("div.grid.fit.top", cards) if cards else None
+
+
+def _body(run: Run) -> Content:
+    actors = [each for each in as_list(run.figures.get("actors")) if isinstance(each, dict)]
+    if not actors:
+        return None
+    actors.sort(key=lambda actor: -(_rate(actor) or 0))
+    rates = [rate for actor in actors if (rate := _rate(actor)) is not None]
+    mixed = len({as_text(actor.get("source")) for actor in actors}) > 1
+
+    def row(actor: dict[str, Any]) -> list[Content]:
+        share = max(0, _rate(actor) or 0) / (max(rates, default=0) or 1)
+        bar = tag("div.track", tag("i", style=f"width:{share:.1%};background:{legend.colour(run.index)}"))
+        source = tag("small", as_text(actor.get("source"))) if mixed else None
+        figures = (amount(actor.get(key)) for key in ("steps_per_second", "env_steps", "envs"))
+        return [[as_text(actor.get("name")) or ABSENT, " ", source, bar], *figures]
+
+    def listed(some: Sequence[dict[str, Any]]) -> Content:
+        return table(["Actor", "Steps/s", "Steps", "Envs"], map(row, some), "numbers.actors")
+
+    body = [listed(actors[:_SHOWN])]
+    if slower := actors[_SHOWN:]:
+        cut = note(f"The slowest {len(actors) - _MOST:,} are not listed.") if len(actors) > _MOST else None
+        summary = tag("summary", count(len(slower), "more actor"))
+        body.append(tag("details", summary, listed(actors[_SHOWN:_MOST]), cut))
+    if len(rates) > 1:
+        low, median, high = (amount(find(rates)) for find in (min, statistics.median, max))
+        text = f"{count(len(actors), 'actor')}, at {low} to {high} steps/s. The median is {median}."
+        body.insert(0, note(text))
+    return body
+
+
+def _rate(actor: dict[str, Any]) -> float | None:
+    return as_number(actor.get("steps_per_second"))

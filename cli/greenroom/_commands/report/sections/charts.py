@@ -1,0 +1,150 @@
+"""Which figures of the metrics are charted, and what a reader is told of each."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from greenroom._commands.report import legend, plot
+from greenroom._commands.report.markup import Content, Html, note, tag
+from greenroom._commands.report.reading.curve import MOST_POINTS, Curve, curve
+from greenroom._commands.report.reading.metrics import Lines
+from greenroom._commands.report.reading.run import Run
+from greenroom._commands.report.reading.values import as_number
+
+_MOST_KEYS = 30  # Of `log_info`, and of figures that this release does not know.
+
+
+@dataclass(frozen=True)
+class _Metric:
+    key: str
+    title: str
+    hint: str = ""
+    from_zero: bool = False
+
+
+_SPEED = (
+    _Metric("steps_per_second", "Steps per second", "Over the last 20 updates.", True),
+    _Metric("policy_lag", "Policy lag", "Updates between acting and learning from it.", True),
+)
+_UPDATES = (
+    _Metric("entropy", "Entropy", "Falls as the policy grows sure of itself."),
+    _Metric("kl", "KL divergence", "How far one update moves the policy.", True),
+    _Metric("clip_fraction", "Clip fraction", "The share of steps whose ratio is clipped.", True),
+    _Metric("explained_variance", "Explained variance", "1 is a perfect critic, 0 no better than a mean."),
+    _Metric("value_loss", "Value loss", "The critic's error.", True),
+    _Metric("policy_loss", "Policy loss", "The clipped objective, negated."),
+    _Metric("learning_rate", "Learning rate", "As the schedule set it.", True),
+    _Metric("reward_per_step", "Reward per step", "Known even when no episode ends."),
+    _Metric("batch_episodes", "Episodes per batch", "Those that ended in it.", True),
+)
+_KNOWN = {"seconds", "env_steps", "update", "train_return", "batch_steps", "running_length"} | {
+    metric.key for metric in (*_SPEED, *_UPDATES)
+}
+
+
+def learning(runs: Sequence[Run]) -> Content:
+    if not any(run.updates.kept for run in runs):
+        return note("There has been no update, so there is nothing to chart.")
+    hint = "The mean of the last 100 episodes."
+    charts = [
+        chart(f"Training return, by {name}", hint, _curves(runs, "train_return", x=x), by_time=x == "seconds")
+        for name, x in (("steps", "env_steps"), ("time", "seconds"))
+    ]
+    if any(charts):
+        return [_grid(runs, charts), _thinning(runs)]
+    charts = [
+        chart(
+            f"Reward per step, by {name}", "", _curves(runs, "reward_per_step", x=x), by_time=x == "seconds"
+        )
+        for name, x in (("steps", "env_steps"), ("time", "seconds"))
+    ]
+    return [note("No episode has ended, so there is no return."), _grid(runs, charts), _thinning(runs)]
+
+
+def evaluation(runs: Sequence[Run]) -> Content:
+    targets = sorted({it for run in runs if (it := as_number(run.settings.get("target_return"))) is not None})
+    hint = "Shaded: ± one standard deviation of the episodes." + " Dotted: the target." * bool(targets)
+
+    def scores(x: str) -> list[Curve | None]:
+        return [curve(run.index, *map(run.evals.column, (x, "eval_return", "eval_std"))) for run in runs]
+
+    charts = [
+        chart("Score, by steps", hint, scores("env_steps"), targets=targets),
+        chart("Score, by time", hint, scores("seconds"), targets=targets, by_time=True),
+    ]
+    return _grid(runs, charts)
+
+
+def speed(runs: Sequence[Run]) -> Content:
+    return _grid(runs, _of_metrics(runs, _SPEED))
+
+
+def updates(runs: Sequence[Run]) -> Content:
+    """A figure that a later release adds is charted under its own name."""
+    found = dict.fromkeys(key for run in runs for key in run.updates.keys() if key not in _KNOWN)  # noqa: SIM118
+    others = [_Metric(key, key) for key in list(found)[:_MOST_KEYS]]
+    return _grid(runs, _of_metrics(runs, [*_UPDATES, *others]), "three")
+
+
+def info(runs: Sequence[Run]) -> Content:
+    every = (lines for run in runs for lines in (run.updates, run.evals))
+    keys = list(dict.fromkeys(key for lines in every for key in lines.keys("info")))
+    charts: list[Html | None] = []
+    notes = []
+    for key in keys[:_MOST_KEYS]:
+        scored = [by_steps(run.index, run.evals, "info", key) for run in runs]
+        pair = [
+            chart(key, "Its mean in training.", _curves(runs, "info", key)),
+            chart(key, "Its mean in evaluation.", scored),
+        ]
+        charts += pair
+        if not any(pair):
+            notes.append(note(f"The env gave no number for {key}."))
+    if len(keys) > _MOST_KEYS:
+        notes.append(note(f"Only in metrics.jsonl, for lack of room: {', '.join(keys[_MOST_KEYS:])}."))
+    grid = _grid(runs, charts)
+    return [grid, notes] if grid or notes else None
+
+
+def by_steps(index: int, lines: Lines, *path: str) -> Curve | None:
+    return curve(index, lines.column("env_steps"), lines.column(*path))
+
+
+def chart(
+    title: str,
+    hint: str,
+    curves: Iterable[Curve | None],
+    *,
+    by_time: bool = False,
+    targets: Iterable[float] = (),
+    from_zero: bool = False,
+) -> Html | None:
+    """None if there is nothing to draw."""
+    drawn = [each for each in curves if each]
+    if not drawn:
+        return None
+    svg = plot.draw(drawn, by_time=by_time, targets=targets, from_zero=from_zero)
+    caption = tag("figcaption", tag("b", title), tag("span", hint))
+    return tag("figure.card", caption, tag("div", svg, role="img", aria_label=f"A chart of: {title}"))
+
+
+def _curves(runs: Sequence[Run], *path: str, x: str = "env_steps") -> list[Curve | None]:
+    return [curve(run.index, run.updates.column(x), run.updates.column(*path)) for run in runs]
+
+
+def _of_metrics(runs: Sequence[Run], metrics: Iterable[_Metric]) -> list[Html | None]:
+    return [chart(it.title, it.hint, _curves(runs, it.key), from_zero=it.from_zero) for it in metrics]
+
+
+def _grid(runs: Sequence[Run], charts: Sequence[Html | None], columns: str = "two") -> Content:
+    return [legend.of_runs(runs), tag(f"div.grid.{columns}", charts)] if any(charts) else None
+
+
+def _thinning(runs: Sequence[Run]) -> Content:
+    said = []
+    if any(len(run.updates.kept) > MOST_POINTS for run in runs):
+        said.append("In charts of updates, a point is the mean of its neighbours, and shading their range.")
+    for run in runs:
+        for lines, noun in ((run.updates, "update"), (run.evals, "evaluation")):
+            if lines.stride > 1:
+                said.append(f"Of {run.label}, one {noun} in {lines.stride:,} is charted.")
+    return note(" ".join(said)) if said else None

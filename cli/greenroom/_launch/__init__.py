@@ -1,0 +1,1 @@
+"""From a request to a running learner, with its local workers and simulator host."""

@@ -1,0 +1,23 @@
+"""What `greenroom train --dry-run` checks, once it has shown the plan."""
+
+from dataclasses import asdict
+
+from greenroom._launch.request import Prepared
+from greenroom_core.supervision.foreground import run_children
+
+
+def check_envs(prepared: Prepared) -> int:
+    """Raises if an env or a wrapper cannot be found, or its arguments do not fit. Returns the exit status."""
+    settings = prepared.settings
+    recipes = [settings.recipe(source) for source in settings.all_sources]
+    recipes += [settings.eval_recipe()] if settings.eval.actors else []
+    job = {
+        "recipes": [asdict(recipe) for recipe in recipes],
+        "folders": prepared.places.folders,
+        "timeouts": settings.timeouts.model_dump(),
+    }
+    return run_children(
+        "greenroom_actor.jobs.import_env",
+        {"The env's import": job},
+        working_folder=prepared.places.working_folder,
+    )

@@ -1,0 +1,62 @@
+"""From the options of `greenroom simulator` to a running host."""
+
+from pathlib import Path
+
+from greenroom_core.base.address import Address, check_exposure, is_handle, read_simulator_token
+from greenroom_core.base.errors import UsageError
+from greenroom_core.settings import load
+from greenroom_core.supervision.signals import on_interrupt
+from greenroom_simulator.service import Hosting, serve
+
+_SETTINGS = ("timeouts", "simulator", "env_args", "max_episode_steps", "wrappers", "preset", "atari_frames")
+
+
+def host(
+    env: str | None,
+    listen: str,
+    instances: int,
+    attach: str | None,
+    launch: str | None,
+    given: load.Layer,
+    insecure: bool,
+    metrics: str | None,
+) -> int:
+    """Returns the exit status."""
+    if not (env or attach or launch):
+        raise UsageError("Name an env to host, or let simulators in with --attach ADDR or --launch CMD.")
+    if env and (is_handle(env) or env.lower().endswith(".toml")):
+        raise UsageError(f"{env} cannot be hosted. Name the env itself.")
+    if instances > 1 and not (env or launch):
+        raise UsageError(
+            "--instances is for an env or --launch. With --attach, each connection is an instance."
+        )
+    settings = load.validate(load.with_preset(given | {"env": env or "attached", "shared": True}))
+    allowed = _SETTINGS if env else _SETTINGS[:2]
+    if stray := [key for key in given if key not in allowed and given[key] != {}]:
+        raise UsageError(f"{stray[0]} means nothing to this host. It takes: {', '.join(allowed)}.")
+    if settings.simulator.restart_every and not (env or launch):
+        raise UsageError("The host can restart only what it starts. simulator.restart_every needs --launch.")
+    token, handle, attach_at = (
+        read_simulator_token(),
+        Address.parse(listen),
+        Address.parse(attach) if attach else None,
+    )
+    for address in filter(None, (handle, attach_at)):
+        check_exposure(address, token, insecure=insecure)
+    recipe = settings.recipe(settings.all_sources[0]) if env else None
+    hosting = Hosting(
+        handle,
+        token,
+        settings.simulator,
+        settings.timeouts,
+        recipe,
+        [str(Path.cwd())],
+        instances,
+        attach_at,
+        launch,
+        Address.parse(metrics) if metrics else None,
+    )
+    interruptions: list[int] = []
+    with on_interrupt(interruptions.append):
+        serve(hosting, lambda: len(interruptions))
+    return interruptions[0]

@@ -1,0 +1,158 @@
+"""Runs a learner in this process, and for `train` its actors and evaluators beside it."""
+
+import contextlib
+import logging
+import secrets
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import greenroom
+from greenroom._container import host_paths
+from greenroom._launch.dry_run import check_envs
+from greenroom._launch.local_workers import LocalWorkers
+from greenroom._launch.request import Prepared, Request, prepare
+from greenroom._terminal import display
+from greenroom._terminal.command_process import redis_url
+from greenroom_core.base.address import HANDLE, Address, bind, check_exposure, read_token
+from greenroom_core.base.errors import UsageError
+from greenroom_core.settings import plan
+from greenroom_core.supervision.signals import on_interrupt
+from greenroom_learner import torchrun
+from greenroom_learner.devices.ranks import Ranks, under_torchrun
+from greenroom_learner.ending import INTERRUPTED, Ending
+from greenroom_learner.run import Placement, Run
+from greenroom_learner.storage.folder_lock import FolderTaken
+
+_HANDLE_PORT_OFFSET = 100
+
+log = logging.getLogger("greenroom")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    path: Path
+    exit_status: int = 0
+    error: str | None = None
+    summary: dict[str, Any] = field(default_factory=dict)
+
+
+def launch(request: Request, ending: Ending, *, may_rank: bool = True) -> Outcome:
+    """Under `torchrun`, every rank runs the same command."""
+    if not (may_rank and under_torchrun()):
+        return _lead(request, ending, None)
+    ranks = Ranks()
+    if ranks.rank:
+        log.setLevel(logging.WARNING)
+        torchrun.follow(ranks)
+        return Outcome(Path())
+    with torchrun.leading(ranks):
+        return _lead(request, ending, ranks)
+
+
+def _lead(request: Request, ending: Ending, ranks: Ranks | None) -> Outcome:
+    while True:
+        prepared = prepare(request)
+        try:
+            return _run(request, prepared, ending, ranks)
+        except FolderTaken:  # Runs of one env that start in the same second can choose the same name.
+            if not prepared.any_folder:
+                raise
+
+
+def _run(request: Request, prepared: Prepared, ending: Ending, ranks: Ranks | None) -> Outcome:
+    settings, folder, resumed = prepared.settings, prepared.folder, prepared.origin.resumed
+    placement = _place(request, prepared, ranks)
+    if (
+        resumed
+        and resumed.counters.env_steps >= settings.steps
+        and folder.read_summary().get("status") == "finished"
+    ):
+        log.info(
+            "%s has finished its %s steps. A larger --steps extends it.", folder.path, f"{settings.steps:,}"
+        )
+        return Outcome(folder.path, summary=folder.read_summary())
+    path = host_paths.of_run(folder.path)
+    where = f"{path}, resumed at step {resumed.counters.env_steps:,}" if resumed else path
+    sections = [*plan.describe(settings, local_actors=request.local_workers), ("Results", where)]
+    if prepared.origin.policy:
+        sections.insert(
+            1, ("Start", f"From the policy of {request.init_from}, with a new optimiser and schedule.")
+        )
+    if request.dry_run:
+        display.show_plan(sections)
+        return Outcome(folder.path, check_envs(prepared) if request.local_workers else 0)
+
+    interruptions: list[bool] = []  # For each, whether the run had ended already.
+    workers = LocalWorkers(prepared, placement, ending, hurried=lambda: any(interruptions))
+
+    def interrupted(exit_status: int) -> None:
+        interruptions.append(ending.verdict is not None)
+        ending.end(INTERRUPTED, exit_status)
+
+    with on_interrupt(interrupted):
+        run = Run(settings, folder, prepared.origin, prepared.places, placement, ending, greenroom._STARTED)
+        with display.log_to(folder.log):
+            with contextlib.closing(run), contextlib.closing(workers), display.plan_first(sections):
+                if request.local_workers:
+                    workers.start(run)
+                if request.listen:
+                    log.info("Listening on %s.", run.address)
+                if run.metrics_address:
+                    log.info("Metrics are at http://%s/metrics", run.metrics_address)
+                with display.progress(run.monitor.progress):
+                    verdict = run.train()
+            if run.summary["startup_seconds"] is None and verdict.status == INTERRUPTED:
+                log.info("%s", f"Interrupted before training began. {run.summary['error'] or ''}".strip())
+            elif run.summary["startup_seconds"] is not None:
+                display.show_summary(
+                    run.summary,
+                    shlex.quote(path),
+                    _how_to_continue(request, path),
+                    resumed.counters if resumed else None,
+                )
+                if path != str(folder.path) and verdict.exit_status == 0:
+                    log.info(
+                        "Or, with the cluster's packages and simulator: docker-compose run --rm learner eval "
+                        "%s",
+                        shlex.quote(str(folder.path)),
+                    )
+    return Outcome(folder.path, verdict.exit_status, verdict.error, run.summary)
+
+
+def _how_to_continue(request: Request, path: str) -> str:
+    """The command, with those of its options that a run folder does not record. A Redis URL may be secret."""
+    if request.resume_or_new:
+        return "start it again in the same way."
+    options = [f"--listen {shlex.quote(request.listen)}"] if request.listen else []
+    options += ["--insecure"] * request.insecure + ["--redis URL"] * bool(request.redis)
+    options += [f"--metrics {shlex.quote(request.metrics)}"] if request.metrics else []
+    command = "train" if request.local_workers else "learner"
+    return " ".join(["greenroom", command, *options, "--resume", "--out", shlex.quote(path)])
+
+
+def _place(request: Request, prepared: Prepared, ranks: Ranks | None) -> Placement:
+    settings = prepared.settings
+    local_actors = sum(source.actors for source in settings.all_sources) * request.local_workers
+    if request.listen:
+        listen, token = Address.parse(request.listen), read_token()
+        check_exposure(listen, token, insecure=request.insecure)
+    elif local_actors:
+        listen, token = Address("127.0.0.1", 0), secrets.token_hex(16)  # Shuts out the machine's other users.
+    else:
+        raise UsageError("With no actors of its own, a run needs --listen so that others can join it.")
+    redis, metrics = redis_url(request.redis), Address.parse(request.metrics) if request.metrics else None
+    evaluator = request.local_workers and settings.eval.actors > 0
+    handle = f"{HANDLE}:{_handle_port(listen)}" if settings.shared else None
+    return Placement(listen, token, redis or "", local_actors, evaluator, handle, ranks, metrics)
+
+
+def _handle_port(listen: Address) -> int:
+    """The same at every start if it is free, so that a firewall can let it through and workers find it."""
+    if 0 < listen.port < 2**16 - _HANDLE_PORT_OFFSET:
+        with contextlib.suppress(UsageError):
+            bind(Address(listen.host, usual := listen.port + _HANDLE_PORT_OFFSET)).close()
+            return usual
+    with bind(Address(listen.host, 0)) as vacant:
+        return int(vacant.getsockname()[1])

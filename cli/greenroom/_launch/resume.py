@@ -1,0 +1,79 @@
+"""The settings of a run that goes on, and what may not change in them."""
+
+import json
+import logging
+import tomllib
+from pathlib import Path
+
+from greenroom_core.base.errors import UsageError
+from greenroom_core.runs.checkpoint import Checkpoint
+from greenroom_core.runs.run_folder import RunFolder
+from greenroom_core.settings import derived, load
+from greenroom_core.settings.schema import Settings
+
+log = logging.getLogger("greenroom")
+
+
+def resume(
+    folder: RunFolder, given: load.Layer, file: Path | None
+) -> tuple[Settings, Checkpoint | None, list[str]]:
+    """Also gives the keys that are still derived. `file` is the settings file that `given` began as."""
+    if not folder.holds_results():
+        log.warning("%s had not trained yet, so it starts from the beginning.", folder.path)
+        # A kill can come between run.json and config.toml, and a power cut can leave the second empty.
+        lost = not (folder.config.exists() and folder.config.stat().st_size)
+        if lost and given.keys() & {"env", "sources"}:
+            return load.validate(load.with_preset(given), file), None, derived.keys(given)
+        merged, keys = _merge(folder, load.read_file(folder.config), given, None)
+        return load.validate(merged, file, folder.config), None, keys
+    state = folder.newest().checkpoint
+    trained_with = tomllib.loads(state.settings)
+    # config.toml comes before the checkpoint's copy, since people edit it to change a run.
+    config = folder.config if folder.config.exists() else None
+    recorded = load.read_file(config) if config else trained_with
+    merged, keys = _merge(folder, recorded, given, trained_with if state.counters.updates else None)
+    settings, before = load.validate(merged, file, config), load.validate(trained_with)
+    if settings.preset != before.preset:
+        raise UsageError(
+            f"A preset is for a new run, and this one has {before.preset}. Change its settings one by one."
+        )
+    check_model(settings, state, "--resume")
+    if settings.steps < min(before.steps, state.counters.env_steps):
+        raise UsageError(
+            f"`steps` is the run's total, and {folder.path} has trained on {state.counters.env_steps:,} "
+            "already."
+        )
+    if settings.env != before.env:
+        log.warning("%s was trained on %s, and goes on with %s.", folder.path, before.env, settings.env)
+    return settings, state, keys
+
+
+def _merge(
+    folder: RunFolder, recorded: load.Layer, given: load.Layer, trained_with: load.Layer | None
+) -> tuple[load.Layer, list[str]]:
+    """What was derived is worked out anew before the first update, and afterwards only if a size changes."""
+    merged = load.merge(recorded, given)
+    batch, minibatch = (derived.value(merged, key) for key in derived.SIZES)
+    earlier = folder.read_manifest().get("derived")
+    if not isinstance(
+        earlier, dict
+    ):  # Formats 1 and 2 do not say. A minibatch that no longer fits gives way.
+        too_large = isinstance(batch, int | float) and isinstance(minibatch, int) and minibatch > batch
+        earlier = {derived.SIZES[1]: minibatch} if too_large else {}
+    keys = [
+        key for key in derived.keys(given) if key in earlier and earlier[key] == derived.value(recorded, key)
+    ]
+    if trained_with is None:
+        anew = keys
+    else:
+        resized = [batch, minibatch] != [derived.value(trained_with, key) for key in derived.SIZES]
+        anew = [key for key in keys if resized and key in derived.FITTED]
+    return load.with_preset(derived.without(merged, anew)) if anew else merged, keys
+
+
+def check_model(settings: Settings, state: Checkpoint, option: str) -> None:
+    model, theirs = settings.model, load.validate(tomllib.loads(state.settings)).model
+    for key, value in theirs:
+        if key != "sequence_steps" and getattr(model, key) != value:
+            shown = json.dumps(value, default=str)
+            raise UsageError(f"That policy has model.{key} = {shown}, which {option} cannot change.")

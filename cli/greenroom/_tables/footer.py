@@ -1,0 +1,90 @@
+"""Recognises the rows that people put under a table."""
+
+import re
+from collections.abc import Sequence
+from itertools import dropwhile
+
+import numpy as np
+
+from greenroom._tables import cells, dates
+from greenroom._tables.layout import Layout
+from greenroom._tables.rows import Row
+from greenroom._tables.source import Array, listed
+
+_WORD = r"((grand |sub-?)?total[se]?|totaal|totaux|sum|summe|somme|suma|gesamt(summe)?|average|avg|mean)"
+TOTAL = re.compile(rf"\s*{_WORD}\s*(:|\(.*\))?\s*", re.I)
+# As in "Jan Total" and "Sum of January". A name may be like that too, so such a row is never skipped.
+_SUBTOTAL = re.compile(rf"^\W*{_WORD}\b|\b{_WORD}\s*(\(.*\))?\W*$", re.I)
+
+
+class Footers:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        firsts = [row.cells[0] for row in layout.sample]
+        # Then words in the first cell say little: "New York,," is a row whose values are missing.
+        self.named_rows = 2 * sum(bool(re.match(r"\s*[^\W\d]", cell)) for cell in firsts) > len(firsts)
+        self.first_is_filled = 0 not in layout.numeric and all(cell.strip() for cell in firsts[:-1])
+        # Labels that the data have too, as a column of "min", "mean" and "max" does.
+        data = list(dropwhile(self._is_outside, reversed(layout.sample))) or layout.sample
+        self._usual = {row.label for row in data if is_labelled(row)}
+        self._all_labelled = all(map(is_labelled, data))
+
+    def _is_outside(self, row: Row) -> bool:
+        short = len(row.cells) < len(self._layout.names)
+        return short or is_labelled(row) or not any(map(cells.is_number, row.cells))
+
+    def could_be(self, row: Row, after_gap: bool) -> bool:
+        """Whether the row is a footer, provided that no data follow it."""
+        label, width = row.label, len(self._layout.names)
+        if is_labelled(row):
+            return not self._all_labelled and label not in self._usual
+        if not re.search(r"[^\W\d]{2}", label) or not cells.is_word(label):
+            return False
+        if ": " in label and len(row.cells) < width:
+            return True
+        if any(cells.is_number(row.cells[index]) for index in self._layout.numeric if index < len(row.cells)):
+            return False
+        prose = len(re.findall(r"[^\W\d]{2,}", label)) > 1 or ": " in label
+        if width == 1 or self.named_rows:
+            return prose and (after_gap or len(row.cells) < width or ": " in label)
+        return prose or (row.filled == 1 and not re.match(r"\d+[-/. ]\w+[-/. ]\d", label))
+
+
+class Subtotals:
+    """Notices the rows of data that may sum up others: by a label, or by having no date among dates."""
+
+    def __init__(self, layout: Layout, unfit: Sequence[int]) -> None:
+        def says_total(row: Row, index: int) -> bool:
+            return index < len(row.cells) and bool(_SUBTOTAL.search(row.cells[index]))
+
+        self.columns = [
+            i for i in sorted({0, *unfit}) if not all(says_total(row, i) for row in layout.sample)
+        ]
+        dated = sum(bool(dates.readings(row.cells[0])) for row in layout.sample)
+        self._dated = 0 in unfit and 2 * dated > len(layout.sample)
+        self._found: dict[str, int] = {}  # Each label, and its first line.
+
+    def watch(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            for index in self.columns:
+                cell = row.cells[index]
+                if _SUBTOTAL.search(cell) or (index == 0 and self._dated and not re.search(r"\d", cell)):
+                    self._found.setdefault(cell.strip(), row.line)
+
+    def notes(self, skipped: Sequence[int]) -> list[str]:
+        shown = [
+            f"line {line} ({label[:30]!r})" for label, line in self._found.items() if line not in skipped
+        ]
+        doubt = "Read as data, though such rows may be totals of others"
+        return [f"{doubt}: {listed(shown, 3)}. If they are, remove them."] if shown else []
+
+
+def is_labelled(row: Row) -> bool:
+    """As a footer, even if it holds numbers."""
+    label = row.label
+    return label.endswith(":") or bool(TOTAL.fullmatch(label))
+
+
+def is_sum(last: Array, sums: Array) -> bool:
+    """Whether a row holds the sums of those above, allowing for a total of values that are shown rounded."""
+    return bool(last.any() and np.allclose(last, sums, rtol=1e-4, atol=0))

@@ -1,0 +1,1 @@
+"""What commands show, and how they start and end."""

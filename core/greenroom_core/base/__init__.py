@@ -1,0 +1,1 @@
+"""Errors, limits, timers, arrays and addresses: what every other package may use."""

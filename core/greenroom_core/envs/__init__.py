@@ -1,0 +1,1 @@
+"""From an env's name to an env that keeps Gymnasium's contract. Start with `maker.py`."""

@@ -1,0 +1,1 @@
+"""The kinds of env that Greenroom takes, one to a file."""

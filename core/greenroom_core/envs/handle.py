@@ -1,0 +1,190 @@
+"""One client's use of a simulator's handle. Its calls block, and it reconnects by itself."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import math
+import threading
+import time
+import weakref
+from typing import Any
+
+from greenroom_core.base import compact
+from greenroom_core.base.address import parse_handle
+from greenroom_core.base.arrays import Array
+from greenroom_core.base.errors import GreenroomError, Refused, UsageError
+from greenroom_core.envs import bad_seeds
+from greenroom_core.protocol import sim_messages as m
+from greenroom_core.protocol.messages import SimulatorState, SourceFile
+from greenroom_core.wire.client import Disconnected, Link, retry_pause
+from greenroom_core.wire.services import SIMULATOR
+
+_QUIET_SECONDS = 2.0  # A host that is started together with its clients is no news.
+_RESET_TRIES = 8
+_ADVICE = "Is `greenroom simulator` running, with that address as its --listen?"
+
+_handles: "weakref.WeakSet[Handle]" = weakref.WeakSet()
+_handles_lock = threading.Lock()
+
+log = logging.getLogger("greenroom")
+
+
+class Handle:
+    def __init__(self, name: str, token: str) -> None:
+        self.name = name
+        self.description: m.Description | None = None
+        self.sources: tuple[SourceFile, ...] = ()  # Of the instance that it met last.
+        self.patience = math.inf  # Seconds to wait for a host that cannot be reached.
+        self._address, self._token = parse_handle(name), token
+        self._link: Link | None = None
+        self._closed = threading.Event()
+        self._lease = self._steps = self._instances = 0
+        self._busy = 0.0
+        self._trouble = ""
+        with _handles_lock:
+            _handles.add(self)
+
+    def another(self) -> "Handle":
+        """A second client of the same simulator."""
+        other = Handle(self.name, self._token)
+        other.description, other.patience = self.description, self.patience
+        return other
+
+    def describe(self) -> m.Description:
+        """Waits for the host, and then for as long as it takes the host to have a simulator."""
+        self._connected()
+        assert self.description
+        return self.description
+
+    def reset(self, request: m.Reset) -> m.Frame:
+        """Waits for a lease."""
+        cause = ""
+        for number in range(_RESET_TRIES):
+            self._connected()
+            # A simulator that dies of one of a score's seeds would otherwise die of it at every score.
+            seed = bad_seeds.for_try(request.seed, number) if request.eval_share else request.seed
+            if isinstance(reply := self._call(dataclasses.replace(request, seed=seed)), m.Frame):
+                self._lease, self._steps, self._instances = reply.lease, 0, reply.instances
+                self.sources = reply.sources
+                if seed != request.seed:
+                    bad_seeds.note(request.seed, seed, cause)
+                return reply
+            cause = cause or reply.reason
+            if not self._closed.is_set():
+                log.warning("A reset of %s failed, and is tried again: %s", self.name, reply.reason)
+        raise GreenroomError(f"{self.name} failed to reset {_RESET_TRIES} times in a row: {reply.reason}")
+
+    def start_step(self, actions: Array) -> None:
+        self._steps += 1
+        self._send(m.Step(self._lease, self._steps, actions))
+
+    def finish_step(self) -> m.Frame | m.Lost:
+        """Another thread may call this."""
+        reply: m.Frame | m.Lost = self._reply()
+        if isinstance(reply, m.Frame):
+            self._busy, self._instances = reply.busy, reply.instances
+        return reply
+
+    def render(self) -> m.Picture | m.Lost:
+        reply: m.Picture | m.Lost = self._call(m.Render(self._lease))
+        return reply
+
+    def release(self) -> None:
+        self._send(m.Release())
+
+    def close(self) -> None:
+        """Any thread may call this. A call that is waiting then fails."""
+        self._closed.set()
+        self._drop()
+
+    def _drop(self) -> None:
+        link, self._link = self._link, None
+        if link:
+            link.close(wait=0)
+
+    def _send(self, message: object) -> None:
+        if link := self._link:
+            link.send(message)
+
+    def _call(self, message: object) -> Any:
+        self._send(message)
+        return self._reply()
+
+    def _reply(self) -> Any:
+        if (link := self._link) is None:
+            return m.Lost("the connection was lost")
+        try:
+            while isinstance(reply := link.receive(), m.Notice):
+                self._trouble = reply.text
+                log.warning("%s: %s", self.name, reply.text)
+            self._trouble = ""
+            return reply
+        except BaseException as error:  # After an interrupt too, the next reply would be to the wrong call.
+            self._drop()
+            if isinstance(error, Disconnected):
+                return m.Lost(str(error))
+            raise
+
+    def _connected(self) -> None:
+        started, said = time.monotonic(), {""}
+        while self._link is None:
+            if self._closed.is_set():
+                raise GreenroomError(f"{self.name} has been closed.")
+            try:
+                self._link = Link(SIMULATOR, self._address, self._token)
+            except Disconnected as cause:
+                waited = time.monotonic() - started
+                self._trouble = f"It cannot be reached: {cause}." * (waited > _QUIET_SECONDS)
+                if waited >= self.patience:
+                    raise GreenroomError(f"Cannot reach {self.name}: {cause}. {_ADVICE}") from None
+                if self._trouble not in said:
+                    log.warning("Waiting up to %g s for %s: %s. %s", self.patience, self.name, cause, _ADVICE)
+                    said.add(self._trouble)
+                self._closed.wait(retry_pause(waited))
+                continue
+            self._trouble = ""
+            if isinstance(found := self._call(m.Describe()), m.Description):
+                self._accept(found)
+
+    def _accept(self, found: m.Description) -> None:
+        if (known := self.description) and (difference := found.spaces.difference(known.spaces)):
+            self._drop()
+            raise Refused(f"{self.name} is now another simulator: {difference}.")
+        self.description, self.sources = found, found.sources
+
+
+def simulators_in_use() -> tuple[SimulatorState, ...]:
+    """By this process, including those that a user's factory has connected to."""
+    with _handles_lock:
+        handles = [handle for handle in _handles if not handle._closed.is_set()]
+    return tuple(
+        SimulatorState(
+            name,
+            max(handle._instances for handle in handles if handle.name == name),
+            max(handle._trouble for handle in handles if handle.name == name),
+            max(handle._busy for handle in handles if handle.name == name),
+        )
+        for name in sorted({handle.name for handle in handles})
+    )
+
+
+def read_info(text: str) -> dict[str, Any]:
+    def restore(table: dict[str, Any]) -> Any:
+        with contextlib.suppress(ValueError):
+            if table.keys() == {"base64", "dtype", "shape"}:
+                return compact.decode(table).copy()
+        return table
+
+    info = json.loads(text, object_hook=restore) if text else {}
+    return info if isinstance(info, dict) else {"info": info}
+
+
+def options_json(options: dict[str, Any] | None) -> str:
+    def plain(value: Any) -> Any:
+        for method in ("tolist", "isoformat"):  # NumPy's values, and TOML's dates.
+            if convert := getattr(value, method, None):
+                return convert()
+        raise UsageError(f"Reset options travel as JSON, which cannot hold a {type(value).__name__}.")
+
+    return "" if options is None else json.dumps(options, default=plain)

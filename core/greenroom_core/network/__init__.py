@@ -1,0 +1,1 @@
+"""The policy's network: its description, and how it runs without torch."""

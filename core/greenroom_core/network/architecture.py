@@ -1,0 +1,89 @@
+"""What it takes, besides the tensors, to run a policy."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any, Self
+
+from greenroom_core.base.errors import UsageError
+from greenroom_core.network.inputs import Inputs, image_paths
+from greenroom_core.spaces import space_json
+from greenroom_core.spaces.action_range import ActionRange, narrowed
+from greenroom_core.spaces.kinds import Space, Spaces
+
+
+@dataclass(frozen=True, eq=False)
+class Architecture:
+    """Encoders, then memory, then an MLP each for the policy and the critic. The first two are optional."""
+
+    spaces: Spaces
+    hidden: tuple[int, ...]
+    activation: str
+    images: tuple[str, ...] = ()  # The paths of the leaves that are images.
+    memory: str = "none"
+    memory_size: int = 0
+    module: str = ""  # The user's encoder, in place of the built-in ones.
+    module_args: str = ""  # TOML.
+    action_range: ActionRange = ()
+
+    @functools.cached_property
+    def inputs(self) -> Inputs:
+        return Inputs(self.spaces.observation, self.images)
+
+    @functools.cached_property
+    def spanned_actions(self) -> Space:
+        """Raises UsageError if `action_range` does not fit the env."""
+        return narrowed(self.spaces.action, self.action_range) if self.action_range else self.spaces.action
+
+    @property
+    def state_size(self) -> int:
+        return self.memory_size * {"none": 0, "gru": 1, "lstm": 2}[self.memory]
+
+    @property
+    def plain(self) -> bool:
+        """The MLPs take the features directly."""
+        return not (self.images or self.state_size or self.module)
+
+    def to_json(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)} | {
+            "spaces": space_json.to_json(self.spaces)
+        }
+
+    @classmethod
+    def from_json(cls, data: Any) -> Self:
+        """Raises ValueError for anything that `to_json` did not write."""
+        if not (isinstance(data, dict) and data.keys() >= {"spaces", "hidden", "activation"}):
+            raise ValueError("its architecture is missing")
+        known = {each.name: data[each.name] for each in dataclasses.fields(cls) if each.name in data}
+        known |= {
+            name: tuple(tuple(each) if isinstance(each, list) else each for each in value)
+            for name, value in known.items()
+            if isinstance(value, list)
+        }
+        known["spaces"] = space_json.from_json(data["spaces"])
+        architecture = cls(**known)
+        if odd := [name for name, sound in architecture._soundness().items() if not sound]:
+            raise ValueError(f"its architecture cannot have {known.get(odd[0])!r:.80} as {odd[0]}")
+        try:
+            _ = architecture.spanned_actions
+        except UsageError as error:
+            raise ValueError(str(error)) from None
+        return architecture
+
+    def _soundness(self) -> dict[str, bool]:
+        def all_of(kind: type, values: Any) -> bool:
+            return isinstance(values, tuple) and all(type(value) is kind for value in values)
+
+        possible = set(image_paths(self.spaces.observation, "cnn"))
+        return {
+            "hidden": all_of(int, self.hidden) and min(self.hidden, default=1) > 0,
+            "activation": self.activation in ("tanh", "relu"),
+            "images": all_of(str, self.images) and possible.issuperset(self.images),
+            "memory": self.memory in ("none", "gru", "lstm"),
+            "memory_size": type(self.memory_size) is int and self.memory_size >= (self.memory != "none"),
+            "module": isinstance(self.module, str),
+            "module_args": isinstance(self.module_args, str),
+            "action_range": all_of(tuple, self.action_range)
+            and len(self.action_range) in (0, 2)
+            and all(all_of(float, end) for end in self.action_range),
+        }

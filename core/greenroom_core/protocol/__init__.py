@@ -1,0 +1,1 @@
+"""The messages between the services, as dataclasses. `wire` carries them."""

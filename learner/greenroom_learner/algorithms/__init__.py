@@ -1,0 +1,1 @@
+"""The learning algorithms. `algorithm.py` says what one must provide."""

@@ -1,0 +1,176 @@
+"""Trains the policy and the critic, which share nothing, one after the other or side by side.
+
+The policy goes first, so that actors collect with its final weights while the critic learns. Where a step is
+long enough to be worth a thread, and there is a core for one, the two learn at once.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+
+from greenroom_core.base.arrays import Array
+from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.inputs import Parts
+from greenroom_core.network.sampling import ActionLayout
+from greenroom_core.settings.sections import PpoSettings
+from greenroom_learner.algorithms.algorithm import OnProgress
+from greenroom_learner.algorithms.ppo.engine import Figures, Lesson
+from greenroom_learner.algorithms.ppo.observations import ObservationNormaliser, moments
+from greenroom_learner.algorithms.ppo.on_numpy.gradient import PolicyGradient, Taken
+from greenroom_learner.algorithms.ppo.on_numpy.network import Lane, Network
+from greenroom_learner.algorithms.ppo.parameters import Layout
+from greenroom_learner.experience.batch import Batch
+
+_LOG_PROB, _ADVANTAGE = -2, -1
+_BLOCK_ROWS = 1024  # Per pass over the whole batch, so that its values stay in the cache.
+# In rows times one network's parameters. With less, threads mostly wait for each other's turn at the GIL.
+_WORK_FOR_A_THREAD, _WORK_FOR_A_LANE = 4e6, 3e7
+
+Write = Callable[[Array, Lane, float, bool], None]  # Rows, where to, each row's weight, whether to measure.
+
+
+class NumpyEngine:
+    def __init__(
+        self, architecture: Architecture, seed: int, cores: int = 1, taken: Callable[[], int] = lambda: 0
+    ) -> None:
+        """`taken` is how many of the cores others are using just now."""
+        self.layout = layout = Layout(architecture, architecture.inputs.size, seed)
+        self._inputs, self._cores, self._cores_taken = architecture.inputs, cores, taken
+        self._state = np.zeros((3, layout.size), np.float32)
+        self._state[0] = layout.initial
+        self._policy, self._critic = (
+            Network(name, layout, self._state, architecture.activation) for name in ("policy", "critic")
+        )
+        self.library = "C and NumPy" if self._policy.compiled else "NumPy"
+        self._action = ActionLayout(architecture.spaces.action)
+        self._gradient = PolicyGradient(self._action, layout.named(self._state[0]).get("policy.log_std"))
+        self._threads = ThreadPoolExecutor(cores, "gradient", lambda: np.seterr(all="ignore"))
+
+    def threads(self, rows: int) -> int:
+        """How many a step over so many rows is worth."""
+        work, free = rows * self.layout.size / 2, self._cores - self._cores_taken()
+        if free < 2 or work < _WORK_FOR_A_THREAD:
+            return 1
+        return 2 * max(1, min(free // 2, int(work / _WORK_FOR_A_LANE), rows))
+
+    def load(self, batch: Batch, normaliser: ObservationNormaliser) -> None:
+        parts = self._inputs.split(batch.observations)
+        if self._inputs.numbers:  # float32 sums keep their digits only if they are taken around a row.
+            offsets = (parts.numbers - parts.numbers[0]).astype(np.float32, copy=False)
+            normaliser.update(batch.steps, parts.numbers[0], moments(offsets))
+        scaling = normaliser.scaling()
+        self._features = np.empty((batch.steps, self._inputs.size), np.float32)
+        for start in range(0, batch.steps, _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            self._features[block] = self._inputs.features(
+                Parts(parts.numbers[block], parts.ones[block], []), scaling
+            )
+        # Actions, log-probabilities and advantages, side by side: a shuffled row costs one trip to memory.
+        actions = batch.actions.reshape(batch.steps, -1)
+        self._taken = np.empty((batch.steps, actions.shape[1] + 2), np.float32)
+        self._taken[:, :_LOG_PROB], self._taken[:, _LOG_PROB] = actions, batch.log_probs
+        self._finals = self._inputs.features(self._inputs.split(batch.final_observations), scaling)
+        self._banned = batch.banned_choices(self._action.logits)
+
+    def values(self) -> tuple[Array, Array]:
+        blocks = [*_blocks(self._features), *_blocks(self._finals)]
+        each = self._threads.map if len(blocks) > 3 and self.threads(_BLOCK_ROWS) > 1 else map
+        values = np.concatenate(list(each(lambda block: self._critic.mlp.outputs(block)[0], blocks)))
+        return values[: len(self._features)], values[len(self._features) :]
+
+    def rescale_critic(self, factor: float, shift: float) -> None:
+        weight, bias = self._critic.layers[-1]
+        weight *= factor
+        bias[:] = bias * factor + shift
+        self._critic.mlp.refresh()
+
+    def descend(self, lesson: Lesson, on_progress: OnProgress) -> Figures:
+        self._taken[:, _ADVANTAGE], targets = lesson.advantages, lesson.targets.astype(np.float32)
+        threads, steps = self.threads(len(lesson.epochs[0][-1].rows)), len(lesson.adam)
+        policy = self._steps(
+            self._policy, partial(self._write_policy, lesson.settings), lesson, max(1, threads // 2)
+        )
+        critic = self._steps(self._critic, partial(self._write_critic, targets), lesson, max(1, threads // 2))
+        abandoned = threading.Event()
+        beside = (
+            self._threads.submit(lambda: any(abandoned.is_set() for _ in critic)) if threads > 1 else None
+        )
+        try:
+            for step, epoch_end in enumerate(policy, 1):
+                on_progress(step / steps * (0.99 if beside else 0.5), step / steps, epoch_end=epoch_end)
+            for step, _ in enumerate(() if beside else critic, 1):
+                on_progress(0.5 + 0.5 * step / steps, 1.0, epoch_end=False)
+        except BaseException:
+            abandoned.set()
+            raise
+        finally:
+            if beside:
+                beside.result()
+        of_policy, of_critic = (
+            (np.sum([lane.sums for lane in network.lanes], 0) / len(lesson.epochs[-1])).tolist()
+            for network in (self._policy, self._critic)
+        )
+        del self._taken, self._features, self._finals
+        return Figures(of_policy[0], of_critic[0], *of_policy[1:])
+
+    def _steps(self, network: Network, write: Write, lesson: Lesson, lanes: int) -> Iterator[bool]:
+        """Takes a step each time that it is asked, and says whether that ended an epoch."""
+        network.begin(lanes)
+        scalars = iter(lesson.adam.tolist())
+        for deals in lesson.epochs:
+            for deal in deals:
+                how = (1 / len(deal.rows), deals is lesson.epochs[-1])
+                gradient = network.gradient(
+                    deal.rows,
+                    lambda rows, lane: write(rows, lane, *how),  # noqa: B023
+                    self._threads,
+                )
+                network.step(gradient, lesson.settings.max_grad_norm, *next(scalars))
+                yield deal is deals[-1]
+
+    def _write_policy(
+        self, settings: PpoSettings, rows: Array, lane: Lane, weight: float, measure: bool
+    ) -> None:
+        columns = self._taken.take(rows, 0).T.copy()
+        banned = None if self._banned is None else self._banned.take(rows, 0)
+        taken = Taken(columns[:_LOG_PROB].T, columns[_LOG_PROB], columns[_ADVANTAGE], banned)
+        outputs, kept = self._policy.mlp.forward(self._features, rows)
+        gradient = self._gradient(
+            outputs, taken, settings, weight, lane.log_std, lane.sums if measure else None
+        )
+        self._policy.mlp.backward(kept, gradient, lane.layers)
+
+    def _write_critic(self, targets: Array, rows: Array, lane: Lane, weight: float, measure: bool) -> None:
+        errors, kept = self._critic.mlp.forward(self._features, rows)
+        errors -= targets.take(rows)
+        if measure:
+            lane.sums[0] += 0.5 * weight * np.vdot(errors, errors)
+        errors *= weight
+        self._critic.mlp.backward(kept, errors, lane.layers)
+
+    def skipped(self) -> int:
+        return max(self._policy.skipped, self._critic.skipped)
+
+    def acting(self) -> Array:
+        return self._state[0, : self.layout.policy.stop].copy()
+
+    def read(self) -> Array:
+        return self._state.copy()
+
+    def write(self, state: Array) -> None:
+        self._state[:] = state
+        self._policy.mlp.refresh()
+        self._critic.mlp.refresh()
+
+    def read_buffers(self) -> dict[str, Array]:
+        return {}
+
+    def write_buffers(self, tensors: Mapping[str, Array]) -> None:
+        """An MLP has none."""
+
+
+def _blocks(rows: Array) -> list[Array]:
+    return [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]

@@ -1,0 +1,70 @@
+"""An MLP's passes where the compiled ones do not serve. Activations are [units, n], so every row is long."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from greenroom_core.base.arrays import Array
+
+
+class Mlp:
+    """As `NativeMlp`."""
+
+    def __init__(self, widths: Sequence[int], activation: str, parameters: Array) -> None:
+        self._widths, self._tanh = widths, activation == "tanh"
+        self._layers = [(weight, bias[:, None]) for weight, bias in layers(widths, parameters)]
+
+    def refresh(self) -> None:
+        """It reads the parameters where they are."""
+
+    def outputs(self, features: Array) -> Array:
+        return self._forward(features)[0]
+
+    def forward(self, features: Array, rows: Array) -> tuple[Array, list[Array]]:
+        return self._forward(features.take(rows, 0))
+
+    def _forward(self, features: Array) -> tuple[Array, list[Array]]:
+        """Also gives what each layer took in."""
+        x, inputs = features.T, [features.T]
+        *hidden, (head, head_bias) = self._layers
+        for weight, bias in hidden:
+            if self._tanh:  # As 1 - 2 / (exp(2z) + 1), which without AVX-512 takes two thirds of the time.
+                x = _product(weight + weight, x)
+                x += bias + bias
+                np.exp(x, out=x)
+                x += 1
+                np.subtract(1, np.divide(2, x, out=x), out=x)
+            else:
+                x = _product(weight, x)
+                x += bias
+                np.maximum(x, 0, out=x)
+            inputs.append(x)
+        x = _product(head, x)
+        x += head_bias
+        return x, inputs
+
+    def backward(self, inputs: list[Array], gradient: Array, into: Array) -> None:
+        ones, gradients = np.ones(gradient.shape[1], np.float32), layers(self._widths, into)
+        for i in reversed(range(len(inputs))):
+            x, (weight_gradient, bias_gradient) = inputs[i], gradients[i]
+            np.matmul(gradient, ones, out=bias_gradient)
+            np.matmul(gradient, x.T, out=weight_gradient)
+            if i:
+                gradient = _product(self._layers[i][0].T, gradient)
+                gradient *= np.subtract(1, np.multiply(x, x, out=x), out=x) if self._tanh else x > 0
+
+
+def layers(widths: Sequence[int], flat: Array) -> list[tuple[Array, Array]]:
+    """Views of each layer's weight [outputs, inputs] and bias."""
+    views, end = [], 0
+    for inputs, outputs in itertools.pairwise(widths):
+        weight = flat[end : (end := end + outputs * inputs)].reshape(outputs, inputs)
+        views.append((weight, flat[end : (end := end + outputs)]))
+    return views
+
+
+def _product(a: Array, b: Array) -> Array:
+    """Over a single column, only `dot` uses BLAS. Otherwise it is slower, as it first zeroes its result."""
+    result: Array = a.dot(b) if len(b) == 1 else a @ b
+    return result

@@ -1,0 +1,254 @@
+"""The batch goes to the device once, and no gradient step reads anything back from it."""
+
+import functools
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from greenroom_core.base.arrays import Array
+from greenroom_core.base.timers import Timers
+from greenroom_core.network.architecture import Architecture
+from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.spaces.kinds import counts
+from greenroom_learner.algorithms.algorithm import OnProgress
+from greenroom_learner.algorithms.ppo import shuffle
+from greenroom_learner.algorithms.ppo.engine import Figures, Lesson
+from greenroom_learner.algorithms.ppo.observations import Moments, ObservationNormaliser
+from greenroom_learner.algorithms.ppo.on_torch import precision
+from greenroom_learner.algorithms.ppo.on_torch.graphs import Graphs, Record, padded_size
+from greenroom_learner.algorithms.ppo.on_torch.loss import Taken, ppo_loss
+from greenroom_learner.algorithms.ppo.on_torch.networks import Networks, Seen
+from greenroom_learner.algorithms.ppo.on_torch.progress import Progress
+from greenroom_learner.algorithms.ppo.on_torch.staging import Staging
+from greenroom_learner.algorithms.ppo.on_torch.trunk import Grid
+from greenroom_learner.devices.ranks import Ranks
+from greenroom_learner.experience.batch import Batch
+
+# Rows per pass of the critic, without images and with: on a CPU, so that activations stay in the cache.
+_VALUE_ROWS, _VALUE_ROWS_ON_A_GPU = (4096, 128), (65536, 1024)
+
+# The flat buffer is not in cuDNN's own order. Its copy for each call costs little beside the recurrence.
+warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
+
+
+@dataclass(frozen=True)
+class Means:
+    """How the engine may compute. None of it changes an update by more than rounding."""
+
+    device: torch.device
+    threads: Callable[[], int] = lambda: 1  # Asked before each step, since actors come and go.
+    precision: str = "float32"
+    record: Record | None = None  # Makes a graph of a step.
+    ranks: Ranks | None = None
+
+
+class TorchEngine:
+    def __init__(
+        self, architecture: Architecture, seed: int, timers: Timers, means: Means, folders: Sequence[str] = ()
+    ) -> None:
+        self._inputs, self._timers, self._means = architecture.inputs, timers, means
+        self._choices = int(counts(architecture.spaces.action).sum())
+        self._networks = networks = Networks(architecture, seed, means.device, folders)
+        self.layout = networks.layout
+        self._staging = Staging(means.device, pin=means.device.type == "cuda")
+        self._sums = torch.zeros(len(Figures._fields), device=means.device)
+        self._precision_settled = False
+        # Sequences have no fixed shape, and a user's module may choose its path in Python.
+        fixed = not (architecture.state_size or architecture.module or means.ranks)
+        changed = [*networks.state, networks.skipped, self._sums]
+        self._graphs = Graphs(changed, means.record) if means.record and fixed else None
+
+    def _take_threads(self) -> None:
+        if (threads := self._means.threads()) != torch.get_num_threads():
+            torch.set_num_threads(threads)
+
+    @torch.no_grad()
+    def load(self, batch: Batch, normaliser: ObservationNormaliser) -> None:
+        self._take_threads()
+        parts, final_parts = (
+            self._inputs.split(each) for each in (batch.observations, batch.final_observations)
+        )
+        # The device has only float32, so numbers with more digits go as their offsets from the first row.
+        origin = parts.numbers[0] * self._inputs.precise
+        if self._inputs.precise:
+            parts, final_parts = (
+                each._replace(numbers=each.numbers - origin) for each in (parts, final_parts)
+            )
+        columns = [
+            *(each for part in (parts, final_parts) for each in (part.numbers, part.ones, *part.images)),
+            *(batch.actions.reshape(batch.steps, -1), batch.log_probs, batch.banned_choices(self._choices)),
+            *(batch.states, batch.final_rows),
+        ]
+        moved = iter(self._staging.send([each for each in columns if each is not None], self._means.ranks))
+        there: list[Any] = [None if each is None else next(moved) for each in columns]
+        *seen, self._actions, self._log_probs, self._banned, states, self._final_rows = there
+        if self._inputs.numbers:
+            found = Moments(*_moments(seen[0] - seen[0][0]).cpu().numpy())
+            normaliser.update(batch.steps, origin + parts.numbers[0], found)
+        learnt = normaliser.scaling()
+        table = np.array([learnt.mean - origin, learnt.scale, learnt.limit], np.float32)
+        scaling = torch.from_numpy(table).to(self._means.device)
+        if self._means.ranks:  # Only the leader has the first row.
+            self._means.ranks.share(scaling)
+        self._seen = self._observed(scaling, states, *seen[: len(seen) // 2])
+        self._finals = self._observed(scaling, None, *seen[len(seen) // 2 :])
+
+    def _observed(
+        self, scaling: Tensor, states: Tensor | None, numbers: Tensor, ones: Tensor, *images: Tensor
+    ) -> Seen:
+        """As `Inputs.features`."""
+        x = numbers.sub(scaling[0]).mul_(scaling[1]).clamp_(-scaling[2], scaling[2])
+        if hot := self._inputs.size - self._inputs.numbers:
+            x = torch.cat([x, x.new_zeros(len(x), hot)], 1).scatter_(1, ones, 1.0)
+        return Seen(x, states, self._networks.trunk.arrange(images))
+
+    @torch.no_grad()
+    def values(self) -> tuple[Array, Array]:
+        """With memory, each row starts from its actor's state, and a final one from its last row's result."""
+        values, finals = self._criticise(self._seen)[0], self._finals
+        if self._seen.states is not None:
+            finals = finals._replace(states=self._criticise(self._seen.take(self._final_rows))[1])
+        return values.cpu().numpy(), self._criticise(finals)[0].cpu().numpy()
+
+    def _criticise(self, seen: Seen) -> tuple[Tensor, Tensor | None]:
+        """Each rank takes some of the rows, and all get the whole result."""
+        networks, ranks, count = self._networks, self._means.ranks, len(seen.features)
+        rank, everybody = (ranks.rank, ranks.size) if ranks else (0, 1)
+        size = (_VALUE_ROWS if self._means.device.type == "cpu" else _VALUE_ROWS_ON_A_GPU)[bool(seen.images)]
+        size = max(1, min(size, -(-count // everybody)))
+        found = seen.features.new_zeros(count, 1 + (0 if seen.states is None else seen.states.shape[1]))
+        for rows in (slice(start, start + size) for start in range(rank * size, count, everybody * size)):
+            states = None if seen.states is None else seen.states[rows]
+            block = Seen(seen.features[rows], states, [each[rows] for each in seen.images])
+            (values,), after = networks.forward(block, None, networks.critic)
+            found[rows, 0] = values[0]
+            if after is not None:
+                found[rows, 1:] = after
+        if ranks and count:
+            ranks.add_up(found)
+        return found[:, 0], None if seen.states is None else found[:, 1:]
+
+    @torch.no_grad()
+    def rescale_critic(self, factor: float, shift: float) -> None:
+        weight, bias = self._networks.critic[-1]
+        weight.mul_(factor)
+        bias.mul_(factor).add_(shift)
+
+    def descend(self, lesson: Lesson, on_progress: OnProgress) -> Figures:
+        return Figures(*self.take_steps(lesson, on_progress).tolist())
+
+    def take_steps(self, lesson: Lesson, on_progress: OnProgress) -> Tensor:
+        """Returns the figures, still on the device."""
+        graphs = self._graphs if self._graphs and self._graphs.working else None
+        with self._timers("update/load"):
+            advantages, targets, steps = self._send(lesson, pad=graphs is not None)
+        seen, taken = self._seen, Taken(self._actions, self._log_probs, advantages, targets, self._banned)
+        del self._seen, self._finals
+        if graphs:
+            held: list[Any] = graphs.hold([*taken, seen.features, *seen.images], lesson.settings)
+            taken, seen = Taken(*held[: len(taken)]), Seen(held[len(taken)], None, held[len(taken) + 1 :])
+        write = functools.partial(self._write_gradient, seen, taken, lesson.settings)
+        if not self._precision_settled:
+            self._precision_settled = True
+            precision.settle(self._means.precision, self._networks, lambda: write(*steps[0]))
+
+        def step(rows: Tensor, scalars: Tensor, grid: Grid | None = None) -> None:
+            self._sums.add_(write(rows, scalars, grid))
+            if self._means.ranks:
+                self._means.ranks.add_up(self._networks.gradients)
+            self._networks.step(lesson.settings.max_grad_norm, scalars[0], scalars[1])
+
+        progress, each = Progress(self._means.device, len(steps), on_progress), iter(steps)
+        self._networks.skipped.zero_()
+        for deals in lesson.epochs:
+            self._sums.zero_()
+            for deal in deals:
+                self._take_threads()
+                graphs.run(step, *next(each)[:2]) if graphs else step(*next(each))
+                progress.queued(epoch_end=deal is deals[-1])
+        if self._means.ranks:
+            self._means.ranks.add_up(self._sums)
+        return self._sums / len(lesson.epochs[-1])
+
+    def _send(
+        self, lesson: Lesson, *, pad: bool
+    ) -> tuple[Tensor, Tensor, list[tuple[Tensor, Tensor, Grid | None]]]:
+        """Advantages, targets and this rank's part of each step.
+
+        A step's scalars are Adam's two, how many of its rows count, and how many rows all ranks have.
+        """
+        ranks, indices, sizes, longest = self._means.ranks, [], [], []
+        for whole in (deal for deals in lesson.epochs for deal in deals):
+            parts = list(shuffle.parts(whole, ranks.size))[ranks.rank :] if ranks else [whole]
+            rows, sequences = parts[0] if parts else whole
+            sizes.append((len(rows) if parts else 0, len(whole.rows)))
+            indices += [np.resize(rows, padded_size(len(rows))) if pad else rows]
+            indices += [sequences.firsts, sequences.places] if sequences else []
+            longest.append(sequences.longest if sequences else 0)
+        advantages, targets, scalars, joined = self._staging.send(
+            [lesson.advantages, lesson.targets, np.hstack([lesson.adam, sizes]), np.concatenate(indices)]
+        )
+        each = iter(torch.split(joined, list(map(len, indices))))
+        steps = [
+            (next(each), row, Grid(next(each), next(each), length) if length else None)
+            for row, length in zip(scalars, longest, strict=True)
+        ]
+        return advantages, targets, steps
+
+    def _write_gradient(
+        self,
+        seen: Seen,
+        taken: Taken,
+        settings: PpoSettings,
+        rows: Tensor,
+        scalars: Tensor,
+        grid: Grid | None,
+    ) -> Tensor:
+        networks = self._networks
+        with self._timers("update/gather"):
+            seen = seen.take(rows, grid)
+            columns: list[Any] = [None if each is None else each.index_select(0, rows) for each in taken]
+        taken, weights = (
+            Taken(*columns),
+            (torch.arange(len(rows), device=rows.device) < scalars[2]) / scalars[3],
+        )
+        (outputs, values), _ = networks.forward(seen, grid, networks.policy, networks.critic)
+        scores = networks.distribution.log_probs_and_entropies(outputs, taken.actions, taken.banned)
+        loss = ppo_loss(*scores, values[0], taken, weights, settings.clip, settings.entropy)
+        networks.gradients.zero_()
+        torch.autograd.backward(loss.total)
+        return loss.figures
+
+    def skipped(self) -> int:
+        return int(self._networks.skipped.max())
+
+    def acting(self) -> Array:
+        return self._networks.state[0, : self.layout.policy.stop].to("cpu", copy=True).numpy()
+
+    def read(self) -> Array:
+        return self._networks.state.to("cpu", copy=True).numpy()
+
+    def write(self, state: Array) -> None:
+        self._networks.state.copy_(torch.from_numpy(state))
+
+    def read_buffers(self) -> dict[str, Array]:
+        return {
+            name: each.to("cpu", copy=True).numpy() for name, each in self._networks.trunk.named_buffers()
+        }
+
+    def write_buffers(self, tensors: Mapping[str, Array]) -> None:
+        for name, buffer in self._networks.trunk.named_buffers():
+            buffer.copy_(torch.tensor(tensors[name]))
+
+
+def _moments(offsets: Tensor) -> Tensor:
+    """As `observations.moments`, in one tensor."""
+    low, high = offsets.amin(0), offsets.amax(0)
+    unit = (high - low).clamp_(min=torch.finfo(torch.float32).tiny)
+    mean = offsets.div_(unit).mean(0)
+    return torch.stack([low, high, unit, mean, offsets.sub_(mean).square_().mean(0)])

@@ -1,0 +1,98 @@
+"""The policy's MLP, the critic's, and perhaps a trunk. Their parameters are views into one flat buffer."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.sampling import ActionLayout
+from greenroom_learner.algorithms.ppo import adam
+from greenroom_learner.algorithms.ppo.on_torch import compiled
+from greenroom_learner.algorithms.ppo.on_torch.loss import Distribution
+from greenroom_learner.algorithms.ppo.on_torch.trunk import Grid, Trunk
+from greenroom_learner.algorithms.ppo.parameters import Layout
+
+
+class Seen(NamedTuple):
+    features: Tensor  # [n, inputs]
+    states: Tensor | None  # The memory before each row; with a grid, before each sequence.
+    images: list[Tensor]
+
+    def take(self, rows: Tensor, grid: Grid | None = None) -> "Seen":
+        return Seen(
+            self.features.index_select(0, rows),
+            None if self.states is None else self.states.index_select(0, grid.firsts if grid else rows),
+            [each.index_select(0, rows) for each in self.images],
+        )
+
+
+class Networks:
+    def __init__(
+        self, architecture: Architecture, seed: int, device: torch.device, folders: Sequence[str] = ()
+    ) -> None:
+        torch.default_generator.manual_seed(seed)
+        self.trunk = trunk = Trunk(architecture, folders)
+        shared = {name: parameter.detach().numpy() for name, parameter in trunk.named_parameters()}
+        self.layout = layout = Layout(architecture, trunk.size, seed, shared)
+        self.state = torch.zeros(3, layout.size, device=device)  # The parameters, and Adam's two moments.
+        self.state[0] = torch.from_numpy(layout.initial).to(device)
+        self.gradients = torch.zeros(layout.size, device=device)
+        self.skipped = torch.zeros(3, device=device)  # Steps, for the trunk, the policy and the critic.
+        parameters, gradients = layout.named(self.state[0]), layout.named(self.gradients)
+        trunk.train_on(device)
+        in_trunk = dict(trunk.named_parameters())
+        for name, view in parameters.items():
+            parameters[name] = leaf = in_trunk[name] if name in in_trunk else view.detach().requires_grad_()
+            leaf.data, leaf.grad = view, gradients[name]
+        self.policy, self.critic = (layout.layers(parameters, name) for name in ("policy", "critic"))
+        action = ActionLayout(architecture.spaces.action)
+        self.distribution = Distribution(action, parameters.get("policy.log_std"), device)
+        self._activation = torch.tanh if architecture.activation == "tanh" else torch.relu
+        self._plain, self.bfloat16 = architecture.plain, False
+
+    def forward(
+        self, seen: Seen, grid: Grid | None, *mlps: list[tuple[Tensor, Tensor]]
+    ) -> tuple[list[Tensor], Tensor | None]:
+        """Each MLP's outputs, and the memory after each row where there is no grid.
+
+        Outputs are [outputs, n], because torch is slow to work along a short last axis. They are always
+        float32: PPO's ratio magnifies an error in a mean by the precision of its normal.
+        """
+        device, lasts = self.state.device.type, []
+        with torch.autocast(device, torch.bfloat16, cache_enabled=False) if self.bfloat16 else nullcontext():
+            shared, after = (
+                (seen.features, None)
+                if self._plain
+                else self.trunk(seen.features, seen.images, seen.states, grid)
+            )
+            for layers in mlps:
+                x = shared
+                for weight, bias in layers[:-1]:
+                    x = self._activation(functional.linear(x, weight, bias))
+                lasts.append(x)
+        heads = (layers[-1] for layers in mlps)
+        outputs = [torch.addmm(b[:, None], w, x.float().T) for (w, b), x in zip(heads, lasts, strict=True)]
+        return outputs, None if after is None else after.float()
+
+    @torch.no_grad()
+    def step(self, max_norm: float, size: Tensor, epsilon: Tensor) -> None:
+        """Clips each network's gradient, zeroing one that is not finite, and takes Adam's step."""
+        layout, gradients, (parameters, mean, square) = self.layout, self.gradients, self.state
+        parts = zip((layout.trunk, layout.policy, layout.critic), self.skipped, strict=True)
+        if compiled.suits(self.state):  # One trip through memory, in place of nine.
+            for part, skipped in parts:
+                arrays = gradients[part].numpy(), self.state[:, part].numpy()
+                skipped.add_(not adam.step(*arrays, max_norm, size.item(), epsilon.item()))
+            return
+        for part, skipped in parts:
+            if len(gradient := gradients[part]):
+                shrink = torch.linalg.vector_norm(gradient).div_(max_norm).clamp_(min=1)
+                gradient.div_(shrink).nan_to_num_(0, 0, 0)
+                skipped.add_(~shrink.isfinite())
+        mean.lerp_(gradients, 1 - adam.BETAS[0])
+        square.mul_(adam.BETAS[1]).addcmul_(gradients, gradients, value=1 - adam.BETAS[1])
+        parameters.addcdiv_(mean, square.sqrt().add_(epsilon).div_(size), value=-1)

@@ -1,0 +1,150 @@
+"""One PPO update, from top to bottom."""
+
+import numpy as np
+
+from greenroom_core.base.arrays import Array
+from greenroom_core.base.errors import UsageError
+from greenroom_core.base.timers import Timers
+from greenroom_core.network.architecture import Architecture
+from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.spaces import masks
+from greenroom_learner.algorithms.algorithm import OnProgress, Tensors
+from greenroom_learner.algorithms.ppo import adam, shuffle
+from greenroom_learner.algorithms.ppo.advantage import gae
+from greenroom_learner.algorithms.ppo.engine import Engine, Lesson
+from greenroom_learner.algorithms.ppo.normalisers import PopArt
+from greenroom_learner.algorithms.ppo.observations import ObservationNormaliser
+from greenroom_learner.algorithms.ppo.schedule import Schedule
+from greenroom_learner.algorithms.ppo.search import Search
+from greenroom_learner.experience.batch import Batch
+
+_PREFIXES = ("", "adam.mean.", "adam.square.")  # Of the rows of an engine's state, in a checkpoint.
+
+
+class Ppo:
+    def __init__(
+        self,
+        settings: PpoSettings,
+        architecture: Architecture,
+        engine: Engine,
+        seed: int,
+        timers: Timers,
+        sequence_steps: int = 1,
+    ) -> None:
+        self._settings, self._engine, self._seed, self._timers = settings, engine, seed, timers
+        self._sequence_steps = sequence_steps
+        self._observations = ObservationNormaliser(architecture.inputs)
+        self._values, self._schedule, self._search = PopArt(), Schedule(), Search()
+        self._buffers, self._masked, self._gradient_steps = engine.read_buffers(), False, 0
+        self.skipped = 0.0
+
+    @property
+    def steps_without_signal(self) -> int:
+        return self._search.steps
+
+    def retune(self, settings: PpoSettings) -> None:
+        self._settings = settings
+
+    @np.errstate(all="ignore")  # The trainer checks the weights afterwards.
+    def update(self, batch: Batch, run_fraction: float, on_progress: OnProgress) -> dict[str, float]:
+        engine, timers = self._engine, self._timers
+        self._masked |= batch.banned is not None
+        with timers("update/load"):
+            engine.load(batch, self._observations)
+        with timers("update/values"):
+            outputs = engine.values()
+        with timers("update/gae"):
+            advantages, targets, explained_variance = self._estimate(batch, *outputs)
+        with timers("update/shuffle"):
+            epochs = self._deal(batch)
+
+        learning_rate, steps = self._schedule.rate(self._settings, run_fraction), sum(map(len, epochs))
+        scalars = adam.scalars(self._gradient_steps, steps, learning_rate)
+        with timers("update/gradient"):
+            figures = engine.descend(
+                Lesson(self._settings, advantages, targets, epochs, scalars), on_progress
+            )
+        self._gradient_steps += steps
+        self.skipped = engine.skipped() / steps
+        self._schedule.observe(self._settings, figures.kl)
+        if self._search.observe(batch):
+            self._restart_policy()
+        return {"learning_rate": learning_rate, **figures._asdict(), "explained_variance": explained_variance}
+
+    def _restart_policy(self) -> None:
+        state, layout = self._engine.read(), self._engine.layout
+        state[0, layout.policy] = layout.initial[layout.policy]
+        self._engine.write(state)
+
+    def _estimate(self, batch: Batch, outputs: Array, final_outputs: Array) -> tuple[Array, Array, float]:
+        """Advantages and the critic's targets, both normalised, and its explained variance."""
+        scale, settings = self._values, self._settings
+        values, final_values = (each * scale.std + scale.mean for each in (outputs, final_outputs))
+        advantages = gae(
+            batch.rewards,
+            values,
+            batch.terminated,
+            batch.final_rows,
+            final_values,
+            settings.gamma,
+            settings.gae_lambda,
+        )
+        returns = advantages + values
+        both = np.array([returns, advantages], np.float64)
+        (mean, error), (variance, error_variance) = both.mean(1).tolist(), both.var(1).tolist()
+        self._engine.rescale_critic(*scale.update(mean, variance, error))
+        return (
+            (advantages - error) / (error_variance**0.5 + 1e-6 * scale.std),
+            (returns - scale.mean) / scale.std,
+            1 - error_variance / variance if variance else float("nan"),
+        )
+
+    def _deal(self, batch: Batch) -> list[list[shuffle.Deal]]:
+        rng, epochs = np.random.default_rng([self._seed, self._gradient_steps]), self._settings.epochs
+        minibatches = max(1, batch.steps // self._settings.minibatch_steps)
+        if batch.states is None:
+            return shuffle.rows(batch.steps, minibatches, epochs, rng)
+        starts = shuffle.sequence_starts(batch.terminated, batch.final_rows, self._sequence_steps)
+        return [shuffle.sequences(starts, batch.steps, minibatches, rng) for _ in range(epochs)]
+
+    def policy(self) -> Tensors:
+        return self._engine.layout.named(self._engine.acting()) | self._observations.state() | self._buffers
+
+    def state(self) -> Tensors:
+        rows = zip(_PREFIXES, map(self._engine.layout.named, self._engine.read()), strict=True)
+        return {
+            **{prefix + name: array for prefix, named in rows for name, array in named.items()},
+            "adam.steps": np.array(self._gradient_steps),
+            **self._observations.state(),
+            **self._values.state(),
+            **self._schedule.state(),
+            **self._search.state(),
+            **self._buffers,
+            **({masks.USED: np.array(True)} if self._masked else {}),
+        }
+
+    def restore(self, state: Tensors) -> None:
+        self._take(dict(state), _PREFIXES)
+        self._gradient_steps = int(state["adam.steps"])
+        self._schedule.restore(dict(state))
+        self._search.restore(state)
+        self._masked = masks.USED in state
+
+    def start_from(self, state: Tensors) -> None:
+        self._take(dict(state), _PREFIXES[:1])
+        self._search.end()
+
+    def _take(self, tensors: dict[str, Array], prefixes: tuple[str, ...]) -> None:
+        layout = self._engine.layout
+        for name, shape in (
+            layout.shapes | {name: each.shape for name, each in self._buffers.items()}
+        ).items():
+            if name not in tensors or tensors[name].shape != shape:
+                raise UsageError(f"model.module is not the module that was trained: they differ in {name}.")
+        state = np.zeros((len(_PREFIXES), layout.size), np.float32)
+        state[: len(prefixes)] = [layout.flatten(tensors, prefix) for prefix in prefixes]
+        self._engine.write(state)
+        self._engine.write_buffers(tensors)
+        self._buffers = self._engine.read_buffers()
+        self._observations.restore(tensors)
+        self._values.restore(tensors)

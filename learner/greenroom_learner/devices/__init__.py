@@ -1,0 +1,1 @@
+"""Where the learner computes: the CPU, a GPU, or several ranks under torchrun."""

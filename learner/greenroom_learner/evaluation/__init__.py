@@ -1,0 +1,1 @@
+"""Which versions are scored, and what follows from a score."""

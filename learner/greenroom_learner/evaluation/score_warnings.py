@@ -1,0 +1,45 @@
+"""Says, once each, when scores show that they measure something else than training does."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from greenroom_core.runs.checkpoint import Counters
+from greenroom_core.settings.schema import Settings
+
+# An early policy's likeliest actions are often far worse than its sampled ones, and lead to strange places.
+_SETTLED_UPDATES, _SCORES_IN_A_ROW = 50, 3
+_FEWEST_EPISODES, _DEVIATIONS = 20, 5
+
+
+class ScoreSymptoms:
+    def __init__(self, settings: Settings) -> None:
+        trained = [settings.recipe(source) for source in settings.all_sources]
+        self._same_env = trained == [settings.eval_recipe()] and not settings.eval.reset_options
+        self._greedy, self._budget, self._best = settings.eval.deterministic, settings.steps, -math.inf
+        self._streaks: Counter[str] = Counter()
+        self._said: set[str] = set()
+
+    def read(self, counters: Counters, score: float, unfamiliar: str, *, last: bool) -> list[str]:
+        """What this score newly shows. `last` is true if it ends the run before its budget."""
+        if math.isnan(score):
+            return []
+        returns, self._best = np.array(counters.recent_returns), max(self._best, score)
+        comparable = self._same_env and self._greedy and len(returns) >= _FEWEST_EPISODES
+        greedy = ""
+        if comparable and self._best < min(returns.min(), returns.mean() - _DEVIATIONS * returns.std()):
+            greedy = (
+                f"Evaluation takes the likeliest action, and scores {score:.4g}, while training samples "
+                f"actions and returns {returns.mean():.4g}. Where two states look alike, one fixed choice "
+                "can be stuck: set eval.deterministic = false and sample when you use the policy, or try "
+                "model.memory = lstm."
+            )
+        new = []
+        for name, text in (("greedy", greedy), ("unfamiliar", "" if self._same_env else unfamiliar[:2000])):
+            self._streaks[name] = self._streaks[name] + 1 if text else 0
+            lasting = self._streaks[name] >= _SCORES_IN_A_ROW and counters.updates >= _SETTLED_UPDATES
+            if text and name not in self._said and (lasting or last or counters.env_steps >= self._budget):
+                self._said.add(name)
+                new.append(text)
+        return new

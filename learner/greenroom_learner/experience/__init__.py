@@ -1,0 +1,1 @@
+"""Steps on their way to an update: credit, validation, the queue and batches."""

@@ -1,0 +1,99 @@
+"""Joins fragments into one flat batch, with each env's steps in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from greenroom_core.base.arrays import Array
+from greenroom_learner.experience.fragment_rows import COLUMNS, OPTIONAL_COLUMNS
+from greenroom_learner.experience.intake import Arrival
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Row t + 1 is the step after row t, unless t is terminated or is one of `final_rows`."""
+
+    observations: Array
+    actions: Array
+    log_probs: Array
+    versions: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array
+    final_rows: Array  # Truncations, and cuts whose next step is not in this batch.
+    final_observations: Array
+    episode_returns: Array
+    banned: Array | None = None
+    states: Array | None = None
+
+    @property
+    def steps(self) -> int:
+        return len(self.rewards)
+
+    def banned_choices(self, choices: int) -> Array | None:
+        """bool [n, choices]"""
+        return None if self.banned is None else np.unpackbits(self.banned, axis=1, count=choices).view(bool)
+
+
+class Room:
+    """Memory that each batch takes over from the last. A large new array costs more to map than to fill."""
+
+    def __init__(self) -> None:
+        self._columns: dict[str, Array] = {}
+
+    def column(self, name: str, rows: int, like: Array) -> Array:
+        kept = self._columns.get(name)
+        if kept is None or len(kept) < rows:
+            kept = self._columns[name] = np.empty((rows + rows // 4, *like.shape[1:]), like.dtype)
+        return kept[:rows]
+
+
+def assemble(arrivals: Sequence[Arrival], room: Room | None = None) -> Batch:
+    """It overwrites the last batch that was made in `room`."""
+    room = room or Room()
+    fragments = [arrival.fragment for arrival in arrivals]
+
+    def joined(name: str) -> Array:
+        return np.concatenate([getattr(fragment, name) for fragment in fragments])
+
+    # Sort the runs, and find where each one lands.
+    actor = np.repeat([arrival.actor for arrival in arrivals], [len(f.run_env) for f in fragments])
+    env, start, length = joined("run_env"), joined("run_start"), joined("run_length")
+    order = np.lexsort((start, env, actor))
+    ends = np.cumsum(length[order])
+    landing = np.empty_like(ends)
+    landing[order] = ends - length[order]
+    places = np.arange(ends[-1]) + np.repeat(landing - np.cumsum(length) + length, length)
+    places_by_fragment = np.split(
+        places, np.cumsum([fragment.steps for fragment in fragments[:-1]], dtype=int)
+    )
+
+    columns = {}
+    for name in COLUMNS + OPTIONAL_COLUMNS:
+        pairs = zip((getattr(fragment, name) for fragment in fragments), places_by_fragment, strict=True)
+        if parts := [(part, rows) for part, rows in pairs if part is not None]:
+            columns[name] = room.column(name, len(places), parts[0][0])
+            if len(parts) < len(fragments):  # Not every env need have masks.
+                columns[name].fill(0)
+            for part, rows in parts:
+                columns[name][rows] = part
+
+    # A cut that the next run continues is no cut. Bootstrapping there would shorten GAE's horizon.
+    this, following = order[:-1], order[1:]
+    continued = (actor[this] == actor[following]) & (env[this] == env[following])
+    continued &= start[this] + length[this] == start[following]
+    healed = np.zeros(len(places), bool)
+    healed[ends[:-1][continued] - 1] = True
+    healed &= ~columns["truncated"]
+    final_rows = np.concatenate(
+        [rows[f.final_rows()] for f, rows in zip(fragments, places_by_fragment, strict=True)]
+    )
+    kept = np.argsort(final_rows)
+    kept = kept[~healed[final_rows[kept]]]
+    return Batch(
+        **columns,
+        final_rows=final_rows[kept],
+        final_observations=joined("final_observations")[kept],
+        episode_returns=joined("episode_returns"),
+    )

@@ -1,0 +1,158 @@
+"""Checks what a worker sends before it can reach the weights, their statistics or the records."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from greenroom_core.base import limits
+from greenroom_core.base.arrays import Array
+from greenroom_core.base.errors import ProtocolError
+from greenroom_core.base.limits import LARGEST_NUMBER
+from greenroom_core.network.sampling import ActionLayout
+from greenroom_core.protocol.messages import Fragment, Report, Score, SimulatorState
+from greenroom_core.spaces import packing
+from greenroom_core.spaces.kinds import Discrete, Space, Spaces, leaves
+from greenroom_learner.experience import fragment_rows
+
+_MOST_REPORTED = 100  # Timers, and simulators.
+
+
+@functools.lru_cache(1)
+def _layout(spaces: Spaces) -> ActionLayout:
+    return ActionLayout(spaces.action)
+
+
+def check_envs(envs: int, least: int = 0) -> None:
+    if not least <= envs <= limits.ENVS:
+        raise ProtocolError(f"a worker has from 1 env to the limit of {limits.ENVS:,}, and not {envs:,}")
+
+
+def check_score(score: Score, episodes: int) -> None:
+    forms = [(each.dtype.kind, each.shape) for each in (score.returns, score.lengths)]
+    if forms != [("f", (episodes,)), ("i", (episodes,))]:
+        raise ProtocolError(f"a Score needs {episodes} returns as floats, and as many lengths as integers")
+    if not (0 <= score.seconds < 1e9 and score.capped <= episodes and _is_tally(score.infos)):
+        raise ProtocolError("a Score's seconds, capped or infos are out of range")
+
+
+def believable(report: Report) -> Report:
+    """A report only informs, so what is odd in one is left out, and costs its sender nothing."""
+
+    def within(value: float, most: float) -> float:
+        return value if 0 <= value <= most else 0.0
+
+    timers = tuple(
+        each for each in report.timers[:_MOST_REPORTED] if len(each.name) < 100 and 0 <= each.seconds < 1e12
+    )
+    simulators = tuple(
+        SimulatorState(each.handle[:300], each.instances, each.trouble[:2000], within(each.busy, 1))
+        for each in report.simulators[:_MOST_REPORTED]
+    )
+    return Report(timers, simulators, within(report.cpu_seconds, 1e12), within(report.starved_seconds, 1e12))
+
+
+def check_form(
+    fragment: Fragment, spaces: Spaces, sent: Array, newest_version: int, state_size: int = 0
+) -> None:
+    """Raises ProtocolError for what only a faulty actor sends. `sent` is where each env's last run ended."""
+
+    def column(name: str, dtype: Any, *shape: int) -> Array:
+        array: Array = getattr(fragment, name)
+        if (array.dtype, array.shape) != (dtype, shape):
+            raise ProtocolError(
+                f"Fragment.{name} is {array.dtype} {array.shape}, and should be {np.dtype(dtype)} {shape}"
+            )
+        return array
+
+    def require(condition: Any, what: str) -> None:
+        if not condition:
+            raise ProtocolError(f"in a Fragment, {what}")
+
+    rows, runs, episodes = fragment.rewards.size, fragment.run_env.size, fragment.episode_returns.size
+    envs, starts, lengths = (column(name, np.int64, runs) for name in ("run_env", "run_start", "run_length"))
+    require(
+        runs and _within(lengths, 1, rows) and lengths.sum() == rows, "the runs do not add up to the rows"
+    )
+    require(_within(envs, 0, len(sent) - 1) and len(set(envs.tolist())) == runs, "a run names a wrong env")
+    require(
+        (starts >= sent[envs]).all() and starts.max() < 2**62, "a run starts before that env's last one ended"
+    )
+    column("rewards", np.float32, rows)
+    column("log_probs", np.float32, rows)
+    require(_within(column("versions", np.int64, rows), 0, newest_version), "a version was never published")
+    require(
+        not (column("terminated", bool, rows) & column("truncated", bool, rows)).any(), "both flags are set"
+    )
+    column("episode_returns", np.float64, episodes)
+    column("episode_lengths", np.int64, episodes)
+    require(0 <= fragment.seconds < 1e9, "seconds is not a duration")
+    require(_is_tally(fragment.infos), "infos is not a row of sums and a row of counts")
+    if episodes > rows + limits.MESSAGE_ENTRIES:  # In real time, some end in steps that are not sent.
+        raise ProtocolError(
+            f"a Fragment's episodes pass its rows by over the limit of {limits.MESSAGE_ENTRIES:,}"
+        )
+
+    seen, action = spaces.observation, _layout(spaces)
+    for name, count in (("observations", rows), ("final_observations", len(fragment.final_rows()))):
+        stranger = packing.stranger(seen, column(name, seen.dtype, count, *seen.shape))
+        require(stranger is None, f"{name} are outside their space")
+    if isinstance(spaces.action, Discrete):
+        chosen = column("actions", np.int64, rows)[:, None]
+    else:
+        chosen = column("actions", np.float32, rows, len(action.counts) + action.means)[
+            :, : len(action.counts)
+        ]
+    require(
+        ((chosen >= 0) & (chosen < action.counts) & (chosen == np.trunc(chosen))).all(),
+        "actions are outside their space",
+    )
+    if fragment.banned is not None:
+        require(action.logits, "a Box has a mask")
+        column("banned", np.uint8, rows, -(-action.logits // 8))
+    require((fragment.states is None) == (state_size == 0), "states do not fit the policy's memory")
+    if state_size:
+        column("states", np.float32, rows, state_size)
+
+
+def drop_bad_numbers(fragment: Fragment, space: Space) -> tuple[Fragment, str | None]:
+    """The fragment without the steps that begin or end in a NaN or a vast value, and what was found."""
+
+    def seen(column: Array, rows: Array | None = None) -> list[tuple[str, Array | None, Array | None]]:
+        pairs = zip(leaves(space), packing.views(space, column), strict=True)
+        return [(f"observation{leaf.path}", view, rows) for leaf, view in pairs]
+
+    run = np.repeat(np.arange(len(fragment.run_env)), fragment.run_length)
+    spoiled, found = np.zeros(fragment.steps, bool), None
+    for name, values, rows in (  # Causes come last.
+        ("memory", fragment.states, None),
+        ("log_prob", fragment.log_probs, None),
+        ("action", fragment.actions, None),
+        *seen(fragment.final_observations, fragment.final_rows()),
+        ("reward", fragment.rewards, None),
+        *seen(fragment.observations),
+    ):
+        if values is None or values.dtype.kind != "f" or _within(values, -LARGEST_NUMBER, LARGEST_NUMBER):
+            continue
+        bad = np.argwhere(~(np.abs(values.astype(np.float64)) <= LARGEST_NUMBER))
+        steps = bad[:, 0] if rows is None else rows[bad[:, 0]]
+        spoiled[steps] = True
+        if rows is None and name.startswith("observation"):  # It is also where the step before it ended.
+            before = steps[steps > 0] - 1
+            ended = fragment.terminated[before] | fragment.truncated[before]
+            spoiled[before[(run[before] == run[before + 1]) & ~ended]] = True
+        what = name + "".join(f"[{i}]" for i in bad[0, 1:])
+        found = f"{what} is {values[tuple(bad[0])]:g} in env {fragment.run_env[run[steps[0]]]}"
+    sound_episodes = np.abs(fragment.episode_returns) <= LARGEST_NUMBER
+    if found or not sound_episodes.all():
+        fragment = fragment_rows.select(fragment, ~spoiled, sound_episodes)
+    return fragment, found
+
+
+def _is_tally(infos: Array | None) -> bool:
+    return infos is None or (infos.dtype == np.float64 and infos.ndim == 2 and len(infos) == 2)
+
+
+def _within(values: Array, low: float, high: float) -> bool:
+    """False for NaN."""
+    return values.size == 0 or (low <= values.min().item() and values.max().item() <= high)

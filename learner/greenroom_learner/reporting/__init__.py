@@ -1,0 +1,1 @@
+"""What a run says of itself: metrics, status, warnings and its bottleneck."""

@@ -1,0 +1,171 @@
+"""Turns the timers into advice, over the recent past, and says it when it is news."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from greenroom_core.base.machine import starved_seconds, usable_cores
+from greenroom_core.base.timers import Timer, Timers
+from greenroom_core.protocol.messages import ACTOR
+from greenroom_learner.reporting.bottleneck import STARVED, Advice, Facts, advise
+from greenroom_learner.reporting.other_load import OtherLoad
+from greenroom_learner.server.hub import Hub
+from greenroom_learner.server.roster import Member
+
+# The recent past is between one and two such spans.
+_SPAN_SECONDS, _SPAN_UPDATES = 10.0, 2
+_QUIET_SECONDS = 60.0
+_FEW_UPDATES = 4  # Nothing overlaps the first batch or the last update, which skews so short a run.
+
+log = logging.getLogger("greenroom")
+
+
+@dataclass(frozen=True)
+class _Sample:
+    learner: Counter[str]
+    actors: dict[str | None, Counter[str]]  # By source, and under None all together.
+    learner_cpu: float
+    workers_cpu: float
+    updates: int
+    learner_starved: float
+    actors_starved: float
+
+
+class Pace:
+    """The hub's lock must be held for each call."""
+
+    def __init__(self, hub: Hub, timers: Timers, local_actors: int) -> None:
+        self.advice: Advice | None = None
+        self.waiting_share: float | None = None  # Of the learner's time, for data.
+        self._hub, self._timers, self._local_actors, self._cores = hub, timers, local_actors, usable_cores()
+        self.other_load = OtherLoad()
+        self._marks: list[_Sample] = []
+        self._numbers: set[int] = set()
+        self._said, self._said_at = "", -_QUIET_SECONDS
+
+    def begin(self, updates: int, *, on_gpu: bool, small_network: bool, worth_a_gpu: bool = False) -> None:
+        self._on_gpu, self._small_network, self._first_update = on_gpu, small_network, updates
+        self._worth_a_gpu = worth_a_gpu
+        self._marks, self._numbers = [self._sample(updates)], set(self._hub.collection.actors)
+
+    def end(self, updates: int) -> None:
+        """What follows, such as the last score, says nothing about the pace."""
+        self.refresh(updates, aloud=False)
+        self._marks = []
+
+    def refresh(self, updates: int, *, aloud: bool = True) -> None:
+        if not self._marks:
+            return
+        now, actors = self._sample(updates), self._hub.collection.actors
+        recent, latest = (now.learner - mark.learner for mark in (self._marks[0], self._marks[-1]))
+        self.waiting_share = recent["wait/data"] / recent[""] if recent[""] else None
+        mark = self._marks[0]
+        starved = max(now.learner_starved - mark.learner_starved, now.actors_starved - mark.actors_starved)
+        self.other_load.wanted = starved > STARVED / 2 * recent[""]
+        changed = set(actors) != self._numbers
+        # Under 2 s is too little to replace a verdict, unless that one came from a part of the same time.
+        from_start = self._marks[0].updates == self._first_update
+        due = updates > self._marks[0].updates and (recent[""] >= 2 or from_start or not self.advice)
+        if actors and due and not (changed and self.advice) and (facts := self._facts(now, actors.values())):
+            self.advice = advise(facts)
+            if updates - self._first_update < _FEW_UPDATES:
+                self.advice = replace(
+                    self.advice, finding=f"From the first updates only: {self.advice.finding}"
+                )
+        if changed:  # What went before was another system.
+            self._marks, self._numbers = [now], set(actors)
+        elif latest[""] >= _SPAN_SECONDS and updates >= self._marks[-1].updates + _SPAN_UPDATES:
+            self._marks = [self._marks[-1], now]
+            if aloud:
+                self._announce()
+
+    def _announce(self) -> None:
+        now = time.monotonic()
+        if self.advice and self.advice.bottleneck != self._said and now - self._said_at >= _QUIET_SECONDS:
+            self._said, self._said_at = self.advice.bottleneck, now
+            log.info("%s", self.advice)
+
+    def _sample(self, updates: int) -> _Sample:
+        roster = self._hub.roster
+        sources = [None, *(each.name for each in self._hub.settings.sources if each.min_share)]
+        actors = {source: _seconds(roster.timers(ACTOR, source)) for source in sources}
+        return _Sample(
+            _seconds(self._timers.read()),
+            actors,
+            time.process_time(),
+            roster.cpu_seconds(),
+            updates,
+            starved_seconds(),
+            roster.starved_seconds(),
+        )
+
+    def _all_local(self, actors: list[Member]) -> bool:
+        """The further processes of an actor whose env needs one each are named after it."""
+        names = {
+            each.name.rpartition(".")[0] or each.name if each.join.alone else each.number for each in actors
+        }
+        return len(names) <= self._local_actors
+
+    def _facts(self, now: _Sample, members: Iterable[Member]) -> Facts | None:
+        mark, ppo, everybody = (
+            self._marks[0],
+            self._hub.settings.ppo,
+            [each for each in members if each.built],
+        )
+        learner, spent = now.learner - mark.learner, {k: now.actors[k] - mark.actors[k] for k in now.actors}
+        # Older actors do not time the whole.
+        spans = {k: (t[""] or t.total()) - t["start"] for k, t in spent.items()}
+        # A source with a share holds the others back, if it is the one that never waits for credit.
+        timed = (source for source, seconds in spans.items() if seconds > 0)
+        source = min(timed, key=lambda source: spent[source]["wait/credit"] / spans[source], default=None)
+        actors = [each for each in everybody if source in (None, each.assignment.source)]
+        if not (actors and min(spans[source], spans[None]) > 0 and learner["update"]):
+            return None
+
+        def share(*names: str) -> float:
+            return sum(spent[source][name] for name in names) / spans[source]
+
+        # Workers report now and then, so their CPU time goes with their own clock.
+        workers_load = (now.workers_cpu - mark.workers_cpu) * len(everybody) / spans[None] / self._cores
+        learner_load = (now.learner_cpu - mark.learner_cpu) / learner[""] / self._cores
+        simulators = {state.handle: state for actor in actors for state in actor.simulators}.values()
+        # Workers that somebody else started may be on this machine, and would look like another program.
+        outside = workers_load * self._cores * (not self._all_local(everybody))
+        first = actors[0].ready
+        assert first
+        return Facts(
+            updating=learner["update"] / learner[""],
+            gradient=learner["update/gradient"] / learner[""],
+            env=share("env"),
+            simulator=share("simulator"),
+            lease=share("wait/lease"),
+            inference=share("inference", "weights"),
+            transport=share("encode", "messages", "wait/weights"),
+            actors=len(actors),
+            envs=max(actor.assignment.envs if first.leased else actor.built for actor in actors),
+            rows=max(len(actor.sent) for actor in actors),
+            envs_fixed=first.vector or actors[0].join.alone,
+            learner_starved=(now.learner_starved - mark.learner_starved) / learner[""],
+            actors_starved=(now.actors_starved - mark.actors_starved) / spans[None],
+            other_cores=max(0, self.other_load.recent.cores - outside),
+            other_names=self.other_load.recent.names,
+            cores=self._cores,
+            instances=sum(state.instances for state in simulators),
+            simulator_busy=max((state.busy for state in simulators), default=0.0),
+            load=learner_load + workers_load if self._all_local(everybody) else None,
+            learner_load=learner_load,
+            batch_steps=ppo.batch_steps,
+            epochs=ppo.epochs,
+            max_lag=ppo.max_lag,
+            on_gpu=self._on_gpu,
+            small_network=self._small_network,
+            worth_a_gpu=self._worth_a_gpu,
+        )
+
+
+def _seconds(timers: Iterable[Timer]) -> Counter[str]:
+    seconds: dict[str, Any] = {timer.name: timer.seconds for timer in timers}
+    return Counter(seconds)

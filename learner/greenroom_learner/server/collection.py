@@ -1,0 +1,172 @@
+"""The learner's dealings with actors: credit goes out, and checked fragments come in."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from greenroom_core.base.errors import GreenroomError, ProtocolError
+from greenroom_core.protocol import stacks
+from greenroom_core.protocol.messages import Fragment
+from greenroom_core.settings.sections import PpoSettings, Source
+from greenroom_core.spaces.kinds import Spaces
+from greenroom_learner.experience import validation
+from greenroom_learner.experience.credit import Credit
+from greenroom_learner.experience.intake import Arrival, Intake
+from greenroom_learner.server.roster import Member
+
+# An actor follows its env's bad numbers itself. Those of the policy, or of an older actor, are lasting when
+# this many fragments in a row hold some, or a tenth as many are mostly bad.
+_LASTING_FRAGMENTS = 200
+_WARN_SECONDS = 30.0
+_MEASURE_SECONDS = 1.5
+
+log = logging.getLogger("greenroom")
+
+
+class LastingBadData(GreenroomError):
+    pass
+
+
+@dataclass
+class _Streak:
+    fragments: int = 0
+    steps: int = 0
+    dropped: int = 0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What this start of the learner has seen besides the steps that it trained on."""
+
+    steps_lost: int
+    surplus_steps: Counter[str]  # By source.
+    missed_deadlines: Counter[str]
+    running_length: int
+
+
+class Collection:
+    def __init__(self, settings: PpoSettings, sources: Sequence[Source], budget: int) -> None:
+        self.credit = Credit(settings.batch_steps, settings.max_lag, budget)
+        self.intake = Intake()
+        self.actors: dict[int, Member] = {}
+        self.version: int | None = None  # The newest published.
+        self.state_size = 0  # Of the policy's memory.
+        self._shares = {source.name: source.min_share for source in sources if source.min_share}
+        self._surplus: Counter[str] = Counter()
+        self._missed: Counter[str] = Counter()
+        self._first_arrival: float | None = None
+        self._streaks: dict[int, _Streak] = {}
+        self._warned = -_WARN_SECONDS
+        self.resize(settings.batch_steps)
+
+    def resize(self, batch_steps: int) -> None:
+        self.credit.resize(batch_steps)
+        self.batch_steps, self._quotas, left = batch_steps, {}, batch_steps
+        for name, share in self._shares.items():
+            self._quotas[name] = min(left, math.ceil(share * batch_steps))
+            left -= self._quotas[name]
+
+    def join(self, actor: Member) -> None:
+        self.actors[actor.number] = actor
+        self.credit.join(
+            actor.number, len(actor.sent), actor.assignment.source, realtime=actor.assignment.realtime
+        )
+        for wanted in actor.early_demands:
+            self.credit.demand(actor.number, wanted=wanted)
+
+    def leave(self, actor: Member) -> None:
+        del self.actors[actor.number]
+        self._streaks.pop(actor.number, None)
+        self.credit.leave(actor.number)
+        self.intake.stream_closed(actor.assignment.stream, actor.received)
+
+    def grow(self, actor: Member, envs: int) -> None:
+        validation.check_envs(envs)
+        if len(actor.sent) < envs:
+            actor.sent = np.pad(actor.sent, (0, envs - len(actor.sent)))
+            self.credit.grow(actor.number, envs)
+
+    def receive(self, actor: Member, fragment: Fragment, spaces: Spaces, now: float) -> None:
+        self.grow(actor, fragment.envs)
+        if not self.credit.covers(actor.number, fragment.steps):
+            raise ProtocolError("a Fragment holds more steps than were granted")
+        fragment = stacks.restore(fragment, spaces.observation)
+        validation.check_form(fragment, spaces, actor.sent, self.version or 0, self.state_size)
+        source = actor.assignment.source
+        actor.sent[fragment.run_env] = fragment.run_start + fragment.run_length
+        actor.received, actor.running_length = actor.received + fragment.steps, fragment.running_length
+        actor.rate.add(fragment.steps, now)
+        self._surplus[source] += fragment.surplus_steps
+        self._missed[source] += fragment.missed_deadlines
+        self.credit.spent(actor.number, fragment.steps, fragment.seconds, now, unfinished=fragment.unfinished)
+        sound, found = validation.drop_bad_numbers(fragment, spaces.observation)
+        dropped = fragment.steps - sound.steps
+        self.intake.add(actor.number, sound, source, dropped=dropped)
+        self._first_arrival = self._first_arrival or now - fragment.seconds
+        self._watch_bad_data(actor, fragment, found, dropped, now)
+
+    def _watch_bad_data(
+        self, actor: Member, fragment: Fragment, found: str | None, dropped: int, now: float
+    ) -> None:
+        if not found:
+            self._streaks.pop(actor.number, None)
+            return
+        from_env = found.startswith(("observation", "reward"))
+        advice = (
+            "Look for the cause in the env. If a number is rightly beyond 1e15, give it a larger unit"
+            if from_env
+            else "The policy has diverged. Lower ppo.learning_rate"
+        )
+        lasting = LastingBadData(f"{actor.name} keeps sending bad data: {found}. {advice}.")
+        if from_env and actor.is_current:
+            if fragment.beyond_repair:
+                raise lasting
+            return
+        streak = self._streaks.setdefault(actor.number, _Streak())
+        streak.fragments += 1
+        streak.steps += fragment.steps
+        streak.dropped += dropped
+        if streak.fragments * (10 if 2 * streak.dropped >= streak.steps else 1) >= _LASTING_FRAGMENTS:
+            raise lasting
+        if now - self._warned >= _WARN_SECONDS:
+            self._warned = now
+            lost = self.intake.lost["bad data"]
+            log.warning("%s sent bad data: %s. Such steps are dropped, %d so far.", actor.name, found, lost)
+
+    @property
+    def short(self) -> dict[str, int]:
+        """What each source with a `min_share` still owes the next batch."""
+        queued = self.intake.queued_by_source
+        return {name: quota - queued[name] for name, quota in self._quotas.items() if quota > queued[name]}
+
+    def grant(self, now: float) -> None:
+        if self.version is not None:
+            for number, grant in self.credit.grants(self.intake.queued, self.version, now, self.short):
+                self.actors[number].peer.send(grant)
+
+    def take_batch(self, now: float) -> list[Arrival]:
+        """Begins an update, if there is a batch for one."""
+        if self.short or not (steps := self.credit.batch_size(self.intake.queued, now)):
+            return []
+        steps = self.batch_steps if self._quotas else steps  # An overdraft would water the shares down.
+        self.credit.begin_update(steps, now)
+        return self.intake.take(steps, self._quotas)
+
+    def early_rate(self, now: float) -> float | None:
+        """Steps a second since collection began, once that can be told or a batch is there."""
+        if self._first_arrival is None:
+            return None
+        seconds = now - self._first_arrival
+        if seconds < _MEASURE_SECONDS:
+            return math.inf if self.intake.queued >= self.batch_steps and not self.short else None
+        # A source with a share sets the pace, however fast the others are.
+        paces = (self.intake.queued_by_source[name] / self._shares[name] for name in self.short)
+        return min([self.intake.queued, *paces]) / seconds or None
+
+    def tally(self) -> Tally:
+        running = max((actor.running_length for actor in self.actors.values()), default=0)
+        return Tally(self.intake.lost.total(), self._surplus.copy(), self._missed.copy(), running)

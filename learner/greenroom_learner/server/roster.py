@@ -1,0 +1,215 @@
+"""Who is connected, and what each of them was told to build."""
+
+import itertools
+import secrets
+import time
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from greenroom_core.base.address import is_handle
+from greenroom_core.base.arrays import Array
+from greenroom_core.base.errors import ProtocolError, Refused
+from greenroom_core.base.timers import Timer, add_up
+from greenroom_core.protocol.messages import (
+    ABILITIES,
+    ACTOR,
+    EVALUATOR,
+    Assignment,
+    EnvRecipe,
+    Join,
+    Ready,
+    RedisKey,
+    Shaping,
+    SimulatorState,
+    Timeouts,
+)
+from greenroom_core.settings.schema import Settings
+from greenroom_core.settings.sections import Source
+from greenroom_core.wire.server import Peer
+from greenroom_learner.server.indices import Indices
+from greenroom_learner.server.rate import Rate
+
+_ACTORS_REMEMBERED = 1000
+
+
+@dataclass(eq=False)
+class Member:
+    peer: Peer
+    join: Join
+    assignment: Assignment
+    number: int  # In order of joining.
+    ready: Ready | None = None
+    accepted: bool = False  # Its spaces are the run's.
+    sent: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # Where each env's last run ended.
+    received: int = 0
+    running_length: int = 0
+    scores: int = 0
+    since: float = field(default_factory=time.monotonic)
+    rate: Rate = field(default_factory=lambda: Rate(time.monotonic()))
+    timers: tuple[Timer, ...] = ()
+    cpu_seconds: float = 0.0
+    starved_seconds: float = 0.0
+    built: int = 0  # Envs or worlds. 0 while an actor is still finding out how many.
+    simulators: tuple[SimulatorState, ...] = ()
+    source_differs: bool = False
+    early_demands: list[bool] = field(default_factory=list)  # Sent while the run's spaces were unknown.
+
+    @property
+    def name(self) -> str:
+        return self.join.name[:80]
+
+    @property
+    def is_actor(self) -> bool:
+        return self.join.role == ACTOR
+
+    @property
+    def is_current(self) -> bool:
+        return self.join.abilities >= ABILITIES
+
+    def record(self) -> dict[str, Any]:
+        """An actor's line in the summary."""
+        seconds = time.monotonic() - self.since - sum(t.seconds for t in self.timers if t.name == "start")
+        return {
+            "name": self.name,
+            "source": self.assignment.source,
+            "envs": len(self.sent),
+            "env_steps": self.received,
+            "steps_per_second": self.received / seconds if seconds > 0 else None,
+        }
+
+
+class Roster:
+    """`start` tells this start of the learner from the run's others, so that no seed is used twice."""
+
+    def __init__(self, settings: Settings, start: int, redis: RedisKey, shared_handle: str | None) -> None:
+        self.members: dict[Peer, Member] = {}
+        self.indices = Indices()
+        self.beyond_older_workers = ""  # What the run has come to need that they lack.
+        self.settings, self._start, self._redis = settings, start, redis
+        self._shared_handle = shared_handle
+        self._numbers = itertools.count()
+        self._joined: Counter[str] = Counter()
+        self._departed: dict[tuple[str, str], tuple[Timer, ...]] = {}  # By role and source.
+        self._cpu_of_departed = self._starved_of_departed = 0.0
+        self._past_actors: deque[dict[str, Any]] = deque(maxlen=_ACTORS_REMEMBERED)
+
+    def admit(self, peer: Peer, join: Join) -> Member:
+        if join.role not in (ACTOR, EVALUATOR):
+            raise ProtocolError(f"there is no role {join.role[:40]!r}")
+        settings, actor = self.settings, join.role == ACTOR
+        if not actor and settings.eval.actors == 0:
+            raise Refused("this run has evaluation turned off (eval.actors = 0).")
+        shaping, model = settings.shaping, settings.model
+        if not join.abilities and (
+            shaping != Shaping()
+            or settings.wrappers
+            or settings.atari_frames
+            or model.module
+            or model.memory != "none"
+        ):
+            raise Refused("this run has settings that the worker's older Greenroom would ignore. Upgrade it.")
+        if join.abilities < ABILITIES and (refusal := self.refusal_of_older_workers):
+            raise Refused(refusal)
+        number = next(self._numbers)
+        self._joined[join.role] += 1
+        entropy = [settings.seed or 0, self._start, actor, self._joined[join.role]]
+        own_seed = int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0])
+        source = self._source(join) if actor else None
+        envs = source.most_envs if source else settings.most_envs_per_evaluator
+        recipe = settings.recipe(source) if source else settings.eval_recipe()
+        if self._shared_handle and recipe.name == settings.env:
+            recipe = EnvRecipe(self._shared_handle)
+        # Evaluators leave the lowest to the actors that are expected, and record videos in one more env.
+        floor = 0 if actor else sum((each.actors or 1) * each.most_envs for each in settings.all_sources)
+        stream, count = (
+            1 + secrets.randbits(52),
+            1 if join.alone else envs + (not actor and settings.eval.video),
+        )
+        claim = self.indices.claim(stream, join, peer.address.rpartition(":")[0], count, floor)
+        assignment = Assignment(
+            stream=stream,
+            env=recipe,
+            timeouts=Timeouts(**settings.timeouts.model_dump()),
+            envs=envs,
+            exact=(source or settings).envs_per_actor is not None,
+            first_index=claim.first,
+            seed=own_seed if actor else settings.evaluation(0).seed,
+            redis=RedisKey(self._redis.url, self.key(None if actor else number)),
+            source=source.name if source else "",
+            realtime=bool(source and source.realtime),
+            stepping=settings.stepping,
+            shaping=shaping,
+            takes_shifted=True,
+            one_per_process=settings.one_per_process,
+            worker_index=claim.worker,
+        )
+        self.members[peer] = Member(peer, join, assignment, number)
+        return self.members[peer]
+
+    @property
+    def refusal_of_older_workers(self) -> str:
+        """Empty if they would act rightly."""
+        settings = self.settings
+        needs = {
+            "model.action_range": settings.model.action_range,
+            "one_per_process": settings.one_per_process,
+        }
+        need = next((name for name, value in needs.items() if value), self.beyond_older_workers)
+        return need and f"this run needs {need}, which the worker's older Greenroom would ignore. Upgrade it."
+
+    def key(self, evaluator: int | None = None) -> str:
+        """Where weights are published: one place for all actors, and one for each evaluator."""
+        return f"{self._redis.key}:{'actors' if evaluator is None else f'evaluator-{evaluator}'}"
+
+    def _source(self, join: Join) -> Source:
+        sources = {source.name: source for source in self.settings.all_sources}
+        if join.source and join.source not in sources:
+            raise Refused(f"this run has no source {join.source[:60]!r}. It has: {', '.join(sources)}.")
+        present = Counter(member.assignment.source for member in self.members.values())
+
+        def need(source: Source) -> tuple[bool, int]:
+            # Once a simulator has its actors, another would only queue for it.
+            lack = source.actors - present[source.name]
+            return lack > 0 or not is_handle(source.env), lack
+
+        return sources.get(join.source) or max(sources.values(), key=need)
+
+    def remove(self, peer: Peer) -> Member | None:
+        if member := self.members.pop(peer, None):
+            # An older worker never says that it has gone for good.
+            (self.indices.disconnected if member.is_current else self.indices.release)(
+                member.assignment.stream
+            )
+        if member and member.accepted:
+            key = (member.join.role, member.assignment.source)
+            self._departed[key] = add_up([*self._departed.get(key, ()), *member.timers])
+            self._cpu_of_departed += member.cpu_seconds
+            self._starved_of_departed += member.starved_seconds * member.is_actor
+            self._past_actors.extend([member.record()] * member.is_actor)
+        return member
+
+    def accepted(self, role: str) -> dict[int, Member]:
+        return {m.number: m for m in self.members.values() if m.accepted and m.join.role == role}
+
+    def timers(self, role: str, source: str | None = None) -> tuple[Timer, ...]:
+        """Summed over all that have had that role."""
+        present = [((role, each.assignment.source), each.timers) for each in self.accepted(role).values()]
+        return add_up(
+            timer
+            for (its_role, its_source), timers in [*self._departed.items(), *present]
+            for timer in timers
+            if its_role == role and source in (None, its_source)
+        )
+
+    def cpu_seconds(self) -> float:
+        return self._cpu_of_departed + sum(member.cpu_seconds for member in self.members.values())
+
+    def starved_seconds(self) -> float:
+        """That actors have waited for a core."""
+        return self._starved_of_departed + sum(each.starved_seconds for each in self.accepted(ACTOR).values())
+
+    def actor_records(self) -> list[dict[str, Any]]:
+        return [*self._past_actors, *(actor.record() for actor in self.accepted(ACTOR).values())]

@@ -1,0 +1,1 @@
+"""Writes the run folder, off the training thread."""

@@ -1,0 +1,187 @@
+"""The process of one instance that the host starts: it runs the user's program, the user's env, or both."""
+
+import contextlib
+import logging
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from gymnasium.vector import VectorEnv
+
+from greenroom_core.base.errors import GreenroomError, UsageError
+from greenroom_core.envs import contract, global_generators
+from greenroom_core.envs.adapters.world import Sighting, World
+from greenroom_core.envs.maker import Env, EnvMaker, spaces_of
+from greenroom_core.protocol.messages import EnvRecipe, checksums
+from greenroom_core.spaces import packing
+from greenroom_core.spaces.gym_spaces import to_gym
+from greenroom_core.supervision import child
+from greenroom_core.supervision.child_watch import describe_exit
+from greenroom_core.supervision.heartbeat import Call, Pulse
+from greenroom_core.user_code import env_source
+from greenroom_simulator import bridge
+
+_EXIT_SECONDS = 10.0
+
+log = logging.getLogger("greenroom")
+
+
+class _Watched:
+    """The env as the bridge sees it: every call is timed from outside, and held to Gymnasium's contract."""
+
+    def __init__(self, env: Env, pulse: Pulse) -> None:
+        self._env, self._pulse, self._space = env, pulse, spaces_of(env).observation
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        self.render_mode, self.metadata = env.render_mode, env.metadata
+        self._mask_method = contract.mask_method(env)
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
+        seen, info = contract.reset(self._env, seed, options, self._pulse)
+        return self._checked(seen), contract.with_mask(info, self._mask_method)
+
+    def step(self, action: Any) -> tuple[Any, ...]:
+        seen, reward, *flags, info = contract.step(self._env, action, self._pulse)
+        self._pulse.add_steps(1)
+        if any(flags):
+            self._pulse.finish_something()
+        return (
+            self._checked(seen),
+            contract.reward(reward),
+            *flags,
+            contract.with_mask(info, self._mask_method),
+        )
+
+    def _checked(self, seen: Any) -> Any:
+        return packing.unpack(self._space, contract.observation(seen, self._space))
+
+    def render(self) -> Any:
+        self._pulse.enter(Call.STEP)
+        picture: Any = self._env.render()
+        self._pulse.leave()
+        return picture
+
+
+class _WatchedWorld:
+    """A PettingZoo env, likewise. It gives the bridge whole lines."""
+
+    many_agents = True
+
+    def __init__(self, world: World, pulse: Pulse) -> None:
+        self._world, self._pulse = world, pulse
+        self.observation_space, self.action_space = map(
+            to_gym, (world.spaces.observation, world.spaces.action)
+        )
+
+    def reset(self, seed: int | None, options: dict[str, Any] | None) -> dict[str, Any]:
+        return self._line(self._world.reset(seed, options, self._pulse))
+
+    def step(self, actions: dict[str, Any]) -> dict[str, Any]:
+        self._pulse.add_steps(1)
+        report = self._world.step(actions, self._pulse)
+        if self._world.over:
+            self._pulse.finish_something()
+        return self._line(report)
+
+    def _line(self, report: dict[str, Sighting]) -> dict[str, Any]:
+        space, agents = self._world.spaces.observation, {}
+        for agent, sighting in report.items():
+            agents[agent] = entry = sighting._asdict()
+            entry["obs"] = packing.unpack(space, entry.pop("observation"))
+        return {"agents": agents, "truncated": self._world.over}
+
+
+def work(job: dict[str, Any], pulse: Pulse) -> int:
+    pulse.set_limits(**job["timeouts"])
+    with _program(job, pulse) if job["launch"] else contextlib.nullcontext():
+        if job["recipe"] is None:
+            while not child.leaving():
+                time.sleep(0.05)
+            return child.START_AFRESH
+        env = _build(job, pulse)
+        watched: Any = _WatchedWorld(env, pulse) if isinstance(env, World) else _Watched(env, pulse)
+        watched.source_checksums = checksums(
+            env_source.fingerprints(job["recipe"]["name"], job["env_folders"])
+        )
+        threading.Thread(target=_beat, args=(pulse,), name="beat", daemon=True).start()
+        try:
+            bridge.serve(watched, job["attach"], job["token"])
+        except bridge.Refused as refusal:
+            raise GreenroomError(f"The host dropped the env: {refusal}") from None
+        finally:
+            contract.close(env, pulse)
+    return child.START_AFRESH
+
+
+def _beat(pulse: Pulse) -> None:
+    """From a thread, since the env's own waits for the host between calls."""
+    while True:
+        pulse.beat()
+        time.sleep(1)
+
+
+def _build(job: dict[str, Any], pulse: Pulse) -> Env | World:
+    pulse.enter(Call.START)
+    index, said = job["index"], False
+    global_generators.seed(job["seed"] + index)
+    maker = EnvMaker(EnvRecipe.from_json(job["recipe"]), job["env_folders"], worker=(index + 1, index))
+    global_generators.seed(job["seed"] + index)  # The env's module may have seeded them itself.
+    while True:
+        try:
+            env = maker.make(index)
+            break
+        except Exception as error:
+            if isinstance(error, UsageError) or not job["launch"] or child.leaving():
+                raise
+            if not said:  # A vendor's client fails until the program that it talks to is up.
+                log.warning(
+                    "The env failed, and is tried again while the program starts:\n%s",
+                    child.users_traceback(error),
+                )
+                said = True
+            time.sleep(0.5)
+    pulse.leave()
+    if isinstance(env, VectorEnv):
+        raise UsageError(
+            f"{maker.name} is a vector env. Host a single env, with --instances for more of them."
+        )
+    return env
+
+
+@contextlib.contextmanager
+def _program(job: dict[str, Any], pulse: Pulse) -> Iterator[None]:
+    """Runs the command. If it exits, so does this process, and the supervisor starts both again."""
+    told = {
+        "GREENROOM_ATTACH": job["attach"],
+        "GREENROOM_SIM_TOKEN": job["token"],
+        "GREENROOM_INDEX": str(job["index"]),
+    }
+    try:
+        program = subprocess.Popen(job["launch"], env=job["environment"] | told)
+    except OSError as error:
+        raise UsageError(f"Cannot launch {job['launch']}: {error.strerror}.") from None
+    ending = threading.Event()
+
+    def watch() -> None:
+        status = program.wait()
+        if not (ending.wait(0.2) or child.leaving()):  # A program that is told to close may be the quicker.
+            pulse.last_words = f"The program {describe_exit(status)}"
+            os._exit(child.FAILED)
+
+    threading.Thread(target=watch, name="program", daemon=True).start()
+    try:
+        yield
+    finally:
+        ending.set()
+        pulse.enter(Call.CLOSE)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            program.wait(0 if job["recipe"] else 1)  # One that attached has been sent {"close": true}.
+        program.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            program.wait(_EXIT_SECONDS)
+
+
+if __name__ == "__main__":
+    child.run(work)

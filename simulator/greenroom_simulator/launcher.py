@@ -1,0 +1,94 @@
+"""The instances that the host starts itself: each is a supervised `keeper` process."""
+
+import contextlib
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+from greenroom_core.supervision.supervisor import Supervisor
+from greenroom_simulator.attach import Attachment
+
+log = logging.getLogger("greenroom")
+
+
+@dataclass
+class _Keeper:
+    name: str
+    attachment: Attachment | None = None
+    absent_seconds: float = 0.0
+
+
+class Keepers:
+    """`job` is each keeper's, but for its index."""
+
+    def __init__(self, supervisor: Supervisor, count: int, job: Mapping[str, Any]) -> None:
+        self._supervisor, self._job = supervisor, job
+        self._keepers = [_Keeper(f"simulator-{index}") for index in range(count)]
+        self.count = count
+        self._python = job["recipe"] is not None
+
+    def start(self) -> None:
+        for index, keeper in enumerate(self._keepers):
+            self._supervisor.start(
+                keeper.name, "greenroom_simulator.launched_instance", {**self._job, "index": index}
+            )
+
+    def attached(self, attachment: Attachment) -> None:
+        """Finds the keeper whose process made this connection."""
+        found = [keeper for keeper in self._keepers if self._owns(keeper, attachment.port)]
+        if not (found or self._python):  # A program in a container is no descendant of its keeper.
+            found = [keeper for keeper in self._keepers if keeper.attachment is None]
+        if found:
+            found[0].attachment, attachment.name = attachment, found[0].name
+
+    def detached(self, attachment: Attachment, cause: str) -> bool:
+        """True if the supervisor will say what happened."""
+        if keeper := self._of(attachment):
+            keeper.attachment, keeper.absent_seconds = None, 0.0
+            if attachment.ending and not self._python:  # Otherwise it is dying by itself, or will be back.
+                self._supervisor.replace(keeper.name, f"The program was dropped: {cause}")
+            return self._python or bool(attachment.ending)
+        return False
+
+    def renew(self, attachment: Attachment) -> bool:
+        """False for an instance that somebody else started."""
+        if keeper := self._of(attachment):
+            log.info("Restarting %s, as simulator.restart_every asks.", keeper.name)
+            keeper.attachment, keeper.absent_seconds = None, 0.0
+            self._supervisor.replace(keeper.name, None)
+        return keeper is not None
+
+    def worked(self, attachment: Attachment) -> None:
+        if not self._python and (keeper := self._of(attachment)):
+            self._supervisor.worked(keeper.name)
+
+    def watch_themselves(self, attachment: Attachment) -> bool:
+        """A Python env's calls are timed by its supervisor, which can also show the stack."""
+        return self._python and self._of(attachment) is not None
+
+    def tick(self, seconds: float) -> None:
+        limit = self._job["timeouts"]["start"]
+        for keeper in self._keepers:
+            keeper.absent_seconds += seconds * (keeper.attachment is None and not self._python)
+            if keeper.absent_seconds > limit:
+                keeper.absent_seconds = 0.0
+                cause = (
+                    f"The program did not attach in {limit:g} s. If it is only slow, raise timeouts.start."
+                )
+                self._supervisor.replace(keeper.name, cause)
+
+    def _of(self, attachment: Attachment) -> _Keeper | None:
+        return next((keeper for keeper in self._keepers if keeper.attachment is attachment), None)
+
+    def _owns(self, keeper: _Keeper, port: int) -> bool:
+        with contextlib.suppress(psutil.Error):
+            if (pid := self._supervisor.pid(keeper.name)) is None:
+                return False
+            head = psutil.Process(pid)
+            for process in (head, *head.children(recursive=True)):
+                if any(each.laddr and each.laddr.port == port for each in process.net_connections("tcp")):
+                    return True
+        return False

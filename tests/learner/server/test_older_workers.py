@@ -1,0 +1,37 @@
+"""A worker of an earlier release is refused by name if it would act wrongly, and only then."""
+
+import pytest
+
+from fuzz import rigs
+from greenroom_core.protocol import messages as m
+from greenroom_core.settings import load
+from greenroom_core.wire.services import LEARNER
+from support.makers import SPACES, architecture
+
+
+def older_worker(learner):
+    client = rigs.Client(LEARNER, learner.hub)
+    client.say(m.Join(m.ACTOR, "old", abilities=1))
+    return client
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"model": {"action_range": [0, 1]}}, "model.action_range"),
+        ({"one_per_process": True}, "one_per_process"),
+    ],
+)
+def test_a_setting_that_it_lacks(settings, named):
+    learner = rigs.Learner(architecture(SPACES.observation, SPACES.action))
+    learner.hub.retune(load.validate({"env": "CartPole-v1"} | settings))
+    assert named in older_worker(learner).refusal
+
+
+def test_a_scaling_that_the_run_comes_to_need():
+    learner = rigs.Learner(architecture(SPACES.observation, SPACES.action))
+    early, current = older_worker(learner), learner.worker()
+    assert not early.refusal
+    learner.hub.outgrow_older_workers("another scaling")
+    assert "another scaling" in early.refusal and "another scaling" in older_worker(learner).refusal
+    assert not current.refusal

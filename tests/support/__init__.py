@@ -1,0 +1,1 @@
+"""The tests' helpers. The envs that they train on are in tests/envs."""
