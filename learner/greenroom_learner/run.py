@@ -27,17 +27,17 @@ from greenroom_learner.algorithms.algorithm import Algorithm
 from greenroom_learner.algorithms.ppo.build import Cores, build, needs_torch, worth_a_gpu
 from greenroom_learner.devices import device
 from greenroom_learner.devices.ranks import Ranks
-from greenroom_learner.ending import FAILED, FINISHED, INTERRUPTED, Ended, Ending, Verdict
-from greenroom_learner.evaluation.results import Judge
+from greenroom_learner.ending import FAILED, FINISHED, INTERRUPTED, Ended, Ending, Outcome
+from greenroom_learner.evaluation.results import EvaluationResults
 from greenroom_learner.reporting import prometheus_metrics
-from greenroom_learner.reporting.bottleneck_watch import Pace
-from greenroom_learner.reporting.metrics import Scoreboard
+from greenroom_learner.reporting.bottleneck_watch import BottleneckWatch
+from greenroom_learner.reporting.metrics import Metrics
 from greenroom_learner.reporting.monitor import Monitor
 from greenroom_learner.server.env_versions import EnvVersions
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.server.roster import Roster
-from greenroom_learner.storage.run_writer import Records
+from greenroom_learner.storage.run_writer import RunWriter
 from greenroom_learner.trainer import Trainer
 
 _EVALUATOR_RETURN_SECONDS = 15.0
@@ -94,31 +94,33 @@ class Run:
         self._unusable = False  # The settings were at fault, and nothing was trained.
         with contextlib.ExitStack() as undo:
             counters = resumed.counters if resumed else None
-            self._records = Records(folder, settings, places, origin.asked, origin.derived, counters, chores)
-            undo.callback(self._records.close, discard=True)
+            self._writer = RunWriter(folder, settings, places, origin.asked, origin.derived, counters, chores)
+            undo.callback(self._writer.close, discard=True)
             if counters:
-                counters = replace(counters, steps_lost=max(counters.steps_lost, self._records.steps_lost))
-            self._board = Scoreboard(counters or Counters(), settings, started)
+                counters = replace(counters, steps_lost=max(counters.steps_lost, self._writer.steps_lost))
+            self._metrics = Metrics(counters or Counters(), settings, started)
             self._publisher = Publisher(placement.redis, self._crashed, chores)
             undo.callback(self._publisher.close)
             # With a fresh part in the key, nothing that an earlier start left in Redis is ever read.
-            redis = RedisKey(placement.redis, f"greenroom:{self._records.id}:{secrets.token_hex(4)}")
-            roster = Roster(settings, self._records.start if resumed else 0, redis, placement.shared_handle)
+            redis = RedisKey(placement.redis, f"greenroom:{self._writer.id}:{secrets.token_hex(4)}")
+            roster = Roster(settings, self._writer.start if resumed else 0, redis, placement.shared_handle)
             spaces = earlier.architecture.spaces if earlier else None
             self._hub = Hub(
                 settings,
-                self._board.counters.env_steps,
+                self._metrics.counters.env_steps,
                 spaces,
                 roster,
                 self._publisher,
                 ending,
-                Judge(settings, self._board, self._records, ending),
+                EvaluationResults(settings, self._metrics, self._writer, ending),
                 chores,
                 EnvVersions(resumed.env_source if resumed else {}),
                 workers_return=bool(resumed) and not placement.local_actors,
             )
-            self._pace = Pace(self._hub, self._timers, placement.local_actors)
-            self.monitor = Monitor(self._hub, self._board, self._timers, self._records, ending, self._pace)
+            self._bottleneck = BottleneckWatch(self._hub, self._timers, placement.local_actors)
+            self.monitor = Monitor(
+                self._hub, self._metrics, self._timers, self._writer, ending, self._bottleneck
+            )
             self._hub.describe = self.monitor.status_json
             self._endpoint = undo.enter_context(contextlib.ExitStack())
             self.metrics_address = placement.metrics and self._endpoint.enter_context(
@@ -128,12 +130,12 @@ class Run:
             )
             self._server = Server(LEARNER, placement.listen, placement.token, self._hub)
             undo.callback(self._server.close)
-            self._records.announce()  # Last, so that a learner whose port is taken is never seen as a run.
+            self._writer.announce()  # Last, so that a learner whose port is taken is never seen as a run.
             undo.pop_all()
         self.address = self._server.address
         self.monitor.start()
 
-    def train(self) -> Verdict:
+    def train(self) -> Outcome:
         """Returns when the run has ended, for whatever reason, and is saved."""
         try:
             self._trainer = self._prepare()
@@ -145,8 +147,8 @@ class Run:
                 self.monitor.waiting_for = None
                 self._trainer.train()
             finally:
-                self._pace.other_load.look(surely=True)
-                self._hub.read(lambda: self._pace.end(self._board.counters.updates))
+                self._bottleneck.other_load.look(surely=True)
+                self._hub.read(lambda: self._bottleneck.end(self._metrics.counters.updates))
                 self._timers.switch("finish")
             self._score_final_weights(self._trainer.state)
             self._ending.end(FINISHED)
@@ -161,7 +163,7 @@ class Run:
     @property
     def _at_budget(self) -> bool:
         """A learner can be killed after its last update. The next then needs no actor, and they have left."""
-        return self._board.counters.env_steps >= self._settings.steps
+        return self._metrics.counters.env_steps >= self._settings.steps
 
     def _prepare(self) -> Trainer:
         keep_freed_memory()
@@ -179,7 +181,7 @@ class Run:
         architecture = earlier.architecture if earlier else settings.model.architecture(spaces)
         log.info("%s", plan.describe_network(architecture))
         if hint := not (earlier or architecture.action_range) and action_range.hint(spaces.action):
-            self._board.warn(hint)
+            self._metrics.warn(hint)
         self.monitor.waiting_for = "the network to be built"
         chosen = chosen or device.choose("auto", worth_a_gpu=worth_a_gpu(settings, architecture))
         algorithm = self._build(architecture, chosen)
@@ -188,12 +190,12 @@ class Run:
             algorithm.restore(self._origin.resumed.tensors)
         elif self._origin.policy:
             algorithm.start_from(self._origin.policy.tensors)
-        self._board.eval_return, self._board.best_eval_return = self._records.begin(self._board.counters)
-        if undone := self._records.undone:
+        self._metrics.eval_return, self._metrics.best_eval_return = self._writer.begin(self._metrics.counters)
+        if undone := self._writer.undone:
             log.warning(
                 "The last checkpoint is %s old, so the run goes back that far.", plan.count(undone, "step")
             )
-        self._board.begin(undone)
+        self._metrics.begin(undone)
         hub.roster_changed.set()  # Only status.json knows of those steps until the next checkpoint.
         self._on_gpu = chosen.name != "cpu"
         return Trainer(
@@ -202,8 +204,8 @@ class Run:
             algorithm,
             hub,
             self._publisher,
-            self._board,
-            self._records,
+            self._metrics,
+            self._writer,
             self._timers,
             self._ending,
         )
@@ -235,9 +237,9 @@ class Run:
         self._timers.switch("")
         small = architecture.plain and sum(architecture.hidden) <= _SMALL_UNITS
         with hub.changing():
-            self._board.restart_clock()
-            self._pace.begin(
-                self._board.counters.updates,
+            self._metrics.restart_clock()
+            self._bottleneck.begin(
+                self._metrics.counters.updates,
                 on_gpu=self._on_gpu,
                 small_network=small,
                 worth_a_gpu=worth_a_gpu(self._settings, architecture),
@@ -252,7 +254,7 @@ class Run:
 
     def _retune(self, settings: Settings, trainer: Trainer) -> None:
         self._settings = settings
-        for part in (self._hub, self._records, trainer):
+        for part in (self._hub, self._writer, trainer):
             part.retune(settings)
 
     def can_spare(self, role: str, name: str, source: str, *, usage: bool) -> bool:
@@ -276,7 +278,9 @@ class Run:
     def _score_final_weights(self, state: Checkpoint) -> None:
         hub, local = self._hub, self.expects_evaluator
         # If this start had nothing to train, the last one's evaluator has had no time to come back.
-        returning = self._board.eval_return is not None and self._board.resumed_at == state.counters.env_steps
+        returning = (
+            self._metrics.eval_return is not None and self._metrics.resumed_at == state.counters.env_steps
+        )
         if not (local or hub.had_evaluator or (returning and self._settings.eval.actors)):
             if self._settings.target_return is not None:
                 log.warning("No evaluator ever joined, so target_return was never checked.")
@@ -289,7 +293,7 @@ class Run:
             )
         self.monitor.waiting_for = "the last score"
         with contextlib.suppress(GreenroomError):  # It is tried again at the end.
-            self._records.save_now(state)  # Scoring can take long, and be killed.
+            self._writer.save_now(state)  # Scoring can take long, and be killed.
         hub.stop(FINISHED, ACTOR)  # One of them may hold the lease that the evaluator needs.
         with hub.changing() as last_seen:
             hub.evaluations.offer_final(state)
@@ -303,13 +307,13 @@ class Run:
         with self._timers("wait/score"):
             hub.wait_for(done)
         if not hub.read(lambda: hub.evaluations.settled):
-            self._board.warn("The evaluator has not come back, so the final weights have no score.")
+            self._metrics.warn("The evaluator has not come back, so the final weights have no score.")
 
     def _crashed(self, error: Exception) -> None:
         log.error("The learner failed", exc_info=error)
         self._ending.fail(GreenroomError(f"The learner failed: {type(error).__name__}: {error}"))
 
-    def _conclude(self) -> Verdict:
+    def _conclude(self) -> Outcome:
         verdict = self._ending.verdict
         assert verdict
         self.monitor.waiting_for = None
@@ -319,20 +323,20 @@ class Run:
             self._hub.stop(outcome.status, ACTOR, EVALUATOR)
         return outcome
 
-    def _save_outcome(self, verdict: Verdict) -> Verdict:
+    def _save_outcome(self, verdict: Outcome) -> Outcome:
         try:
-            if self._trainer and (self._board.counters.updates or verdict.status != FAILED):
-                self._records.save_now(self._trainer.state)
+            if self._trainer and (self._metrics.counters.updates or verdict.status != FAILED):
+                self._writer.save_now(self._trainer.state)
         except GreenroomError as error:
             verdict = _also_failed(verdict, error)
-        self.summary = self._board.summary(verdict, self._hub.read(self._hub.collection.tally))
+        self.summary = self._metrics.summary(verdict, self._hub.read(self._hub.collection.tally))
         self.summary |= self.monitor.findings() | {"actors": self._hub.read(self._hub.roster.actor_records)}
         if not (self._trainer or verdict.error):  # It may have been stopped because no actor could start.
             self.summary["error"] = self._hub.last_failure or None
         self._unusable = not self._trainer and verdict.exit_status == 2
-        if self._trainer or (self._records.fresh and not self._unusable):
+        if self._trainer or (self._writer.fresh and not self._unusable):
             try:
-                self._records.write_summary(self.summary)
+                self._writer.write_summary(self.summary)
             except GreenroomError as error:
                 verdict = _also_failed(verdict, error)
                 self.summary |= {"status": verdict.status, "error": verdict.error}
@@ -346,8 +350,8 @@ class Run:
         self._server.close()
         self.monitor.close()
         self._publisher.close()
-        self._records.close(discard=self._unusable)
+        self._writer.close(discard=self._unusable)
 
 
-def _also_failed(verdict: Verdict, error: GreenroomError) -> Verdict:
-    return Verdict(FAILED, 1, "\n".join(dict.fromkeys(filter(None, [verdict.error, str(error)]))))
+def _also_failed(verdict: Outcome, error: GreenroomError) -> Outcome:
+    return Outcome(FAILED, 1, "\n".join(dict.fromkeys(filter(None, [verdict.error, str(error)]))))

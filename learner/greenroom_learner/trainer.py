@@ -14,11 +14,11 @@ from greenroom_learner.algorithms.divergence import Guard
 from greenroom_learner.algorithms.ppo.update_warnings import Symptoms
 from greenroom_learner.ending import Ending
 from greenroom_learner.experience.batch import Room, assemble
-from greenroom_learner.reporting.early_warnings import Omens
-from greenroom_learner.reporting.metrics import Scoreboard
+from greenroom_learner.reporting.early_warnings import EarlyWarnings
+from greenroom_learner.reporting.metrics import Metrics
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.publisher import Publisher
-from greenroom_learner.storage.run_writer import Records
+from greenroom_learner.storage.run_writer import RunWriter
 
 _PUBLISH_SECONDS = 0.02
 _PUBLISH_SHARE = 0.1
@@ -32,18 +32,18 @@ class Trainer:
         algorithm: Algorithm,
         hub: Hub,
         publisher: Publisher,
-        scoreboard: Scoreboard,
-        records: Records,
+        metrics: Metrics,
+        writer: RunWriter,
         timers: Timers,
         ending: Ending,
     ) -> None:
         self._settings, self._architecture, self._algorithm = settings, architecture, algorithm
-        self._hub, self._publisher, self._board, self._records = hub, publisher, scoreboard, records
+        self._hub, self._publisher, self._metrics, self._writer = hub, publisher, metrics, writer
         self._timers, self._ending = timers, ending
         self._credit = hub.collection.credit
         hub.collection.state_size = architecture.state_size
-        self._omens = Omens(settings)
-        self._symptoms = Symptoms(ActionLayout(architecture.spaces.action), resumed=scoreboard.resumed_at > 0)
+        self._early_warnings = EarlyWarnings(settings)
+        self._symptoms = Symptoms(ActionLayout(architecture.spaces.action), resumed=metrics.resumed_at > 0)
         self._settings_text = settings.to_toml()
         self._published = 0.0
         self._sized = self._tuned = settings.ppo  # For the next update, and as the algorithm last heard.
@@ -52,7 +52,7 @@ class Trainer:
         self.state = self._checkpoint(algorithm.state())
 
     def _checkpoint(self, tensors: Tensors) -> Checkpoint:
-        counters, source = self._board.counters, self._hub.versions.trained
+        counters, source = self._metrics.counters, self._hub.versions.trained
         return Checkpoint(self._architecture, tensors, counters, self._settings_text, env_source=source)
 
     def start_collection(self) -> None:
@@ -81,7 +81,7 @@ class Trainer:
             self._update()
             if time.monotonic() - saved >= self._settings.checkpoint.every_seconds:
                 saved = time.monotonic()
-                self._records.save(self.state)
+                self._writer.save(self.state)
 
     def _update(self) -> None:
         with self._timers("wait/data"):
@@ -98,16 +98,18 @@ class Trainer:
             tensors = self._guard.sound_state(self.state.tensors)
             with self._hub.changing() as now:
                 self._ending.check()
-                line = self._board.updated(batch, arrivals, figures, self._hub.collection.tally())
+                line = self._metrics.updated(batch, arrivals, figures, self._hub.collection.tally())
                 self.state = self._checkpoint(tensors)
-                self._records.add_line(line)
+                self._writer.add_line(line)
                 self._publish_state()
                 self._size_next_update()
                 self._credit.end_update(now)
                 self._hub.evaluations.offer(self.state)
-                self._omens.read(batch, line, self.state.counters, self._hub.collection.actors.values())
+                self._early_warnings.read(
+                    batch, line, self.state.counters, self._hub.collection.actors.values()
+                )
                 for warning in self._symptoms.read(figures, batch, run_fraction):
-                    self._board.warn(warning)
+                    self._metrics.warn(warning)
 
     def _progressed(self, done: float, learnt: float, *, epoch_end: bool) -> None:
         self._ending.check()

@@ -16,7 +16,7 @@ from greenroom_simulator.attach import Attachment
 from greenroom_simulator.clients import Clients
 from greenroom_simulator.fields import BadLine
 from greenroom_simulator.instance import Instance, check_alike
-from greenroom_simulator.launcher import Keepers
+from greenroom_simulator.launcher import Launcher
 from greenroom_simulator.leases import Lease, Leases
 from greenroom_simulator.usage import Usage
 
@@ -28,8 +28,8 @@ log = logging.getLogger("greenroom")
 
 
 class Host:
-    def __init__(self, settings: SimulatorSettings, timeouts: TimeoutSettings, keepers: Keepers) -> None:
-        self._settings, self._timeouts, self._keepers = settings, timeouts, keepers
+    def __init__(self, settings: SimulatorSettings, timeouts: TimeoutSettings, keepers: Launcher) -> None:
+        self._settings, self._timeouts, self._launcher = settings, timeouts, keepers
         self._leases = Leases(settings.lease_seconds)
         self._instances: dict[Any, Instance] = {}  # By attachment.
         self._description: m.Description | None = None
@@ -127,7 +127,7 @@ class Host:
         self._instances[attachment] = Instance(attachment, first)
         self._leases.add(attachment, awake())
         self._usage.switch(attachment, "wait/client")
-        self._keepers.attached(attachment)
+        self._launcher.attached(attachment)
         log.info(
             "%s is ready, with observations %s and actions %s.",
             attachment.name,
@@ -169,7 +169,7 @@ class Host:
                 sources=instance.description.sources if instance.call == "reset" else (),
             )
             instance.showed(frame)
-            self._keepers.worked(attachment)
+            self._launcher.worked(attachment)
         instance.call = None
         if awaited:
             self._clients.reply(lease.client, reply)
@@ -179,14 +179,14 @@ class Host:
     def _vacated(self, instance: Instance) -> None:
         self._usage.switch(instance.attachment, "wait/client")
         worn = instance.episodes >= (self._settings.restart_every or float("inf"))
-        if worn and self._keepers.renew(instance.attachment):
+        if worn and self._launcher.renew(instance.attachment):
             instance.attachment.end({"close": True}, "it is being renewed")
             self._remove(instance, "")
         self._assign()
 
     def detached(self, attachment: Attachment, cause: str) -> None:
         instance = self._instances.get(attachment)
-        reported = self._closed or self._keepers.detached(attachment, cause)
+        reported = self._closed or self._launcher.detached(attachment, cause)
         trouble = f" The last one is gone: {cause}"
         if instance or (cause.startswith("line ") and trouble != self._last_trouble):  # A stranger may retry.
             self._last_trouble = trouble
@@ -223,14 +223,14 @@ class Host:
             if (
                 instance.call
                 and instance.call_seconds > limit + TICK_SECONDS
-                and not self._keepers.watch_themselves(instance.attachment)
+                and not self._launcher.watch_themselves(instance.attachment)
             ):
                 cause = (
                     f"a {instance.call} took over {limit:g} s. If it is only slow, raise timeouts.{setting}"
                 )
                 instance.attachment.end({"error": cause}, cause)
                 self.detached(instance.attachment, cause)
-        self._keepers.tick(TICK_SECONDS)
+        self._launcher.tick(TICK_SECONDS)
         self._usage.tick(awake())
         self._assign()
         self._explain_waits(awake())
@@ -245,7 +245,7 @@ class Host:
     def _why_waiting(self, now: float) -> str:
         held = min(self._leases.longest_wait(now), self._leases.oldest_training_lease(now))
         if not self._instances and now - self._emptied > _ABSENT_SECONDS:
-            arrive = "start" if self._keepers.count else "attach"
+            arrive = "start" if self._launcher.count else "attach"
             return f"Waiting for a simulator to {arrive}.{self._last_trouble}"
         if held > _STARVING_SECONDS and not self._settings.lease_seconds:
             return (

@@ -19,8 +19,8 @@ from greenroom_core.protocol.messages import EnvRecipe, checksums
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.gym_spaces import to_gym
 from greenroom_core.supervision import child
+from greenroom_core.supervision.activity import Activity, Call
 from greenroom_core.supervision.child_watch import describe_exit
-from greenroom_core.supervision.heartbeat import Call, Pulse
 from greenroom_core.user_code import env_source
 from greenroom_simulator import bridge
 
@@ -32,21 +32,21 @@ log = logging.getLogger("greenroom")
 class _Watched:
     """The env as the bridge sees it: every call is timed from outside, and held to Gymnasium's contract."""
 
-    def __init__(self, env: Env, pulse: Pulse) -> None:
-        self._env, self._pulse, self._space = env, pulse, spaces_of(env).observation
+    def __init__(self, env: Env, activity: Activity) -> None:
+        self._env, self._activity, self._space = env, activity, spaces_of(env).observation
         self.observation_space, self.action_space = env.observation_space, env.action_space
         self.render_mode, self.metadata = env.render_mode, env.metadata
         self._mask_method = contract.mask_method(env)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
-        seen, info = contract.reset(self._env, seed, options, self._pulse)
+        seen, info = contract.reset(self._env, seed, options, self._activity)
         return self._checked(seen), contract.with_mask(info, self._mask_method)
 
     def step(self, action: Any) -> tuple[Any, ...]:
-        seen, reward, *flags, info = contract.step(self._env, action, self._pulse)
-        self._pulse.add_steps(1)
+        seen, reward, *flags, info = contract.step(self._env, action, self._activity)
+        self._activity.add_steps(1)
         if any(flags):
-            self._pulse.finish_something()
+            self._activity.finish_something()
         return (
             self._checked(seen),
             contract.reward(reward),
@@ -58,9 +58,9 @@ class _Watched:
         return packing.unpack(self._space, contract.observation(seen, self._space))
 
     def render(self) -> Any:
-        self._pulse.enter(Call.STEP)
+        self._activity.enter(Call.STEP)
         picture: Any = self._env.render()
-        self._pulse.leave()
+        self._activity.leave()
         return picture
 
 
@@ -69,20 +69,20 @@ class _WatchedWorld:
 
     many_agents = True
 
-    def __init__(self, world: World, pulse: Pulse) -> None:
-        self._world, self._pulse = world, pulse
+    def __init__(self, world: World, activity: Activity) -> None:
+        self._world, self._activity = world, activity
         self.observation_space, self.action_space = map(
             to_gym, (world.spaces.observation, world.spaces.action)
         )
 
     def reset(self, seed: int | None, options: dict[str, Any] | None) -> dict[str, Any]:
-        return self._line(self._world.reset(seed, options, self._pulse))
+        return self._line(self._world.reset(seed, options, self._activity))
 
     def step(self, actions: dict[str, Any]) -> dict[str, Any]:
-        self._pulse.add_steps(1)
-        report = self._world.step(actions, self._pulse)
+        self._activity.add_steps(1)
+        report = self._world.step(actions, self._activity)
         if self._world.over:
-            self._pulse.finish_something()
+            self._activity.finish_something()
         return self._line(report)
 
     def _line(self, report: dict[str, Sighting]) -> dict[str, Any]:
@@ -93,37 +93,37 @@ class _WatchedWorld:
         return {"agents": agents, "truncated": self._world.over}
 
 
-def work(job: dict[str, Any], pulse: Pulse) -> int:
-    pulse.set_limits(**job["timeouts"])
-    with _program(job, pulse) if job["launch"] else contextlib.nullcontext():
+def work(job: dict[str, Any], activity: Activity) -> int:
+    activity.set_limits(**job["timeouts"])
+    with _program(job, activity) if job["launch"] else contextlib.nullcontext():
         if job["recipe"] is None:
             while not child.leaving():
                 time.sleep(0.05)
             return child.START_AFRESH
-        env = _build(job, pulse)
-        watched: Any = _WatchedWorld(env, pulse) if isinstance(env, World) else _Watched(env, pulse)
+        env = _build(job, activity)
+        watched: Any = _WatchedWorld(env, activity) if isinstance(env, World) else _Watched(env, activity)
         watched.source_checksums = checksums(
             env_source.fingerprints(job["recipe"]["name"], job["env_folders"])
         )
-        threading.Thread(target=_beat, args=(pulse,), name="beat", daemon=True).start()
+        threading.Thread(target=_beat, args=(activity,), name="beat", daemon=True).start()
         try:
             bridge.serve(watched, job["attach"], job["token"])
         except bridge.Refused as refusal:
             raise GreenroomError(f"The host dropped the env: {refusal}") from None
         finally:
-            contract.close(env, pulse)
+            contract.close(env, activity)
     return child.START_AFRESH
 
 
-def _beat(pulse: Pulse) -> None:
+def _beat(activity: Activity) -> None:
     """From a thread, since the env's own waits for the host between calls."""
     while True:
-        pulse.beat()
+        activity.beat()
         time.sleep(1)
 
 
-def _build(job: dict[str, Any], pulse: Pulse) -> Env | World:
-    pulse.enter(Call.START)
+def _build(job: dict[str, Any], activity: Activity) -> Env | World:
+    activity.enter(Call.START)
     index, said = job["index"], False
     global_generators.seed(job["seed"] + index)
     maker = EnvMaker(EnvRecipe.from_json(job["recipe"]), job["env_folders"], worker=(index + 1, index))
@@ -142,7 +142,7 @@ def _build(job: dict[str, Any], pulse: Pulse) -> Env | World:
                 )
                 said = True
             time.sleep(0.5)
-    pulse.leave()
+    activity.leave()
     if isinstance(env, VectorEnv):
         raise UsageError(
             f"{maker.name} is a vector env. Host a single env, with --instances for more of them."
@@ -151,7 +151,7 @@ def _build(job: dict[str, Any], pulse: Pulse) -> Env | World:
 
 
 @contextlib.contextmanager
-def _program(job: dict[str, Any], pulse: Pulse) -> Iterator[None]:
+def _program(job: dict[str, Any], activity: Activity) -> Iterator[None]:
     """Runs the command. If it exits, so does this process, and the supervisor starts both again."""
     told = {
         "GREENROOM_ATTACH": job["attach"],
@@ -167,7 +167,7 @@ def _program(job: dict[str, Any], pulse: Pulse) -> Iterator[None]:
     def watch() -> None:
         status = program.wait()
         if not (ending.wait(0.2) or child.leaving()):  # A program that is told to close may be the quicker.
-            pulse.last_words = f"The program {describe_exit(status)}"
+            activity.last_words = f"The program {describe_exit(status)}"
             os._exit(child.FAILED)
 
     threading.Thread(target=watch, name="program", daemon=True).start()
@@ -175,7 +175,7 @@ def _program(job: dict[str, Any], pulse: Pulse) -> Iterator[None]:
         yield
     finally:
         ending.set()
-        pulse.enter(Call.CLOSE)
+        activity.enter(Call.CLOSE)
         with contextlib.suppress(subprocess.TimeoutExpired):
             program.wait(0 if job["recipe"] else 1)  # One that attached has been sent {"close": true}.
         program.terminate()

@@ -21,7 +21,7 @@ class _Keeper:
     absent_seconds: float = 0.0
 
 
-class Keepers:
+class Launcher:
     """`job` is each keeper's, but for its index."""
 
     def __init__(self, supervisor: Supervisor, count: int, job: Mapping[str, Any]) -> None:

@@ -24,7 +24,7 @@ from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import SIMULATOR
 from greenroom_simulator import attach, usage
 from greenroom_simulator.host import TICK_SECONDS, Host
-from greenroom_simulator.launcher import Keepers
+from greenroom_simulator.launcher import Launcher
 
 log = logging.getLogger("greenroom")
 
@@ -72,7 +72,7 @@ def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
             hurried=lambda: interruptions() > 1,
         )
         stack.callback(supervisor.close)
-        keepers = Keepers(supervisor, hosting.instances if hosting.recipe or hosting.launch else 0, job)
+        keepers = Launcher(supervisor, hosting.instances if hosting.recipe or hosting.launch else 0, job)
         host = Host(hosting.settings, hosting.timeouts, keepers)
         server = stack.enter_context(
             contextlib.closing(Server(SIMULATOR, hosting.listen, hosting.token, host))

@@ -7,21 +7,21 @@ from typing import Any
 from greenroom_core.base.address import Address
 from greenroom_core.settings import load
 from greenroom_core.supervision import child
-from greenroom_core.supervision.heartbeat import Call, Pulse
+from greenroom_core.supervision.activity import Activity, Call
 from greenroom_simulator.service import Hosting, serve
 
 
-def work(job: dict[str, Any], pulse: Pulse) -> int:
+def work(job: dict[str, Any], activity: Activity) -> int:
     def interruptions() -> int:
-        pulse.add_steps(1)  # To our parent, being up is work, and so earlier kills are forgiven.
-        pulse.beat()
+        activity.add_steps(1)  # To our parent, being up is work, and so earlier kills are forgiven.
+        activity.beat()
         if child.leaving():
-            pulse.enter(Call.CLOSE)  # Has our parent wait while the env closes.
+            activity.enter(Call.CLOSE)  # Has our parent wait while the env closes.
         return child.leaving()
 
     logging.getLogger("greenroom").setLevel(logging.INFO)
     settings = load.validate(tomllib.loads(job["settings"]))
-    pulse.set_limits(**settings.timeouts.model_dump())
+    activity.set_limits(**settings.timeouts.model_dump())
     recipe = settings.recipe(settings.all_sources[0])
     listen = Address.parse(job["listen"])
     serve(

@@ -16,16 +16,16 @@ from greenroom_core.settings import load
 from greenroom_core.spaces.kinds import DictSpace, Discrete
 from greenroom_core.wire.services import LEARNER, SIMULATOR
 from greenroom_learner.ending import Ending
-from greenroom_learner.evaluation.results import Judge
-from greenroom_learner.reporting.bottleneck_watch import Pace
-from greenroom_learner.reporting.metrics import Scoreboard
+from greenroom_learner.evaluation.results import EvaluationResults
+from greenroom_learner.reporting.bottleneck_watch import BottleneckWatch
+from greenroom_learner.reporting.metrics import Metrics
 from greenroom_learner.reporting.monitor import Monitor
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.server.roster import Roster
 from greenroom_simulator import hello
 from greenroom_simulator.host import Host
-from greenroom_simulator.launcher import Keepers
+from greenroom_simulator.launcher import Launcher
 from support import makers, untrained
 from support.makers import GRID, MIXED, architecture, box, image
 
@@ -124,16 +124,16 @@ def _publisher():
 class Learner:
     def __init__(self, design):
         self.design, self.ending, self.timers = design, Ending(), Timers()
-        self.board = Scoreboard(Counters(), SETTINGS, 0.0)
+        self.board = Metrics(Counters(), SETTINGS, 0.0)
         records = types.SimpleNamespace(
             add_line=self.record, save_best=makers.unheeded, set_best_aside=makers.unheeded, scored_source={}
         )
-        judge = Judge(SETTINGS, self.board, records, self.ending)
+        judge = EvaluationResults(SETTINGS, self.board, records, self.ending)
         roster = Roster(SETTINGS, 0, m.RedisKey("", ""), None)
         self.hub = Hub(SETTINGS, 0, None, roster, _publisher(), self.ending, judge, Chores())
         self.hub.collection.version, self.hub.collection.state_size = 0, design.state_size
         self.hub.evaluations.offer(Checkpoint(design, {}))
-        self.pace = Pace(self.hub, self.timers, 2)
+        self.pace = BottleneckWatch(self.hub, self.timers, 2)
         self.hub.describe = Monitor(
             self.hub, self.board, self.timers, None, self.ending, self.pace
         ).status_json
@@ -155,7 +155,7 @@ class Simulator:
     name, port = "The simulator", 0
 
     def __init__(self, first_line, answer):
-        self.host = Host(SETTINGS.simulator, SETTINGS.timeouts, Keepers(None, 0, {"recipe": None}))
+        self.host = Host(SETTINGS.simulator, SETTINGS.timeouts, Launcher(None, 0, {"recipe": None}))
         self._answer, self._asked = answer, []
         self.host.attached(self, hello.read(first_line))
 

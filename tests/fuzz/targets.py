@@ -30,7 +30,7 @@ from greenroom_core.spaces import packing, space_json
 from greenroom_core.wire import entries, learner_pb2
 from greenroom_core.wire.services import LEARNER, SIMULATOR
 from greenroom_learner.experience.batch import assemble
-from greenroom_learner.reporting.metrics import Scoreboard
+from greenroom_learner.reporting.metrics import Metrics
 from greenroom_simulator import hello, lines
 from greenroom_simulator.fields import BadLine
 from support import makers
@@ -293,7 +293,7 @@ def check_checkpoint(data):
     if found.architecture.plain:
         batch = makers.random_batch(found.architecture, rigs.STEPS, np.random.default_rng(0))
         learner = rigs.Learner(found.architecture)
-        board = Scoreboard(found.counters, rigs.SETTINGS, 0.0)
+        board = Metrics(found.counters, rigs.SETTINGS, 0.0)
         board.begin(0)
         figures = rigs.resumed(found, batch)[1]
         learner.record(board.updated(batch, [], figures, learner.hub.collection.tally()))

@@ -7,7 +7,7 @@ import numpy as np
 from greenroom_actor.scoring import episodes
 from greenroom_actor.sizing.worker_envs import WorkerEnvs
 from greenroom_core.network.policy import ActingPolicy
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 from support import untrained
 from support.makers import architecture
 
@@ -17,9 +17,9 @@ def any_policy(pool):
     return ActingPolicy(design, untrained.tensors(design, np.random.default_rng(0)))
 
 
-def build_pool(order, pulse=None):
+def build_pool(order, activity=None):
     """As an actor does."""
-    envs = WorkerEnvs(order, pulse or Pulse())
+    envs = WorkerEnvs(order, activity or Activity())
     if envs.growing:
         envs.grow(any_policy(envs.pool), 0)
     return envs.pool

@@ -8,7 +8,7 @@ from greenroom_core.base.arrays import Array
 _BEATS_KNOWN = 8
 
 
-class Beat:
+class Deadlines:
     """The env's period is taken to be the usual time between two actions in one episode."""
 
     def __init__(self) -> None:

@@ -23,7 +23,7 @@ class Choices(NamedTuple):
     states: Array  # Before the step.
 
 
-class Player:
+class PolicyRunner:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._states = _NOTHING

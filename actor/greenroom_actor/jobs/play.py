@@ -6,32 +6,32 @@ from typing import Any
 
 from greenroom_actor.jobs import score
 from greenroom_actor.video import playback
-from greenroom_actor.video.filmed_env import Stage, prepare_renderers
+from greenroom_actor.video.filmed_env import FilmedEnv, prepare_renderers
 from greenroom_core.network.policy import ActingPolicy
 from greenroom_core.supervision import child
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 
 
-def work(job: dict[str, Any], pulse: Pulse) -> int:
+def work(job: dict[str, Any], activity: Activity) -> int:
     prepare_renderers()
     if not job["video"]:
         from greenroom_actor.video.window import need_display
 
         need_display()
-    state, order, task = score.read(job, pulse)
+    state, order, task = score.read(job, activity)
     policy = ActingPolicy(state.architecture, state.tensors, folders=order.folders)
     wait = playback.pausing(child.leave_if_told)
-    with contextlib.closing(Stage(order, state.architecture, pulse, wait)) as stage:
+    with contextlib.closing(FilmedEnv(order, state.architecture, activity, wait)) as filmed:
         if job["video"]:
-            found = playback.record(Path(job["video"]), stage, policy, task, child.leave_if_told)
+            found = playback.record(Path(job["video"]), filmed, policy, task, child.leave_if_told)
         else:
             from greenroom_actor.video.window import Window
 
             # The window closes first, because an env's close() may well shut pygame down.
             title = f"Greenroom: {order.recipe.name}"
-            with contextlib.closing(Window(title, stage.fps, child.leave_if_told)) as window:
-                found = playback.play(stage, policy, task, window.show, window.attend)
-    score.report(job, state, order, found, stage.file)
+            with contextlib.closing(Window(title, filmed.fps, child.leave_if_told)) as window:
+                found = playback.play(filmed, policy, task, window.show, window.attend)
+    score.report(job, state, order, found, filmed.file)
     return child.DONE
 
 

@@ -15,13 +15,13 @@ from greenroom_core.protocol.messages import EnvRecipe, Evaluate, Score, Shaping
 from greenroom_core.runs import checkpoint
 from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.supervision import child
+from greenroom_core.supervision.activity import Activity
 from greenroom_core.supervision.child import leave_if_told
-from greenroom_core.supervision.heartbeat import Pulse
 
 
-def work(job: dict[str, Any], pulse: Pulse) -> int:
-    state, order, task = read(job, pulse)
-    with contextlib.closing(WorkerEnvs(order, pulse, wait)) as envs:
+def work(job: dict[str, Any], activity: Activity) -> int:
+    state, order, task = read(job, activity)
+    with contextlib.closing(WorkerEnvs(order, activity, wait)) as envs:
         if difference := envs.pool.spaces.difference(state.architecture.spaces):
             raise UsageError(f"{order.recipe.name} does not fit this policy: {difference}.")
         policy = ActingPolicy(state.architecture, state.tensors, folders=order.folders)
@@ -35,8 +35,8 @@ def wait() -> None:
     time.sleep(0.02)
 
 
-def read(job: dict[str, Any], pulse: Pulse) -> tuple[Checkpoint, Order, Evaluate]:
-    pulse.set_limits(**job["timeouts"])
+def read(job: dict[str, Any], activity: Activity) -> tuple[Checkpoint, Order, Evaluate]:
+    activity.set_limits(**job["timeouts"])
     order = Order(
         EnvRecipe.from_json(job["recipe"]),
         **job["order"],

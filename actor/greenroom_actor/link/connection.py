@@ -30,7 +30,7 @@ from greenroom_core.protocol.messages import (
     Weights,
 )
 from greenroom_core.supervision import child
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 from greenroom_core.wire.client import Link
 
 _WAKE_SECONDS = 0.05
@@ -53,13 +53,13 @@ class _RedisFailed(Exception):
 
 
 class Connection:
-    def __init__(self, link: Link, timers: Timers, folders: Sequence[str], pulse: Pulse) -> None:
+    def __init__(self, link: Link, timers: Timers, folders: Sequence[str], activity: Activity) -> None:
         self.policy: ActingPolicy | None = None
         self.orders: deque[Any] = deque()  # What `poll` received and did not deal with itself.
         self.send, self.takes_shifted = link.send, False
         self._link, self._timers, self._folders = link, timers, folders
         self.demands = 0  # How many it has sent.
-        self._inbox, self._pulse = Inbox(), pulse
+        self._inbox, self._activity = Inbox(), activity
         self._feed = WeightFeed(redis=False)
         self._reader: WeightsReader | None = None
         self._ask_again_at = math.inf
@@ -109,7 +109,7 @@ class Connection:
         """Takes in what has arrived. With `wait`, it first waits a moment for something to."""
         if child.leaving():
             raise Leaving
-        self._pulse.beat()
+        self._activity.beat()
         for message in self._inbox.take(_WAKE_SECONDS * wait):
             self._receive(message)
         now, feed = time.monotonic(), self._feed

@@ -9,8 +9,8 @@ from typing import Any
 from greenroom_actor.pools.threads import EnvThread, OwnThread
 from greenroom_core.base.errors import GreenroomError
 from greenroom_core.envs import contract
+from greenroom_core.supervision.activity import LANES, Activity, Call
 from greenroom_core.supervision.child import users_traceback
-from greenroom_core.supervision.heartbeat import LANES, Call, Pulse
 
 _FINISH_SECONDS = 10.0  # For a call that is in progress when its env is to be closed.
 
@@ -25,17 +25,17 @@ class NeedsMainThread(GreenroomError):
 class Instance:
     thread: EnvThread | None  # None if it is called in turn with others, on the main thread.
 
-    def __init__(self, build: Callable[[], Any], pulse: Pulse, *, threaded: bool = False) -> None:
+    def __init__(self, build: Callable[[], Any], activity: Activity, *, threaded: bool = False) -> None:
         self._build: Callable[[], Any] | None = build
-        self._pulse = pulse
+        self._activity = activity
         self._start(threaded)
 
     @classmethod
-    def of(cls, env: Any, pulse: Pulse) -> "Instance":
+    def of(cls, env: Any, activity: Activity) -> "Instance":
         """For an env that is built already. It cannot be built again, so `give_thread` only hands it over."""
         if isinstance(env, Instance):
             return env
-        instance = cls(lambda: env, pulse)
+        instance = cls(lambda: env, activity)
         instance._build = None
         return instance
 
@@ -44,7 +44,7 @@ class Instance:
         if self.thread is None and self._build is None:
             self.thread = OwnThread()
         elif self.thread is None:
-            close_all([self], self._pulse)
+            close_all([self], self._activity)
             try:
                 self._start(threaded=True)
             except Exception as error:
@@ -53,7 +53,7 @@ class Instance:
     def _start(self, threaded: bool) -> None:
         assert self._build
         self.thread, self.open = OwnThread() if threaded else None, False
-        self._pulse.enter(Call.START)
+        self._activity.enter(Call.START)
         try:
             self.env: Any = self.thread.call(self._build).result() if self.thread else self._build()
         except Exception:
@@ -61,21 +61,21 @@ class Instance:
                 self.thread.close()
             raise
         finally:
-            self._pulse.leave()
+            self._activity.leave()
         self.open = True
 
 
-def close_all(envs: Sequence[Any], pulse: Pulse) -> None:
+def close_all(envs: Sequence[Any], activity: Activity) -> None:
     """Those with threads close side by side. One's failure to close does not stop the others."""
 
     def close(instance: Instance, lane: int) -> None:
         try:
-            contract.close(instance.env, pulse, lane)
+            contract.close(instance.env, activity, lane)
         except Exception as error:
-            pulse.leave(lane)
+            activity.leave(lane)
             log.warning("The env's close() raised:\n%s", users_traceback(error))
 
-    instances = [each for each in (Instance.of(env, pulse) for env in envs) if each.open]
+    instances = [each for each in (Instance.of(env, activity) for env in envs) if each.open]
     closing = []
     for number, instance in reversed(list(enumerate(instances))):  # The first may be on this thread.
         instance.open = False
@@ -86,9 +86,9 @@ def close_all(envs: Sequence[Any], pulse: Pulse) -> None:
         if not instance.thread:
             close(instance, 0)
     if closing:
-        pulse.enter(Call.CLOSE)
+        activity.enter(Call.CLOSE)
         concurrent.futures.wait(closing, _FINISH_SECONDS)
         if stuck := sum(each.cancel() for each in closing):
             log.warning("%d of the envs cannot be closed, since they are still in step() or reset().", stuck)
         concurrent.futures.wait([each for each in closing if not each.cancelled()])
-        pulse.leave()
+        activity.leave()

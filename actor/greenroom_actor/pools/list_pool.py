@@ -23,7 +23,7 @@ from greenroom_core.envs.maker import Env, spaces_of, time_limit
 from greenroom_core.protocol.messages import SourceFile
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.kinds import Discrete
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 
 WORTH_A_THREAD = 0.0005  # A wait shorter than this is cheaper than the handover to a thread and back.
 # One wait may have been for the GIL. Over a long run, so may any few in a row.
@@ -50,15 +50,15 @@ class _Event(NamedTuple):
 
 
 class ListPool(Pool):
-    def __init__(self, envs: Sequence[Env | Instance], pulse: Pulse, stepping: str = "auto") -> None:
-        self._instances = [Instance.of(env, pulse) for env in envs]
+    def __init__(self, envs: Sequence[Env | Instance], activity: Activity, stepping: str = "auto") -> None:
+        self._instances = [Instance.of(env, activity) for env in envs]
         first = self._instances[0].env
         super().__init__(spaces_of(first), len(envs))
-        self._pulse, self.time_limit = pulse, time_limit(first)
+        self._activity, self.time_limit = activity, time_limit(first)
         # A factory may wrap a handle. In turn with others it would wait for a lease that they hold.
         self.leased = isinstance(first.unwrapped, HandleEnv)
         # Waiting for a lease is not a hang, and the host times the simulator's calls itself.
-        self._watch = Pulse() if self.leased else pulse
+        self._watch = Activity() if self.leased else activity
         for instance in self._instances if self.leased or stepping == "independent" else ():
             instance.give_thread()
         self._look_at_instances()
@@ -152,7 +152,7 @@ class ListPool(Pool):
     def close(self) -> None:
         for env in self._handles:  # That ends its thread's wait for a lease.
             env.handle.close()
-        close_all(self._instances, self._pulse)
+        close_all(self._instances, self._activity)
 
     def _call(self, env: int, events: list[_Event], call: Callable[..., None], *arguments: Any) -> None:
         if env in self._threaded:

@@ -12,7 +12,7 @@ from greenroom_core.base.arrays import Array
 from greenroom_core.envs.adapters.world import Sighting, World
 from greenroom_core.protocol.sim_messages import Frame, Reset
 from greenroom_core.spaces import packing
-from greenroom_core.supervision.heartbeat import LANES, Pulse
+from greenroom_core.supervision.activity import LANES, Activity
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,19 +25,28 @@ class LocalWorld:
 
     name, sources = "a world", ()
 
-    def __init__(self, world: World | Instance, pulse: Pulse, others: list[Instance], lane: int = 1) -> None:
-        self._instance, self._pulse, self._others, self._lane = Instance.of(world, pulse), pulse, others, lane
+    def __init__(
+        self, world: World | Instance, activity: Activity, others: list[Instance], lane: int = 1
+    ) -> None:
+        self._instance, self._activity, self._others, self._lane = (
+            Instance.of(world, activity),
+            activity,
+            others,
+            lane,
+        )
         self._world: World = self._instance.env
         self.thread = self._instance.thread
         self._actions: queue.SimpleQueue[Array] = queue.SimpleQueue()
         self._acting: list[str] = []
 
     def another(self) -> "LocalWorld":
-        return LocalWorld(self._others.pop(0), self._pulse, self._others, 2 + len(self._others) % (LANES - 2))
+        return LocalWorld(
+            self._others.pop(0), self._activity, self._others, 2 + len(self._others) % (LANES - 2)
+        )
 
     def reset(self, request: Reset) -> Frame:
         seed, options = None if request.continues else request.seed, json.loads(request.options or "null")
-        return self._frame(self._world.reset(seed, options, self._pulse, self._lane))
+        return self._frame(self._world.reset(seed, options, self._activity, self._lane))
 
     def start_step(self, actions: Array) -> None:
         self._actions.put(actions)
@@ -45,7 +54,7 @@ class LocalWorld:
     def finish_step(self) -> Frame:
         rows, space = self._actions.get(), self._world.spaces.action
         actions = {agent: packing.unpack(space, rows[i, ...]) for i, agent in enumerate(self._acting)}
-        return self._frame(self._world.step(actions, self._pulse, self._lane))
+        return self._frame(self._world.step(actions, self._activity, self._lane))
 
     def _frame(self, report: dict[str, Sighting]) -> Frame:
         seen, rewards, ended, cut, infos = zip(*report.values(), strict=True)
@@ -60,4 +69,4 @@ class LocalWorld:
 
     def close(self) -> None:
         unused, self._others[:] = list(self._others), []
-        close_all([self._instance, *unused], self._pulse)
+        close_all([self._instance, *unused], self._activity)

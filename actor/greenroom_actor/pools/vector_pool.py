@@ -14,7 +14,7 @@ from greenroom_core.envs import contract, global_generators
 from greenroom_core.envs.maker import spaces_of, time_limit
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.masks import KEY, row_of
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 from greenroom_core.user_code.env_warnings import remarks
 
 _FINAL_KEYS = ("final_obs", "final_observation")  # The second is that of Gymnasium before 1.0.
@@ -23,9 +23,9 @@ _DECLARE = 'Declare it, as in metadata = {"autoreset_mode": gymnasium.vector.Aut
 
 
 class VectorPool(Pool):
-    def __init__(self, vector: VectorEnv[Any, Any, Any], pulse: Pulse) -> None:
+    def __init__(self, vector: VectorEnv[Any, Any, Any], activity: Activity) -> None:
         super().__init__(spaces_of(vector), vector.num_envs)
-        self._vector, self._pulse = vector, pulse
+        self._vector, self._activity = vector, activity
         self._space = self.spaces.observation
         self._playing, self._once = np.arange(self.size), False
         # The attribute comes first: metadata is a dict that every instance of a class may share.
@@ -51,7 +51,7 @@ class VectorPool(Pool):
         if isinstance(inner := self._vector.unwrapped, AsyncVectorEnv):  # Forks would all draw the same.
             inner.set_attr(_SEEDER, [partial(global_generators.seed, seed + env) for env in range(self.size)])
             inner.call(_SEEDER)
-        seen, info = contract.reset(self._vector, seed, options, self._pulse)
+        seen, info = contract.reset(self._vector, seed, options, self._activity)
         self.observations = self._observed(seen)
         self._note_all(info)
         self._resetting = np.zeros(self.size, bool)
@@ -61,7 +61,7 @@ class VectorPool(Pool):
 
     def _step_all(self) -> tuple[Any, Array, Array, Array, Any]:
         actions = packing.unpack(self.spaces.action, self._actions.copy())
-        seen, rewards, ended, cut, info = contract.step(self._vector, actions, self._pulse)
+        seen, rewards, ended, cut, info = contract.step(self._vector, actions, self._activity)
         rewards = contract.shaped("rewards", rewards, (self.size,), np.float64)
         ended = contract.shaped("terminated", ended, (self.size,), bool)
         cut = contract.shaped("truncated", cut, (self.size,), bool)
@@ -138,7 +138,7 @@ class VectorPool(Pool):
 
     def _reset_some(self, chosen: Array, observations: Array, *, masked: bool = True) -> None:
         options = {"reset_mask": chosen.copy()} if masked else None
-        fresh, info = contract.reset(self._vector, None, options, self._pulse)
+        fresh, info = contract.reset(self._vector, None, options, self._activity)
         observations[chosen] = self._observed(fresh)[chosen]
         self._note_all(info, chosen)
 
@@ -153,7 +153,7 @@ class VectorPool(Pool):
         self._playing = self._playing[~np.isin(self._playing, envs)]
 
     def close(self) -> None:
-        close_all([self._vector], self._pulse)
+        close_all([self._vector], self._activity)
 
 
 def _masks_of_each(vector: Any) -> Any:

@@ -5,16 +5,16 @@ from typing import NoReturn
 
 import numpy as np
 
-from greenroom_actor.acting.deadlines import Beat
+from greenroom_actor.acting.deadlines import Deadlines
 from greenroom_actor.acting.fragments import FragmentBuilder
-from greenroom_actor.acting.policy_runner import Player
+from greenroom_actor.acting.policy_runner import PolicyRunner
 from greenroom_actor.link.connection import Connection, Leaving
 from greenroom_actor.pools.pool import NOBODY, Pool
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.policy import ActingPolicy
 from greenroom_core.protocol import stacks
 from greenroom_core.protocol.messages import Assignment
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 
 # A message costs about the same whatever its size, so fragments wait for a grant's end, unless that would
 # leave the learner without news of a slow env or make a message unwieldy.
@@ -26,13 +26,13 @@ _WAIT_SECONDS, _WAIT_FOR_BOTH_SECONDS = 0.05, 0.002
 
 
 class Actor:
-    def __init__(self, pool: Pool, assignment: Assignment, pulse: Pulse, timers: Timers) -> None:
-        self._pool, self._pulse, self._timers = pool, pulse, timers
+    def __init__(self, pool: Pool, assignment: Assignment, activity: Activity, timers: Timers) -> None:
+        self._pool, self._activity, self._timers = pool, activity, timers
         self._rng = np.random.default_rng(assignment.seed)
         self._seed = int(self._rng.integers(2**31 - pool.size))  # Some envs need seeds that fit int32.
         self._fragment = FragmentBuilder(pool, assignment.shaping)
-        self._player = Player(pool)
-        self._beat = Beat() if assignment.realtime else None
+        self._runner = PolicyRunner(pool)
+        self._beat = Deadlines() if assignment.realtime else None
         self._policy: ActingPolicy | None = None
         self._has_env_at = perf_counter()
         if not assignment.realtime:  # That one's clock must not start before there is a policy.
@@ -97,7 +97,7 @@ class Actor:
         started, ready = switch("inference", act), pool.ready()
         choices, for_env = None, NOBODY
         if act and policy and len(ready):
-            choices = self._player.choose(policy, ready, self._rng)
+            choices = self._runner.choose(policy, ready, self._rng)
             for_env = policy.to_env(choices.actions)
             self._fragment.before_step(ready)
         working = bool(choices or pool.stepping)
@@ -109,11 +109,11 @@ class Actor:
         wait = _WAIT_FOR_BOTH_SECONDS if len(ready) and not choices else wait
         outcome = pool.step(ready if choices else NOBODY, for_env, wait)
         stepped = switch("encode", 0)
-        self._player.saw(outcome)
+        self._runner.saw(outcome)
         steps = self._fragment.add(choices, outcome, record=record)
-        self._pulse.add_steps(steps, surplus=len(outcome.envs) - steps)
-        if not self._pulse.finished_something and (outcome.terminated | outcome.truncated).any():
-            self._pulse.finish_something()
+        self._activity.add_steps(steps, surplus=len(outcome.envs) - steps)
+        if not self._activity.finished_something and (outcome.terminated | outcome.truncated).any():
+            self._activity.finish_something()
         if self._beat:
             self._fragment.missed_deadlines += self._beat.acted(ready, acted)
             self._beat.ended(outcome.episodes_over())
@@ -128,7 +128,7 @@ class Actor:
     def _cut_off(self, envs: list[int]) -> None:
         if ready := sorted(set(envs).intersection(self._pool.ready().tolist())):
             outcome = self._pool.cut_off(ready)
-            self._player.saw(outcome)
+            self._runner.saw(outcome)
             self._fragment.cut_off(outcome)
             if self._beat:
                 self._beat.ended(outcome.episodes_over())

@@ -14,16 +14,16 @@ from greenroom_core.base.errors import GreenroomError, Refused, UsageError
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.policy import ActingPolicy
 from greenroom_core.protocol.messages import Evaluate, Score
+from greenroom_core.supervision.activity import Activity
 from greenroom_core.supervision.child import users_traceback
-from greenroom_core.supervision.heartbeat import Pulse
 from greenroom_core.wire.client import Disconnected
 
 _VIDEO_STEPS, _VIDEO_BYTES = 2000, 128 * 2**20
 
 
 class Evaluator:
-    def __init__(self, envs: WorkerEnvs, order: Order, pulse: Pulse, timers: Timers) -> None:
-        self._envs, self._order, self._pulse, self._timers = envs, order, pulse, timers
+    def __init__(self, envs: WorkerEnvs, order: Order, activity: Activity, timers: Timers) -> None:
+        self._envs, self._order, self._activity, self._timers = envs, order, activity, timers
 
     def coast(self) -> bool:
         return False
@@ -42,8 +42,8 @@ class Evaluator:
                         found = self._with_video(found, policy, task, learner)
                     learner.send(found)
                     # Only now, or one that always fails late in a score would be restarted for ever.
-                    self._pulse.add_steps(int(found.lengths.sum()))
-                    self._pulse.finish_something()
+                    self._activity.add_steps(int(found.lengths.sum()))
+                    self._activity.finish_something()
                 except Disconnected:  # The learner that comes back will need the simulator for its actors.
                     self._envs.pool.abandon()
                     raise
@@ -65,7 +65,9 @@ class Evaluator:
             filmed_env.prepare_renderers()
             with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:
                 path = Path(scratch, "best.mp4")
-                shown = filmed_env.Stage(order, policy.architecture, self._pulse, wait, beside_scoring=True)
+                shown = filmed_env.FilmedEnv(
+                    order, policy.architecture, self._activity, wait, beside_scoring=True
+                )
                 with contextlib.closing(shown):
                     playback.record(path, shown, policy, one, learner.poll)
                 if path.stat().st_size > _VIDEO_BYTES:
@@ -78,7 +80,7 @@ class Evaluator:
                 found, video_error=f"The evaluator lacks {error.name}. Install the extra `video`."
             )
         except Exception as error:
-            self._pulse.leave()
+            self._activity.leave()
             cause = str(error) if isinstance(error, GreenroomError) else users_traceback(error)
             found = replace(found, video_error=cause)
         return replace(found, seconds=found.seconds + awake() - started)

@@ -19,7 +19,7 @@ from greenroom_core.base.machine import keep_freed_memory
 from greenroom_core.base.timers import Timers
 from greenroom_core.protocol.messages import ACTOR, Assignment, Goodbye, Join, Ready, Remark
 from greenroom_core.supervision import child
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 from greenroom_core.user_code.env_warnings import remarks
 from greenroom_core.wire.client import Disconnected, Link, retry_pause
 from greenroom_core.wire.services import LEARNER
@@ -31,8 +31,8 @@ log = logging.getLogger("greenroom")
 
 
 class Worker:
-    def __init__(self, job: Job, pulse: Pulse) -> None:
-        self._job, self._pulse, self._timers = job, pulse, Timers()
+    def __init__(self, job: Job, activity: Activity) -> None:
+        self._job, self._activity, self._timers = job, activity, Timers()
         self._envs: WorkerEnvs | None = None
         self._role: Actor | Evaluator | None = None
         self._first: Assignment | None = None
@@ -42,7 +42,7 @@ class Worker:
         try:
             while True:
                 link = in_background(self._connect, self._pass_time)
-                learner = Connection(link, self._timers, self._job.env_folders, self._pulse)
+                learner = Connection(link, self._timers, self._job.env_folders, self._activity)
                 lost = False
                 try:
                     return self._serve(learner)
@@ -57,7 +57,7 @@ class Worker:
         except Leaving:
             return child.START_AFRESH  # Unless it was the parent that asked.
         except NeedsMainThread:
-            self._pulse.processes = self._pulse.processes or self._instances_wanted
+            self._activity.processes = self._activity.processes or self._instances_wanted
             raise
         finally:
             self._close_envs()
@@ -82,7 +82,7 @@ class Worker:
     def _pass_time(self) -> None:
         if child.leaving():
             raise Leaving
-        self._pulse.beat()
+        self._activity.beat()
         if not self._coast():
             time.sleep(0.005)
 
@@ -100,14 +100,14 @@ class Worker:
         """Ends by an exception, or with an exit status if this process cannot serve the run that it found."""
         job, first = self._job, self._first
         join = Join(
-            job.role, job.name, job.env is not None, None, *self._pulse.stream, job.source, alone=job.alone
+            job.role, job.name, job.env is not None, None, *self._activity.stream, job.source, alone=job.alone
         )
         if first:
             kept = {key: getattr(first, key) for key in ("first_index", "worker_index", "source")}
             join = dataclasses.replace(join, **kept)
         assignment = learner.join(join, self._coast)
-        self._pulse.open_stream(assignment.stream)
-        self._pulse.set_limits(**vars(assignment.timeouts))
+        self._activity.open_stream(assignment.stream)
+        self._activity.set_limits(**vars(assignment.timeouts))
         if first and any(
             getattr(assignment, key) != getattr(first, key) for key in ("env", "realtime", "shaping")
         ):
@@ -131,7 +131,7 @@ class Worker:
         remarks.show, order = remark, self._order(first or assignment)
         if not self._envs:
             self._envs, self._first = (
-                WorkerEnvs(order, self._pulse, lambda: learner.poll(wait=True)),
+                WorkerEnvs(order, self._activity, lambda: learner.poll(wait=True)),
                 assignment,
             )
         envs = self._envs
@@ -145,7 +145,7 @@ class Worker:
             while not learner.policy:
                 learner.poll(wait=True)
             envs.grow(learner.policy, assignment.seed % 2**30)
-            if self._pulse.processes:
+            if self._activity.processes:
                 return child.START_AFRESH
             learner.demand(wanted=True, built=envs.pool.worlds or envs.pool.size)
         return envs.drive(lambda: self._work(envs, assignment, order, learner))
@@ -153,9 +153,9 @@ class Worker:
     def _work(self, envs: WorkerEnvs, assignment: Assignment, order: Order, learner: Connection) -> int:
         self._instances_wanted = envs.pool.size if self._job.role == ACTOR else 1
         self._role = self._role or (
-            Actor(envs.pool, assignment, self._pulse, self._timers)
+            Actor(envs.pool, assignment, self._activity, self._timers)
             if self._job.role == ACTOR
-            else Evaluator(envs, order, self._pulse, self._timers)
+            else Evaluator(envs, order, self._activity, self._timers)
         )
         return self._role.serve(learner)
 
@@ -200,12 +200,12 @@ def _indices(assignment: Assignment) -> tuple[int, int]:
     return assignment.first_index, assignment.worker_index
 
 
-def work(job: dict[str, Any], pulse: Pulse) -> int:
+def work(job: dict[str, Any], activity: Activity) -> int:
     keep_freed_memory()
     # Credit and weights arrive on other threads, which by default would wait 5 ms for each turn at the GIL.
     sys.setswitchinterval(0.0005)
     log.setLevel(logging.WARNING if job["quiet"] else logging.INFO)
-    return Worker(Job(**job), pulse).run()
+    return Worker(Job(**job), activity).run()
 
 
 if __name__ == "__main__":

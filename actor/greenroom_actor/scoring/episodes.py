@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from greenroom_actor.acting.bad_numbers import MOST_PATIENCE, BadNumbers
-from greenroom_actor.acting.policy_runner import Player
+from greenroom_actor.acting.policy_runner import PolicyRunner
 from greenroom_actor.pools.pool import NOBODY, Pool, Round, with_room
 from greenroom_actor.scoring.unfamiliar_numbers import Unfamiliar
 from greenroom_actor.sizing.worker_envs import WorkerEnvs
@@ -120,13 +120,13 @@ def _play(
     pool.begin(task.seed, Round(task.episodes, tomllib.loads(task.reset_options) or None, task.share))
     returns, lengths = np.zeros(pool.size), np.zeros(pool.size, np.int64)
     done, episodes = np.arange(pool.size) >= task.episodes, dict[int, _Episode]()
-    player, draws = Player(pool), None if task.deterministic else _Draws(task.seed)
+    runner, draws = PolicyRunner(pool), None if task.deterministic else _Draws(task.seed)
     bad_numbers = BadNumbers(pool.spaces.observation, MOST_PATIENCE)
     while len(envs := pool.ready()) or pool.busy:
         timers.switch("score/inference")
         actions = NOBODY
         if len(envs):
-            choices = player.choose(policy, envs, draws.of(envs) if draws else None)
+            choices = runner.choose(policy, envs, draws.of(envs) if draws else None)
             actions, counted = policy.to_env(choices.actions), ~done[envs]
             bad_numbers.acting_on(envs, choices.seen)
             unfamiliar.see(choices.seen[counted], lengths[envs[counted]] == 0)
@@ -136,7 +136,7 @@ def _play(
         if pool.size > len(done):
             returns, lengths, done = (with_room(each, pool.size) for each in (returns, lengths, done))
             done[task.episodes :] = True
-        player.saw(outcome)
+        runner.saw(outcome)
         envs, ended = outcome.envs, outcome.terminated | outcome.truncated
         returns[envs] += bad_numbers.stepped(outcome, lengths)
         lengths[envs] += 1

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from greenroom_actor.acting.policy_runner import Player
+from greenroom_actor.acting.policy_runner import PolicyRunner
 from greenroom_actor.pools.list_pool import LONG_WAIT, mostly_waited
 from greenroom_actor.pools.pool import NOBODY, Pool, Round
 from greenroom_actor.pools.threads import OwnThread
@@ -152,7 +152,7 @@ class SharingTrial:
 
     def _play(self, pool: Pool, seed: int) -> Iterator[Array]:
         """A row after the reset and after each step: the observation, the reward, and whether it ended."""
-        player, rng = Player(pool), np.random.default_rng(seed) if self._sampled else None
+        runner, rng = PolicyRunner(pool), np.random.default_rng(seed) if self._sampled else None
         pool.begin(seed, Round(1, self._options, 0.0))
         while pool.busy and not len(pool.ready()):
             pool.step(NOBODY, NOBODY)
@@ -163,7 +163,7 @@ class SharingTrial:
             actions = NOBODY
             if len(envs):
                 with self._choosing:
-                    actions = np.array(self._policy.to_env(player.choose(self._policy, envs, rng).actions))
+                    actions = np.array(self._policy.to_env(runner.choose(self._policy, envs, rng).actions))
             own, blocked, cpu, started = (
                 time.thread_time(),
                 times_blocked(),
@@ -175,7 +175,7 @@ class SharingTrial:
                 outcome = pool.step(NOBODY, NOBODY)
             wall = time.perf_counter() - started
             self._laps.append((wall, time.process_time() - cpu, mostly_waited(wall, own, blocked)))
-            player.saw(outcome)
+            runner.saw(outcome)
             for row in np.flatnonzero(outcome.envs == 0):
                 over = outcome.terminated[row] or outcome.truncated[row]
                 yield np.append(pool.observations[0], [outcome.rewards[row], over])

@@ -32,7 +32,7 @@ from greenroom_core.network.policy import ActingPolicy
 from greenroom_core.protocol.messages import EnvRecipe, Shaping, SourceFile
 from greenroom_core.protocol.sim_messages import Description
 from greenroom_core.supervision import child
-from greenroom_core.supervision.heartbeat import Call, Pulse
+from greenroom_core.supervision.activity import Activity, Call
 from greenroom_core.user_code import env_source
 from greenroom_core.user_code.env_warnings import remarks
 
@@ -78,17 +78,17 @@ def connect(order: Order, meanwhile: Callable[[], None]) -> tuple[Handle, Descri
         raise
 
 
-def pool_of_worlds(first: World | Instance, others: list[Instance], pulse: Pulse) -> Pool:
-    world = Instance.of(first, pulse).env
-    worlds, described = LocalWorld(first, pulse, others), Description(world.spaces, agents=True)
+def pool_of_worlds(first: World | Instance, others: list[Instance], activity: Activity) -> Pool:
+    world = Instance.of(first, activity).env
+    worlds, described = LocalWorld(first, activity, others), Description(world.spaces, agents=True)
     return HandlePool(worlds, described, 1 + len(others), exact=True, max_steps=world.max_episode_steps)
 
 
 @contextlib.contextmanager
-def on_trial(pulse: Pulse, timing: Timing, build_seconds: float) -> Iterator[None]:
+def on_trial(activity: Activity, timing: Timing, build_seconds: float) -> Iterator[None]:
     """Instances that disturb each other may well hang, which must not take the usual time to show."""
     alone = (build_seconds, timing.reset, timing.slowest_step)
-    with pulse.hurrying(*(_TRIAL_SECONDS + _TRIAL_FACTOR * seconds for seconds in alone)):
+    with activity.hurrying(*(_TRIAL_SECONDS + _TRIAL_FACTOR * seconds for seconds in alone)):
         yield
 
 
@@ -109,9 +109,9 @@ class WorkerEnvs:
     pool: Pool
 
     def __init__(
-        self, order: Order, pulse: Pulse, meanwhile: Callable[[], None] = lambda: time.sleep(0.02)
+        self, order: Order, activity: Activity, meanwhile: Callable[[], None] = lambda: time.sleep(0.02)
     ) -> None:
-        self._order, self._pulse, self.exact = order, pulse, order.exact
+        self._order, self._activity, self.exact = order, activity, order.exact
         self.growing = False  # `grow` may build more.
         self.vector = False  # Of the user's own making, so it decides its size.
         self._sources: tuple[SourceFile, ...] = ()
@@ -121,7 +121,7 @@ class WorkerEnvs:
         try:
             self._use(self._first_pool(meanwhile))
         except BaseException:
-            close_all(self._instances, pulse)
+            close_all(self._instances, activity)
             raise
 
     @property
@@ -134,14 +134,14 @@ class WorkerEnvs:
 
     def close(self) -> None:
         self.pool.close()
-        close_all(self._instances, self._pulse)
+        close_all(self._instances, self._activity)
 
     def _use(self, pool: Pool) -> None:
         self.pool = pool
         pool.heed(self._order.shaping)
 
     def _first_pool(self, meanwhile: Callable[[], None]) -> Pool:
-        order, pulse = self._order, self._pulse
+        order, activity = self._order, self._activity
         factory: Callable[[], Env] | None = None
         if is_handle(order.recipe.name):
             handle, found = connect(order, meanwhile)
@@ -151,7 +151,7 @@ class WorkerEnvs:
             handles = itertools.chain([handle], iter(handle.another, None))
             factory = lambda: HandleEnv(next(handles))  # noqa: E731
         global_generators.seed(order.seed)
-        pulse.enter(Call.START)
+        activity.enter(Call.START)
         self._maker = EnvMaker(
             order.recipe, order.folders, factory, worker=(order.worker_index, order.first_index)
         )
@@ -162,7 +162,7 @@ class WorkerEnvs:
         self.file = env_source.file_of(order.recipe.name, order.folders)
         if isinstance(first.env, VectorEnv):
             self.vector = True
-            return VectorPool(self._instances.pop().env, pulse)
+            return VectorPool(self._instances.pop().env, activity)
         if isinstance(first.env, World):
             self.growing = order.exact and order.envs > 1 and not (order.scoring or order.alone)
             return self._pool_of([first])
@@ -170,17 +170,17 @@ class WorkerEnvs:
             _check_threads(order.envs)
             while len(self._instances) < (order.envs if order.exact else 1):
                 self._add(threaded=True)
-            return ListPool(self._instances, pulse)
-        pulse.enter(Call.START)
+            return ListPool(self._instances, activity)
+        activity.enter(Call.START)
         native = (
             None
             if order.stepping == "independent" or one
             else self._maker.make_native_vector(order.envs, spaces_of(first.env))
         )
-        pulse.leave()
+        activity.leave()
         if native:
-            close_all([self._instances.pop()], pulse)
-            return VectorPool(native, pulse)
+            close_all([self._instances.pop()], activity)
+            return VectorPool(native, activity)
         self.growing = order.envs > 1 and not order.alone and not (one and order.scoring)
         return self._pool_of([first])
 
@@ -193,14 +193,14 @@ class WorkerEnvs:
             return self._maker.make(order.first_index + number)
 
         started = time.monotonic()
-        self._instances.append(Instance(build, self._pulse, threaded=threaded))
+        self._instances.append(Instance(build, self._activity, threaded=threaded))
         self._build_seconds += time.monotonic() - started
         return self._instances[-1]
 
     def _pool_of(self, instances: list[Instance], stepping: str = "together") -> Pool:
         if isinstance(instances[0].env, World):
-            return pool_of_worlds(instances[0], instances[1:], self._pulse)
-        return ListPool(instances, self._pulse, stepping)
+            return pool_of_worlds(instances[0], instances[1:], self._activity)
+        return ListPool(instances, self._activity, stepping)
 
     def grow(
         self,
@@ -227,7 +227,7 @@ class WorkerEnvs:
             return
         processes = self._processes(timing)
         if order.one_per_process:
-            self._pulse.processes = processes * (processes > 1)
+            self._activity.processes = processes * (processes > 1)
             return
         world = isinstance(first.env, World)
         threaded = world or order.stepping == "independent" or (order.stepping == "auto" and timing.waits)
@@ -255,7 +255,7 @@ class WorkerEnvs:
         if self._order.one_per_process is False:
             self._another(threaded=threaded)
             return
-        with on_trial(self._pulse, timing, self._build_seconds):
+        with on_trial(self._activity, timing, self._build_seconds):
             if not self._another(threaded=threaded):
                 return
             try:
@@ -292,16 +292,16 @@ class WorkerEnvs:
     def _failure_means_processes(self, processes: int) -> Iterator[None]:
         """Whatever fails, hangs or crashes meanwhile is put down to the second instance, or to the thread."""
         trying = self._order.one_per_process is None
-        self._pulse.processes = processes * trying
+        self._activity.processes = processes * trying
         try:
             yield
         except NeedsMainThread:
-            self._pulse.processes = processes
+            self._activity.processes = processes
             raise
         except (KeyboardInterrupt, UsageError):
-            self._pulse.processes = 0
+            self._activity.processes = 0
             raise
-        self._pulse.processes = 0
+        self._activity.processes = 0
 
     def _alone(self, instance: Instance) -> Pool:
         pool = self._pool_of([instance])

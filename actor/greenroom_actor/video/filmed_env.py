@@ -30,8 +30,8 @@ from greenroom_core.envs.rendering import PICTURES
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.protocol.messages import SourceFile
 from greenroom_core.protocol.sim_messages import Picture
+from greenroom_core.supervision.activity import Activity, Call
 from greenroom_core.supervision.child import users_traceback
-from greenroom_core.supervision.heartbeat import Call, Pulse
 from greenroom_core.user_code import env_source
 
 _USUAL_FPS = 30.0
@@ -55,7 +55,7 @@ def prepare_renderers() -> None:
         os.environ.setdefault(name, value)
 
 
-class Stage:
+class FilmedEnv:
     """`meanwhile` is called, and may raise, while a handle's simulator is awaited.
 
     With `beside_scoring`, the env takes the index after those of the order.
@@ -67,13 +67,13 @@ class Stage:
         self,
         order: Order,
         architecture: Architecture,
-        pulse: Pulse,
+        activity: Activity,
         meanwhile: Callable[[], None],
         *,
         beside_scoring: bool = False,
     ) -> None:
         self.file, self.sources = "", tuple[SourceFile, ...]()
-        self._name, self._pulse = order.recipe.name, pulse
+        self._name, self._activity = order.recipe.name, activity
         self.fps, self.many_agents, self.keeps_last_state = _USUAL_FPS, False, True
         self._render: Callable[[], Any] | None = None
         self._advice, self._has_rendered = _LOCAL_ADVICE, False
@@ -84,7 +84,7 @@ class Stage:
             if handle and not order.recipe.wrappers:
                 self._use_handle(handle, order)
             else:
-                pulse.enter(Call.START)
+                activity.enter(Call.START)
                 factory = (lambda: HandleEnv(handle)) if handle else None
                 worker = (order.worker_index, order.first_index)
                 maker = EnvMaker(order.recipe, order.folders, factory, pictures=True, worker=worker)
@@ -92,8 +92,8 @@ class Stage:
                 env = maker.make(order.first_index + order.envs * beside_scoring)
                 self.file = env_source.file_of(self._name, order.folders)
                 self.sources = env_source.fingerprints(self._name, order.folders)
-                pulse.leave()
-                undo.callback(close_all, [env], pulse)
+                activity.leave()
+                undo.callback(close_all, [env], activity)
                 self._use_env(env)
             self.pool.heed(order.shaping)
             if difference := self.pool.spaces.difference(architecture.spaces):
@@ -133,22 +133,22 @@ class Stage:
         self._render = getattr(shown, "render", None)
         self.fps = _fps((getattr(shown, "metadata", None) or {}).get("render_fps"))
         if isinstance(env, World):
-            self.pool, self.many_agents = pool_of_worlds(env, [], self._pulse), True
+            self.pool, self.many_agents = pool_of_worlds(env, [], self._activity), True
         elif isinstance(env, VectorEnv):
-            self.pool = VectorPool(env, self._pulse)
+            self.pool = VectorPool(env, self._activity)
             self._render = (
                 env.envs[0].render if isinstance(env, SyncVectorEnv) else lambda: _first(env.render())
             )
             self.keeps_last_state = False  # In one autoreset mode it has begun the next episode.
         else:
-            self.pool = ListPool([env], self._pulse, "together")
+            self.pool = ListPool([env], self._activity, "together")
             if isinstance(env.unwrapped, HandleEnv):
                 self._render = env.render if env.render_mode == PICTURES else None
                 self._advice = _HOSTED_ADVICE
 
     def _call(self, render: Callable[[], Any]) -> Any:
         if not self.pool.leased:  # A host times its simulator itself.
-            self._pulse.enter(Call.STEP)
+            self._activity.enter(Call.STEP)
         try:
             return render()
         except NotImplementedError:
@@ -163,7 +163,7 @@ class Stage:
             # No restart would cure it: the usual cause is a renderer that wants a display or OpenGL.
             raise UsageError(f"{self._name} cannot render here:\n{users_traceback(error)}") from None
         finally:
-            self._pulse.leave()
+            self._activity.leave()
 
     def _nothing_to_show(self) -> UsageError:
         return UsageError(

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from greenroom_actor.acting.policy_runner import Player
+from greenroom_actor.acting.policy_runner import PolicyRunner
 from greenroom_actor.pools.pool import NOBODY, Round
-from greenroom_actor.video.filmed_env import Stage
+from greenroom_actor.video.filmed_env import FilmedEnv
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.policy import ActingPolicy
 from greenroom_core.protocol.messages import Evaluate, Score
@@ -32,7 +32,7 @@ class _Episode(NamedTuple):
 
 
 def record(
-    path: Path, stage: Stage, policy: ActingPolicy, task: Evaluate, meanwhile: Callable[[], None]
+    path: Path, filmed: FilmedEnv, policy: ActingPolicy, task: Evaluate, meanwhile: Callable[[], None]
 ) -> Score:
     """Writes the task's episodes to an .mp4 or a .gif. It needs the extra `video`.
 
@@ -40,8 +40,8 @@ def record(
     """
     from greenroom_actor.video.video_files import writing
 
-    with writing(path, stage.fps) as add:
-        return play(stage, policy, task, add, meanwhile)
+    with writing(path, filmed.fps) as add:
+        return play(filmed, policy, task, add, meanwhile)
 
 
 def pausing(meanwhile: Callable[[], None]) -> Callable[[], None]:
@@ -53,7 +53,7 @@ def pausing(meanwhile: Callable[[], None]) -> Callable[[], None]:
 
 
 def play(
-    stage: Stage,
+    filmed: FilmedEnv,
     policy: ActingPolicy,
     task: Evaluate,
     show: Callable[[Array], None],
@@ -65,9 +65,9 @@ def play(
         while len(episodes) < task.episodes:  # An episode that was cut off is played again.
             one = dataclasses.replace(task, seed=task.seed + len(episodes))
             rng = None if task.deterministic else np.random.default_rng(one.seed)
-            episodes += _episode(stage, policy, rng, one, show, meanwhile)
+            episodes += _episode(filmed, policy, rng, one, show, meanwhile)
     returns, lengths, capped = np.array(episodes).reshape(-1, 3).T
-    seconds, infos = perf_counter() - started, stage.pool.infos.take()
+    seconds, infos = perf_counter() - started, filmed.pool.infos.take()
     return Score(
         task.version,
         returns,
@@ -75,12 +75,12 @@ def play(
         int(capped.sum()),
         seconds,
         infos,
-        sources=stage.sources,
+        sources=filmed.sources,
     )
 
 
 def _episode(
-    stage: Stage,
+    filmed: FilmedEnv,
     policy: ActingPolicy,
     rng: np.random.Generator | None,
     task: Evaluate,
@@ -88,16 +88,16 @@ def _episode(
     meanwhile: Callable[[], None],
 ) -> Iterator[_Episode]:
     """Gives nothing if the simulator was lost on the way."""
-    pool, rows = stage.pool, 1
-    if stage.many_agents:
+    pool, rows = filmed.pool, 1
+    if filmed.many_agents:
         rows = max(1, min(_MOST_AGENTS, _AGENTS_BYTES // pool.observations[0].nbytes))
     pool.begin(task.seed, Round(rows, tomllib.loads(task.reset_options) or None, task.share))
-    player, returns, played = Player(pool), np.zeros(rows), np.zeros(rows, bool)
+    runner, returns, played = PolicyRunner(pool), np.zeros(rows), np.zeros(rows, bool)
     steps, ended = 0, False
     while len(envs := pool.ready()) or pool.busy:
         meanwhile()
         if len(envs):
-            if (picture := stage.picture()) is not None:
+            if (picture := filmed.picture()) is not None:
                 show(picture)
             if steps == task.max_steps:
                 pool.retire(np.arange(rows))
@@ -105,14 +105,14 @@ def _episode(
                 return
             steps += 1
         outcome = pool.step(
-            envs, policy.to_env(player.choose(policy, envs, rng).actions) if len(envs) else NOBODY
+            envs, policy.to_env(runner.choose(policy, envs, rng).actions) if len(envs) else NOBODY
         )
-        player.saw(outcome)
+        runner.saw(outcome)
         counted = outcome.envs < rows
         returns[outcome.envs[counted]] += outcome.rewards[counted]
         played[outcome.envs[counted]] = True
         ended |= bool((outcome.terminated | outcome.truncated)[counted].any())
     if ended:
         yield _Episode(returns[played].mean(), steps, False)
-        if stage.keeps_last_state and (picture := stage.picture()) is not None:
+        if filmed.keeps_last_state and (picture := filmed.picture()) is not None:
             show(picture)

@@ -13,23 +13,23 @@ from greenroom_core.envs import bad_seeds, global_generators, lost_changes
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.kinds import Box, Space, leaves
 from greenroom_core.spaces.masks import KEY
-from greenroom_core.supervision.heartbeat import Call, Pulse
+from greenroom_core.supervision.activity import Activity, Call
 from greenroom_core.user_code.env_warnings import remarks
 
 
 def reset(
-    env: Any, seed: int | None, options: dict[str, Any] | None, pulse: Pulse, lane: int = 0
+    env: Any, seed: int | None, options: dict[str, Any] | None, activity: Activity, lane: int = 0
 ) -> tuple[Any, Any]:
     """A seed also seeds the global generators. `info["replaced_seed"]` is one that took its place."""
 
     def attempt(seed: int | None) -> Any:
         if seed is not None:
             global_generators.seed(seed)
-        pulse.enter(Call.RESET, lane)
+        activity.enter(Call.RESET, lane)
         try:
             return env.reset(seed=seed, options=options and dict(options))
         finally:
-            pulse.leave(lane)
+            activity.leave(lane)
 
     result, used = bad_seeds.reset(attempt, seed)
     if not (isinstance(result, tuple) and len(result) == 2):
@@ -39,10 +39,10 @@ def reset(
     return result
 
 
-def step(env: Any, action: Any, pulse: Pulse, lane: int = 0) -> tuple[Any, Any, Any, Any, Any]:
-    pulse.enter(Call.STEP, lane)
+def step(env: Any, action: Any, activity: Activity, lane: int = 0) -> tuple[Any, Any, Any, Any, Any]:
+    activity.enter(Call.STEP, lane)
     result: Any = env.step(action)
-    pulse.leave(lane)
+    activity.leave(lane)
     if not (isinstance(result, (tuple, list)) and len(result) == 5):
         raise BrokenContract(
             "The env's step() must return (observation, reward, terminated, truncated, info), not "
@@ -66,10 +66,10 @@ def with_mask(info: Any, method: Any) -> Any:
     return {**info, KEY: copy.copy(mask)} if mask is not None else dict(info)
 
 
-def close(env: Any, pulse: Pulse, lane: int = 0) -> None:
-    pulse.enter(Call.CLOSE, lane)
+def close(env: Any, activity: Activity, lane: int = 0) -> None:
+    activity.enter(Call.CLOSE, lane)
     env.close()
-    pulse.leave(lane)
+    activity.leave(lane)
 
 
 def observation(value: Any, space: Space, rows: tuple[int, ...] = (), what: str = "observation") -> Array:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from greenroom_core.base.errors import GreenroomError
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 
 # Exit statuses. 0 cannot mean "done": an env may call exit(0), which is a crash like any other.
 FAILED = 71
@@ -59,7 +59,7 @@ def leave_if_told() -> None:
         raise KeyboardInterrupt
 
 
-def run(work: Callable[[dict[str, Any], Pulse], int]) -> NoReturn:
+def run(work: Callable[[dict[str, Any], Activity], int]) -> NoReturn:
     """Runs `work(job, pulse)` and exits with its result, leaving any error where the parent finds it."""
     faulthandler.enable()
     if STACK_SIGNAL:
@@ -73,17 +73,17 @@ def run(work: Callable[[dict[str, Any], Pulse], int]) -> NoReturn:
     log = logging.getLogger("greenroom")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     path = Path(job.pop("pulse"))
-    pulse = Pulse(path)
+    activity = Activity(path)
     with contextlib.suppress(OSError):  # Both ends have it mapped, and now no kill can leave it behind.
         path.unlink()
     try:
-        status = work(job, pulse)
+        status = work(job, activity)
     except KeyboardInterrupt:
         status = START_AFRESH
     except GreenroomError as error:
-        pulse.last_words, status = str(error), MISUSED if error.exit_status == 2 else FAILED
+        activity.last_words, status = str(error), MISUSED if error.exit_status == 2 else FAILED
     except BaseException as error:
-        pulse.last_words, status = users_traceback(error), CANNOT_IMPORT if _of_import(error) else FAILED
+        activity.last_words, status = users_traceback(error), CANNOT_IMPORT if _of_import(error) else FAILED
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError):
             stream.flush()

@@ -15,8 +15,8 @@ from typing import Any
 import psutil
 
 from greenroom_core.supervision import child, process
-from greenroom_core.supervision.heartbeat import Call, Pulse
-from greenroom_core.supervision.process_tree import Family
+from greenroom_core.supervision.activity import Activity, Call
+from greenroom_core.supervision.process_tree import ProcessTree
 
 HEALTHY_SECONDS, _HEALTHY_STEPS = 30.0, 100
 _TICK = 0.1
@@ -30,7 +30,7 @@ _IDLE_CPU = 0.02  # Of a core, for the threads that only keep a connection alive
 log = logging.getLogger("greenroom")
 
 
-class Life:
+class ChildWatch:
     """One process, from its start to the end of everything that it started."""
 
     def __init__(
@@ -41,18 +41,18 @@ class Life:
         stream: tuple[int, int],
         defaults: Mapping[str, str],
     ) -> None:
-        self._pulse = Pulse.create()
-        self._pulse.open_stream(*stream)
+        self._activity = Activity.create()
+        self._activity.open_stream(*stream)
         self.mark = secrets.token_hex(8)
         try:
             self._process = process.spawn(module, capture=True, defaults=defaults, mark=self.mark)
         except OSError:
-            self._pulse.close()
+            self._activity.close()
             raise
         self.pid = self._process.pid
-        self._family = Family(self.pid, self.mark)
+        self._process_tree = ProcessTree(self.pid, self.mark)
         self._relay = process.relay(self._process, lambda line: log.info("[%s] %s", name, line))
-        process.send_job(self._process, {**job, "pulse": str(self._pulse.path)})
+        process.send_job(self._process, {**job, "pulse": str(self._activity.path)})
         self._ages: dict[int, float] = {}
         self._first_step: float | None = None
         self._steps = self.steps_reported = 0
@@ -68,37 +68,37 @@ class Life:
                 break
             ticks += 1
             if ticks % _SURVEY_TICKS == 0:
-                self._family.survey()
+                self._process_tree.survey()
             self._check_health()
             self._check_calls()
-        self._family.kill()
-        self.healthy |= self._pulse.finished_something and self._pulse.total_steps >= _HEALTHY_STEPS
+        self._process_tree.kill()
+        self.healthy |= self._activity.finished_something and self._activity.total_steps >= _HEALTHY_STEPS
         self.status = self._process.wait()
         process.ask_to_leave(self._process)
         self._relay.join(1.0)
-        self.cause = self._pulse.last_words or self.cause or f"Its process {describe_exit(self.status)}"
-        self.stream, self.processes = self._pulse.stream, self._pulse.processes
-        self._pulse.close()
+        self.cause = self._activity.last_words or self.cause or f"Its process {describe_exit(self.status)}"
+        self.stream, self.processes = self._activity.stream, self._activity.processes
+        self._activity.close()
 
     def _check_health(self) -> None:
         """A child that has worked for a while has its earlier failures forgiven."""
-        if (steps := self._pulse.total_steps + self.steps_reported) > self._steps:
+        if (steps := self._activity.total_steps + self.steps_reported) > self._steps:
             self._steps, now = steps, time.monotonic()
             self._first_step = self._first_step or now
             self.healthy = now - self._first_step >= HEALTHY_SECONDS
 
     def _check_calls(self) -> None:
-        calls = self._pulse.calls()
+        calls = self._activity.calls()
         # Ticks are counted and the clock is not read, so that a suspended machine times nothing out.
         self._ages = {number: self._ages.get(number, -_TICK) + _TICK for number in calls}
         for number, call in calls.items():
-            limit = _CLOSE_SECONDS if call is Call.CLOSE else self._pulse.limit(call)
+            limit = _CLOSE_SECONDS if call is Call.CLOSE else self._activity.limit(call)
             if self._ages[number] > limit:
-                self._give_up(_describe_hang(call, limit, in_trial=bool(self._pulse.processes)))
+                self._give_up(_describe_hang(call, limit, in_trial=bool(self._activity.processes)))
                 return
-        if calls or self._pulse.beats != self._beats:
-            self._beats, self._silent = self._pulse.beats, 0.0
-        elif self._beats and (limit := self._pulse.limit(Call.STEP)) < math.inf:
+        if calls or self._activity.beats != self._beats:
+            self._beats, self._silent = self._activity.beats, 0.0
+        elif self._beats and (limit := self._activity.limit(Call.STEP)) < math.inf:
             self._check_freeze(min(_FROZEN_SECONDS, max(_LEAST_FROZEN_SECONDS, limit)))
 
     def _check_freeze(self, limit: float) -> None:
@@ -115,20 +115,20 @@ class Life:
 
     def _give_up(self, cause: str) -> None:
         self.cause = cause
-        if child.STACK_SIGNAL and not self._pulse.processes:
+        if child.STACK_SIGNAL and not self._activity.processes:
             self._process.send_signal(child.STACK_SIGNAL)
             time.sleep(0.2)
 
     def _see_out(self, hurried: Callable[[], bool]) -> None:
         """The child may finish its call, is then interrupted, and has a long time to close its envs."""
-        self._family.survey()
+        self._process_tree.survey()
         process.ask_to_leave(self._process)
         started, interrupted, closing = time.monotonic(), False, set[int]()
         while not hurried():
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(0.02)
                 return
-            now_closing = {number for number, call in self._pulse.calls().items() if call is Call.CLOSE}
+            now_closing = {number for number, call in self._activity.calls().items() if call is Call.CLOSE}
             if now_closing - closing:  # Envs that share a thread close in turn, and each has its time.
                 started, closing = time.monotonic(), closing | now_closing
             waited = time.monotonic() - started

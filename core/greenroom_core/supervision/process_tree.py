@@ -11,7 +11,7 @@ import psutil
 MARK = "GREENROOM_FAMILY"  # In the environment, where even a daemon keeps it.
 
 
-class Family:
+class ProcessTree:
     def __init__(self, pid: int, mark: str) -> None:
         self._pid, self._mark = pid, mark
         self._members: set[psutil.Process] = set()

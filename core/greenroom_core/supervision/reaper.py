@@ -7,26 +7,28 @@ A child notices its parent's death and leaves by itself, unless its env is stuck
 import sys
 import time
 
-from greenroom_core.supervision.process_tree import Family
+from greenroom_core.supervision.process_tree import ProcessTree
 
 _GRACE_SECONDS = 2.0
 
 
 def main() -> None:
-    families: dict[int, Family] = {}
+    families: dict[int, ProcessTree] = {}
     for line in sys.stdin:
         sign, pid, *mark = line.split()
         if sign == "+":
-            families[int(pid)] = Family(int(pid), *mark)
+            families[int(pid)] = ProcessTree(int(pid), *mark)
         else:
             families.pop(int(pid), None)
     deadline = time.monotonic() + _GRACE_SECONDS
-    while time.monotonic() < deadline and any(family.head_alive() for family in families.values()):
-        for family in families.values():
-            family.survey()
+    while time.monotonic() < deadline and any(
+        process_tree.head_alive() for process_tree in families.values()
+    ):
+        for process_tree in families.values():
+            process_tree.survey()
         time.sleep(0.05)
-    for family in families.values():
-        family.kill()
+    for process_tree in families.values():
+        process_tree.kill()
 
 
 if __name__ == "__main__":

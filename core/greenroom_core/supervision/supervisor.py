@@ -9,7 +9,7 @@ from typing import Any
 from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.base.machine import ONE_THREAD
 from greenroom_core.supervision import child, process
-from greenroom_core.supervision.child_watch import Life
+from greenroom_core.supervision.child_watch import ChildWatch
 
 TRIES = 5
 _FIRST_BACK_OFF = 0.1
@@ -51,7 +51,7 @@ class Supervisor:
         self._on_death, self._hurried, self._stay, self._tries = on_death, hurried, stay, tries
         self._retry_errors, self._working_folder = retry_errors, working_folder
         self._environment = ONE_THREAD if one_thread else {}
-        self._lives: dict[str, Life] = {}
+        self._lives: dict[str, ChildWatch] = {}
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._reaper = process.spawn("greenroom_core.supervision.reaper")
@@ -82,8 +82,8 @@ class Supervisor:
 
     def replace(self, name: str, cause: str | None) -> None:
         """With a cause, the child is killed and that is a failure. Without one it is asked to leave."""
-        life = self._lives[name]
-        life.cause, life.renewing = cause or "", cause is None
+        watch = self._lives[name]
+        watch.cause, watch.renewing = cause or "", cause is None
 
     def close(self) -> None:
         """Returns when no child, and nothing that a child started, is left."""
@@ -98,29 +98,29 @@ class Supervisor:
         job = given = {**job, "working_folder": self._working_folder}
         while not self._stopping.is_set():
             try:
-                life = self._lives[name] = Life(name, module, job, stream, self._environment)
+                watch = self._lives[name] = ChildWatch(name, module, job, stream, self._environment)
             except OSError as error:
                 self._on_death(Death(name, f"Cannot start {name}: {error}", lasting=True, usage=False))
                 return
-            process.tell(self._reaper, f"+ {life.pid} {life.mark}")
-            life.watch(self._stopping, self._hurried)
-            process.tell(self._reaper, f"- {life.pid}")
-            stream = life.stream
+            process.tell(self._reaper, f"+ {watch.pid} {watch.mark}")
+            watch.watch(self._stopping, self._hurried)
+            process.tell(self._reaper, f"- {watch.pid}")
+            stream = watch.stream
             if self._stopping.is_set() or (
-                life.status == child.DONE and (not self._stay or given.get("alone"))
+                watch.status == child.DONE and (not self._stay or given.get("alone"))
             ):
                 return
-            if life.processes:
-                job = self._separate(name, module, given, life)
+            if watch.processes:
+                job = self._separate(name, module, given, watch)
                 continue
-            job = given if life.status == child.DONE else job  # The next run may have another env.
-            if life.renewing or life.status in (child.DONE, child.START_AFRESH):
+            job = given if watch.status == child.DONE else job  # The next run may have another env.
+            if watch.renewing or watch.status in (child.DONE, child.START_AFRESH):
                 failures = 0
-                self._stopping.wait(0 if life.renewing else 1.0)
+                self._stopping.wait(0 if watch.renewing else 1.0)
                 continue
-            failures = 1 if life.healthy else failures + 1
-            usage, text = life.status == child.MISUSED, life.cause
-            final = usage or (life.status in (child.FAILED, child.CANNOT_IMPORT) and not self._retry_errors)
+            failures = 1 if watch.healthy else failures + 1
+            usage, text = watch.status == child.MISUSED, watch.cause
+            final = usage or (watch.status in (child.FAILED, child.CANNOT_IMPORT) and not self._retry_errors)
             lasting = final or failures == self._tries
             if not lasting:
                 log.warning(
@@ -129,23 +129,23 @@ class Supervisor:
             elif not final and failures > 1:
                 text = f"{name} failed {failures} times in a row, the last time with:\n{text}"
             shown = text
-            again = self._on_death(Death(name, text, lasting, usage, life.status == child.CANNOT_IMPORT))
+            again = self._on_death(Death(name, text, lasting, usage, watch.status == child.CANNOT_IMPORT))
             if lasting and not again:
                 return
             self._stopping.wait(_REST_SECONDS if lasting else _FIRST_BACK_OFF * 2 ** (failures - 1))
             failures *= not lasting
 
-    def _separate(self, name: str, module: str, job: dict[str, Any], life: Life) -> dict[str, Any]:
+    def _separate(self, name: str, module: str, job: dict[str, Any], watch: ChildWatch) -> dict[str, Any]:
         """Starts the further processes that a child has asked for. Returns its own new job."""
         job = job | {"alone": True}
-        if life.status != child.START_AFRESH:  # Otherwise the setting has asked for it.
+        if watch.status != child.START_AFRESH:  # Otherwise the setting has asked for it.
             log.warning(
                 "Instances of the env cannot share a process, so each gets a process of its own "
                 "(one_per_process = true says so beforehand). If they share a file, a port or a device, that "
                 "does not help: use --shared. %s found: %s",
                 name,
-                life.cause,
+                watch.cause,
             )
-        for number in range(1, life.processes):
+        for number in range(1, watch.processes):
             self.start(f"{name}.{number}", module, job | {"name": f"{name}.{number}"})
         return job

@@ -10,7 +10,7 @@ _MOST_TOPICS = 20
 log = logging.getLogger("greenroom")
 
 
-class Remarks:
+class EnvWarnings:
     def __init__(self) -> None:
         self.show: Callable[[Remark], None] = lambda remark: log.warning("%s", remark.text)
         self._topics: set[str] = set()
@@ -21,4 +21,4 @@ class Remarks:
             self.show(Remark(topic, text))
 
 
-remarks = Remarks()  # This process's.
+remarks = EnvWarnings()  # This process's.

@@ -8,18 +8,18 @@ from greenroom_core.protocol.messages import Score, SourceFile, changed_modules,
 from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.ending import TARGET_REACHED, Ending
-from greenroom_learner.evaluation.score_warnings import ScoreSymptoms
-from greenroom_learner.reporting.metrics import Scoreboard
-from greenroom_learner.storage.run_writer import Records
+from greenroom_learner.evaluation.score_warnings import ScoreWarnings
+from greenroom_learner.reporting.metrics import Metrics
+from greenroom_learner.storage.run_writer import RunWriter
 
 log = logging.getLogger("greenroom")
 
 
-class Judge:
-    def __init__(self, settings: Settings, board: Scoreboard, records: Records, ending: Ending) -> None:
+class EvaluationResults:
+    def __init__(self, settings: Settings, metrics: Metrics, writer: RunWriter, ending: Ending) -> None:
         self._target, self._wants_video = settings.target_return, settings.eval.video
-        self._board, self._records, self._ending = board, records, ending
-        self._symptoms, self._evaluator = ScoreSymptoms(settings), 0
+        self._metrics, self._writer, self._ending = metrics, writer, ending
+        self._symptoms, self._evaluator = ScoreWarnings(settings), 0
         self.has_scored = False
 
     @property
@@ -27,31 +27,31 @@ class Judge:
         """Only a better score earns one, or a solved task would be recorded again at every evaluation."""
         if not self._wants_video:
             return None
-        best = self._board.best_eval_return
+        best = self._metrics.best_eval_return
         return -math.inf if best is None else math.nextafter(best, math.inf)
 
     def scored(self, state: Checkpoint, score: Score, evaluator: int, files: Sequence[SourceFile]) -> None:
         """Evaluators are numbered as they join. `files` are those of the env that was played."""
         self.has_scored = True
-        if changed := changed_modules(files, self._records.scored_source):
+        if changed := changed_modules(files, self._writer.scored_source):
             if evaluator < self._evaluator:  # It still runs what was there before.
                 return
-            self._records.set_best_aside(state.counters.env_steps, f"The env has changed, in {changed}")
-            self._board.best_eval_return, self._records.scored_source = None, {}
-        if changed or not self._records.scored_source:
-            self._evaluator, self._records.scored_source = evaluator, checksums(files)
-        line, best = self._board.scored(state.counters, score)
-        self._records.add_line(line)
+            self._writer.set_best_aside(state.counters.env_steps, f"The env has changed, in {changed}")
+            self._metrics.best_eval_return, self._writer.scored_source = None, {}
+        if changed or not self._writer.scored_source:
+            self._evaluator, self._writer.scored_source = evaluator, checksums(files)
+        line, best = self._metrics.scored(state.counters, score)
+        self._writer.add_line(line)
         if best:
-            self._records.save_best(state, line["eval_return"], score.video if self._wants_video else b"")
+            self._writer.save_best(state, line["eval_return"], score.video if self._wants_video else b"")
         reached = self._target is not None and self._target <= line["eval_return"] < math.inf
         for warning in self._symptoms.read(
             state.counters, line["eval_return"], score.unfamiliar, last=reached
         ):
-            self._board.warn(warning)
+            self._metrics.warn(warning)
         if score.video_error and self._wants_video:
             log.warning("There will be no video of the best policy. %s", score.video_error[:4000])
             self._wants_video = False
         if reached:
-            self._board.seconds_to_target = line["seconds"]
+            self._metrics.seconds_to_target = line["seconds"]
             self._ending.end(TARGET_REACHED)

@@ -20,7 +20,7 @@ class _Evaluator:
     task: Checkpoint | None = None
 
 
-class Evaluations:
+class EvaluationSchedule:
     def __init__(self, settings: EvalSettings, env_steps: int) -> None:
         self._every, self._share = settings.every_steps, settings.share
         self._evaluators: dict[int, _Evaluator] = {}

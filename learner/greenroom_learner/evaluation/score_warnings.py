@@ -13,7 +13,7 @@ _SETTLED_UPDATES, _SCORES_IN_A_ROW = 50, 3
 _FEWEST_EPISODES, _DEVIATIONS = 20, 5
 
 
-class ScoreSymptoms:
+class ScoreWarnings:
     def __init__(self, settings: Settings) -> None:
         trained = [settings.recipe(source) for source in settings.all_sources]
         self._same_env = trained == [settings.eval_recipe()] and not settings.eval.reset_options

@@ -34,7 +34,7 @@ class _Sample:
     actors_starved: float
 
 
-class Pace:
+class BottleneckWatch:
     """The hub's lock must be held for each call."""
 
     def __init__(self, hub: Hub, timers: Timers, local_actors: int) -> None:

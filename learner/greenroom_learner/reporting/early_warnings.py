@@ -15,7 +15,7 @@ _SHARE_OF_RUN = 0.1
 log = logging.getLogger("greenroom")
 
 
-class Omens:
+class EarlyWarnings:
     def __init__(self, settings: Settings) -> None:
         self._budget, self._unseen = settings.steps, set(settings.log_info)
         self._warned_of_budget = self._told_of_masks = False

@@ -15,7 +15,7 @@ from greenroom_core.envs import info_tally
 from greenroom_core.protocol.messages import VERSIONS_PER_UPDATE, Score
 from greenroom_core.runs.checkpoint import Counters, SourceCounters, mean
 from greenroom_core.settings.schema import Settings
-from greenroom_learner.ending import Verdict
+from greenroom_learner.ending import Outcome
 from greenroom_learner.experience.batch import Batch
 from greenroom_learner.experience.intake import Arrival
 from greenroom_learner.server.collection import Tally
@@ -49,7 +49,7 @@ class Progress:
         return max(0, self.budget - self.env_steps) / self.steps_per_second if self.steps_per_second else None
 
 
-class Scoreboard:
+class Metrics:
     """`started` is when the process did, by `time.monotonic`. Clocks go on from `counters`."""
 
     def __init__(self, counters: Counters, settings: Settings, started: float) -> None:
@@ -189,7 +189,7 @@ class Scoreboard:
     def _line(self, kind: str, at: Counters) -> dict[str, Any]:
         return {"kind": kind, "seconds": self.seconds, "env_steps": at.env_steps, "update": at.updates}
 
-    def summary(self, verdict: Verdict, tally: Tally) -> dict[str, Any]:
+    def summary(self, verdict: Outcome, tally: Tally) -> dict[str, Any]:
         counters, sources = self.counters, self._sources_after([], tally)
         return {
             "status": verdict.status,

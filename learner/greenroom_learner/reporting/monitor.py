@@ -11,11 +11,11 @@ from greenroom_core.base import timers
 from greenroom_core.protocol.messages import ACTOR, EVALUATOR
 from greenroom_core.runs.run_folder import STATUS_SECONDS, strict_json
 from greenroom_learner.ending import Ending
-from greenroom_learner.reporting.bottleneck_watch import Pace
-from greenroom_learner.reporting.metrics import Progress, Scoreboard
+from greenroom_learner.reporting.bottleneck_watch import BottleneckWatch
+from greenroom_learner.reporting.metrics import Metrics, Progress
 from greenroom_learner.reporting.status import take
 from greenroom_learner.server.hub import Hub
-from greenroom_learner.storage.run_writer import Records
+from greenroom_learner.storage.run_writer import RunWriter
 
 _LEAST_PAUSE = 0.1  # Between two rewrites, however many workers come and go.
 
@@ -26,15 +26,15 @@ class Monitor:
     def __init__(
         self,
         hub: Hub,
-        board: Scoreboard,
+        metrics: Metrics,
         learner_timers: timers.Timers,
-        records: Records,
+        writer: RunWriter,
         ending: Ending,
-        pace: Pace,
+        bottleneck: BottleneckWatch,
     ) -> None:
         self.waiting_for: str | None = "its device"
-        self._hub, self._board, self._timers = hub, board, learner_timers
-        self._records, self._ending, self._pace = records, ending, pace
+        self._hub, self._metrics, self._timers = hub, metrics, learner_timers
+        self._writer, self._ending, self._bottleneck = writer, ending, bottleneck
         self._over = threading.Event()
         self._thread = threading.Thread(target=self._keep_files_current, name="monitor", daemon=True)
         self.start: Callable[[], None] = self._thread.start
@@ -48,20 +48,20 @@ class Monitor:
         while True:
             self._hub.roster_changed.clear()
             over = self._over.is_set()
-            self._pace.other_load.look()
-            self._hub.read(lambda: self._pace.refresh(self._board.counters.updates))
+            self._bottleneck.other_load.look()
+            self._hub.read(lambda: self._bottleneck.refresh(self._metrics.counters.updates))
             status = self.status()
-            self._records.write_status(None if over else status)
-            if self._board.begun:
-                self._records.write_timers({"bottleneck": status["bottleneck"], **status["timers"]})
+            self._writer.write_status(None if over else status)
+            if self._metrics.begun:
+                self._writer.write_timers({"bottleneck": status["bottleneck"], **status["timers"]})
             if over:
                 return
             if not self._over.wait(_LEAST_PAUSE):
                 self._hub.roster_changed.wait(STATUS_SECONDS - _LEAST_PAUSE)
 
     def findings(self) -> dict[str, Any]:
-        advice = self._pace.advice
-        return {"verdict": advice and dataclasses.asdict(advice), "warnings": list(self._board.warnings)}
+        advice = self._bottleneck.advice
+        return {"verdict": advice and dataclasses.asdict(advice), "warnings": list(self._metrics.warnings)}
 
     def status_json(self) -> str:
         return json.dumps(strict_json(self.status()))
@@ -70,15 +70,15 @@ class Monitor:
         hub, intake = self._hub, self._hub.collection.intake
 
         def look() -> dict[str, Any]:
-            progress, advice = dataclasses.asdict(self.progress()), self._pace.advice
+            progress, advice = dataclasses.asdict(self.progress()), self._bottleneck.advice
             return {
                 "status": "running",
                 "time": time.time(),
                 "envs": [source.env for source in hub.settings.all_sources],
                 **progress,
-                "resumed_at": self._board.resumed_at,
+                "resumed_at": self._metrics.resumed_at,
                 "batch_steps": hub.collection.batch_steps,
-                "steps_lost": self._board.steps_lost(hub.collection.tally()),
+                "steps_lost": self._metrics.steps_lost(hub.collection.tally()),
                 "books": {
                     "collected": intake.collected,
                     "trained": intake.taken,
@@ -87,7 +87,7 @@ class Monitor:
                 },
                 "bottleneck": advice and advice.bottleneck,
                 **self.findings(),
-                "data_wait_share": self._pace.waiting_share,
+                "data_wait_share": self._bottleneck.waiting_share,
                 "timers": {
                     "learner": timers.tree(self._timers.read()),
                     **{role: timers.tree(hub.roster.timers(role)) for role in (ACTOR, EVALUATOR)},
@@ -99,24 +99,24 @@ class Monitor:
         return hub.read(look)
 
     def progress(self) -> Progress:
-        board, collection = self._board, self._hub.collection
+        metrics, collection = self._metrics, self._hub.collection
         return self._hub.read(
             lambda: Progress(
                 waiting_for=self.waiting_for or self._missing_worker(),
-                env_steps=board.counters.env_steps,
+                env_steps=metrics.counters.env_steps,
                 budget=self._hub.settings.steps,
-                updates=board.counters.updates,
+                updates=metrics.counters.updates,
                 queued=collection.intake.queued,
                 collected=collection.intake.collected,
                 actors=len(collection.actors),
-                steps_per_second=board.recent_rate,
-                train_return=board.counters.train_return,
-                eval_return=board.eval_return,
-                best_eval_return=board.best_eval_return,
-                policy_lag=board.policy_lag,
-                reward_per_step=board.reward_per_step,
+                steps_per_second=metrics.recent_rate,
+                train_return=metrics.counters.train_return,
+                eval_return=metrics.eval_return,
+                best_eval_return=metrics.best_eval_return,
+                policy_lag=metrics.policy_lag,
+                reward_per_step=metrics.reward_per_step,
                 running_length=collection.tally().running_length,
-                batch_episodes=board.batch_episodes,
+                batch_episodes=metrics.batch_episodes,
             )
         )
 

@@ -14,7 +14,7 @@ from greenroom_core.settings.plan import count
 from greenroom_core.settings.sections import ModelSettings
 from greenroom_core.spaces.kinds import Spaces, counts
 from greenroom_core.wire.server import Peer
-from greenroom_learner.evaluation.schedule import Evaluations
+from greenroom_learner.evaluation.schedule import EvaluationSchedule
 from greenroom_learner.experience import validation
 from greenroom_learner.server.collection import Collection
 from greenroom_learner.server.env_versions import EnvVersions
@@ -36,7 +36,7 @@ class Admission:
         spaces: Spaces | None,
         roster: Roster,
         collection: Collection,
-        evaluations: Evaluations,
+        evaluations: EvaluationSchedule,
         publisher: Publisher,
         versions: EnvVersions,
     ) -> None:

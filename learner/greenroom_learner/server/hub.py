@@ -16,15 +16,15 @@ from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces.kinds import Spaces
 from greenroom_core.wire.server import Peer
 from greenroom_learner.ending import Ending
-from greenroom_learner.evaluation.results import Judge
-from greenroom_learner.evaluation.schedule import Evaluations
+from greenroom_learner.evaluation.results import EvaluationResults
+from greenroom_learner.evaluation.schedule import EvaluationSchedule
 from greenroom_learner.experience import validation
 from greenroom_learner.server.admission import Admission
 from greenroom_learner.server.collection import Collection, LastingBadData
 from greenroom_learner.server.env_versions import EnvVersions
 from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.server.roster import Member, Roster
-from greenroom_learner.server.worker_failures import Troubles
+from greenroom_learner.server.worker_failures import WorkerFailures
 
 _TICK_SECONDS = 0.05
 _RETURN_SECONDS = 2.5  # A little more than a waiting worker's longest pause.
@@ -41,7 +41,7 @@ class Hub:
         roster: Roster,
         publisher: Publisher,
         ending: Ending,
-        judge: Judge,
+        results: EvaluationResults,
         chores: Chores,
         versions: EnvVersions | None = None,
         *,
@@ -53,15 +53,15 @@ class Hub:
         self._newcomers_from = time.monotonic() + _RETURN_SECONDS * workers_return
         self.roster = roster
         self.collection = Collection(settings.ppo, settings.all_sources, settings.steps - done)
-        self.evaluations = Evaluations(settings.eval, done)
-        self.settings, self._publisher, self._ending, self._judge = settings, publisher, ending, judge
+        self.evaluations = EvaluationSchedule(settings.eval, done)
+        self.settings, self._publisher, self._ending, self._results = settings, publisher, ending, results
         self.describe: Callable[[], str] = lambda: "{}"  # Answers an Inquiry.
         self.chores = chores
         self.roster_changed = threading.Event()
         self._admission = Admission(
             settings.model, spaces, roster, self.collection, self.evaluations, publisher, self.versions
         )
-        self._troubles = Troubles(roster, ending)
+        self._failures = WorkerFailures(roster, ending)
         self._changed = threading.Condition()
         self._settling = False
 
@@ -79,15 +79,15 @@ class Hub:
 
     @property
     def had_working_evaluator(self) -> bool:
-        return self._judge.has_scored
+        return self._results.has_scored
 
     def has_other_actors(self, name: str, source: str) -> bool:
         with self._changed:
-            return self._troubles.other_actors(name, source)
+            return self._failures.other_actors(name, source)
 
     @property
     def last_failure(self) -> str:
-        return self._troubles.last_failure
+        return self._failures.last_failure
 
     # For the training thread.
 
@@ -165,7 +165,7 @@ class Hub:
                     self.collection.receive(member, message, spaces, now)
                 except LastingBadData as error:
                     # Then it says more about this actor than about the run's env.
-                    if member.join.own_env or self._troubles.other_actors(member.join.name):
+                    if member.join.own_env or self._failures.other_actors(member.join.name):
                         raise Refused(str(error)) from None
                     self._ending.fail(error)
             case m.Score() if member and member.accepted and not member.is_actor:
@@ -182,7 +182,7 @@ class Hub:
             case m.Report() | m.Goodbye() if peer in self._newcomers:
                 pass
             case m.Remark() if member:
-                self._troubles.remark(member, message)
+                self._failures.remark(member, message)
             case m.Goodbye() if member:
                 self.roster.indices.release(member.assignment.stream)
             case m.Join() if not member:
@@ -191,19 +191,19 @@ class Hub:
                 for accepted in self._admission.ready(member, message, now):
                     self.roster_changed.set()
                     if accepted.is_actor:
-                        self._troubles.last_failure = ""
+                        self._failures.last_failure = ""
                         self._ending.actor_joined()
             case m.Channel() if member and member.ready:
                 self._admission.change_channel(member, redis=message.redis)
             case m.Report() if member:
                 report = validation.believable(message)
-                self._troubles.simulators(member, report.simulators)
+                self._failures.simulators(member, report.simulators)
                 member.timers, member.simulators = report.timers, report.simulators
                 member.cpu_seconds, member.starved_seconds = report.cpu_seconds, report.starved_seconds
             case Inquiry():
                 peer.send(Status(self.describe()), newest_only=True)
             case m.Failure():
-                self._troubles.failure(peer, message)
+                self._failures.failure(peer, message)
             case _:
                 raise ProtocolError(f"{type(message).__name__} was not expected now")
 
@@ -215,7 +215,7 @@ class Hub:
         member.scores += 1
         if not self._ending.verdict:
             assert member.ready
-            self._judge.scored(task, score, member.number, score.sources or member.ready.sources)
+            self._results.scored(task, score, member.number, score.sources or member.ready.sources)
 
     def _dispatch(self) -> None:
         now = time.monotonic()
@@ -238,7 +238,9 @@ class Hub:
         wanted = self.settings.evaluation(_version(task))
         evaluator.peer.send(
             dataclasses.replace(
-                wanted, video_from=self._judge.video_from, one_per_process=bool(self.settings.one_per_process)
+                wanted,
+                video_from=self._results.video_from,
+                one_per_process=bool(self.settings.one_per_process),
             )
         )
 

@@ -13,7 +13,7 @@ _MOST_TOPICS = 100
 log = logging.getLogger("greenroom")
 
 
-class Troubles:
+class WorkerFailures:
     def __init__(self, roster: Roster, ending: Ending) -> None:
         self.last_failure = ""  # Until an actor is accepted.
         self._roster, self._ending = roster, ending

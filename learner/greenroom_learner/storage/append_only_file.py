@@ -7,7 +7,7 @@ from pathlib import Path
 _MOST_WAITING = 50_000  # Tens of megabytes. Beyond them the oldest are given up.
 
 
-class Journal:
+class AppendOnlyFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._waiting: deque[bytes] = deque(maxlen=_MOST_WAITING)

@@ -20,10 +20,10 @@ from greenroom_core.runs.places import Places
 from greenroom_core.runs.run_folder import RunFolder, strict_json
 from greenroom_core.settings import derived, load
 from greenroom_core.settings.schema import Settings
-from greenroom_learner.storage.append_only_file import Journal
+from greenroom_learner.storage.append_only_file import AppendOnlyFile
 from greenroom_learner.storage.folder_lock import FolderLock
 from greenroom_learner.storage.tensorboard import TensorBoard
-from greenroom_learner.storage.writer_thread import Scribe
+from greenroom_learner.storage.writer_thread import WriterThread
 
 _ROOM_TO_START = 2**16
 _FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -31,7 +31,7 @@ _FULL = (errno.ENOSPC, errno.EDQUOT)
 log = logging.getLogger("greenroom")
 
 
-class Records:
+class RunWriter:
     """Holds the folder's lock. Until `begin`, it changes nothing that an earlier start left there."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Records:
         }
         self.fresh = not folder.holds_results()
         self._can_resume = not self.fresh
-        self._scribe, self._metrics = Scribe(folder.path, chores), Journal(folder.metrics)
+        self._thread, self._metrics = WriterThread(folder.path, chores), AppendOnlyFile(folder.metrics)
         self._new_lines: deque[dict[str, Any]] = deque()
         self._tensorboard: TensorBoard | None = None
         self._latest_score: float | None = None
@@ -126,7 +126,7 @@ class Records:
         return None, None
 
     def set_best_aside(self, env_steps: int, why: str) -> None:
-        self._scribe.later("earlier best checkpoint", lambda: self._set_best_aside(env_steps, why))
+        self._thread.later("earlier best checkpoint", lambda: self._set_best_aside(env_steps, why))
 
     def _set_best_aside(self, env_steps: int, why: str) -> None:
         if (best := self._folder.best).exists():
@@ -148,11 +148,11 @@ class Records:
 
     def retune(self, settings: Settings) -> None:
         self._settings = settings
-        self._scribe.later("settings", self._describe_run)
+        self._thread.later("settings", self._describe_run)
 
     def add_line(self, line: dict[str, Any]) -> None:
         self._new_lines.append(line)
-        self._scribe.later("metrics", self._write_lines)
+        self._thread.later("metrics", self._write_lines)
 
     def _write_lines(self) -> None:
         while self._new_lines:
@@ -165,39 +165,39 @@ class Records:
                 self._tensorboard.flush()
 
     def save(self, state: Checkpoint) -> None:
-        self._scribe.later("checkpoint", lambda: self._save(state))
+        self._thread.later("checkpoint", lambda: self._save(state))
 
     def save_best(self, state: Checkpoint, eval_return: float, video: bytes) -> None:
         best = dataclasses.replace(state, eval_return=eval_return, env_source=self.scored_source)
-        self._scribe.later("best checkpoint", lambda: checkpoint.write(self._folder.best, best))
+        self._thread.later("best checkpoint", lambda: checkpoint.write(self._folder.best, best))
         if video:
-            self._scribe.later("video", lambda: write_atomically(self._folder.video, video))
+            self._thread.later("video", lambda: write_atomically(self._folder.video, video))
 
     def write_timers(self, timers: dict[str, Any]) -> None:
         path = self._folder.timers
-        self._scribe.later("timers", lambda: write_atomically(path, _json(timers, indent=2), durable=False))
+        self._thread.later("timers", lambda: write_atomically(path, _json(timers, indent=2), durable=False))
 
     def write_status(self, status: dict[str, Any] | None) -> None:
         """None once the run has ended."""
         path = self._folder.status
         if status is None:
-            self._scribe.later("status", lambda: path.unlink(missing_ok=True))
+            self._thread.later("status", lambda: path.unlink(missing_ok=True))
         else:
-            self._scribe.later("status", lambda: write_atomically(path, _json(status), durable=False))
+            self._thread.later("status", lambda: write_atomically(path, _json(status), durable=False))
 
     def save_now(self, state: Checkpoint) -> None:
         with self._writing():
-            self._scribe.now("checkpoint", lambda: self._save(state))
+            self._thread.now("checkpoint", lambda: self._save(state))
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         with self._writing():
-            self._scribe.now(
+            self._thread.now(
                 "summary", lambda: write_atomically(self._folder.summary, _json(summary, indent=2))
             )
 
     def close(self, *, discard: bool = False) -> None:
         """With `discard`, a run that never began leaves the folder as it found it."""
-        self._scribe.close()
+        self._thread.close()
         if discard and self.fresh:
             self._lock.release_as_found()
         else:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from greenroom_learner.storage.append_only_file import Journal
+from greenroom_learner.storage.append_only_file import AppendOnlyFile
 
 _NOT_PLOTTED = ("kind", "env_steps", "update", "seconds")
 
@@ -36,7 +36,7 @@ class TensorBoard:
         folder.mkdir(exist_ok=True)
         self._event, self._checksum = event_pb2.Event, masked_crc32c
         name = f"events.out.tfevents.{int(time.time())}.{socket.gethostname()}.{time.time_ns()}"
-        self._file = Journal(folder / name)
+        self._file = AppendOnlyFile(folder / name)
         self.flush = self._file.flush
         self._append(self._event(wall_time=time.time(), file_version="brain.Event:2"))
         if env_steps:  # Has TensorBoard forget what an earlier start wrote past this point.

@@ -17,7 +17,7 @@ _WARN_SECONDS = 600.0
 log = logging.getLogger("greenroom")
 
 
-class Scribe:
+class WriterThread:
     def __init__(self, folder: Path, chores: Chores) -> None:
         self._folder, self._chores = folder, chores
         self._thread = ThreadPoolExecutor(1, "records")

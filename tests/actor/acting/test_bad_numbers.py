@@ -11,7 +11,7 @@ from greenroom_actor.pools.list_pool import ListPool
 from greenroom_actor.pools.pool import NOBODY
 from greenroom_actor.pools.vector_pool import VectorPool
 from greenroom_core.protocol.messages import Evaluate
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 from greenroom_learner.experience.batch import assemble
 from greenroom_learner.experience.intake import Arrival, Intake
 from greenroom_learner.experience.validation import drop_bad_numbers
@@ -49,11 +49,11 @@ def test_an_episode_counts_even_if_all_steps_of_its_fragment_are_lost():
 def test_one_env_is_cut_off_and_the_others_go_on(kind):
     envs = [fussy.Guess(), fussy.Guess()]
     if kind.islower():
-        pool = ListPool(envs, Pulse(), kind)
+        pool = ListPool(envs, Activity(), kind)
     else:
         mode = gym.vector.AutoresetMode[kind]
         pool = VectorPool(
-            gym.vector.SyncVectorEnv([lambda e=e: e for e in envs], autoreset_mode=mode), Pulse()
+            gym.vector.SyncVectorEnv([lambda e=e: e for e in envs], autoreset_mode=mode), Activity()
         )
 
     def settle():
@@ -71,5 +71,5 @@ def test_one_env_is_cut_off_and_the_others_go_on(kind):
 
 @pytest.mark.parametrize(("episodes", "returns"), [([2], [30, 30, 30]), ([2, 3], [30, np.nan, np.nan])])
 def test_a_score_plays_an_episode_that_blew_up_once_more(episodes, returns):
-    pool = ListPool([fussy.Gappy(10, 99, 30, episodes)], Pulse())
+    pool = ListPool([fussy.Gappy(10, 99, 30, episodes)], Activity())
     np.testing.assert_equal(score(pool, any_policy(pool), Evaluate(0, 3, 0, True, 100, "")).returns, returns)

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenroom_actor.acting.deadlines import Beat
+from greenroom_actor.acting.deadlines import Deadlines
 from greenroom_actor.acting.fragments import FragmentBuilder
 from greenroom_actor.acting.policy_runner import Choices
 from greenroom_actor.pools.pool import Outcome
@@ -68,7 +68,7 @@ def test_no_transition_spans_a_break_and_a_broken_episode_has_no_score(events):
 
 
 def test_missed_beats_are_counted_within_an_episode_only():
-    beat, env = Beat(), np.array([0])
+    beat, env = Deadlines(), np.array([0])
     assert sum(beat.acted(env, 0.05 * tick + 0.004 * (tick % 3)) for tick in range(21)) == 0
     assert beat.acted(env, 1.2) == 3
     beat.ended([0])

@@ -15,7 +15,7 @@ from greenroom_actor.pools.vector_pool import VectorPool
 from greenroom_actor.sizing.worker_envs import Order
 from greenroom_core.base.errors import BrokenContract, UsageError
 from greenroom_core.protocol.messages import EnvRecipe, Evaluate
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 from support.pools import any_policy, build_pool, score
 
 KINDS = ["together", "independent", "NEXT_STEP", "SAME_STEP", "DISABLED"]
@@ -23,8 +23,8 @@ KINDS = ["together", "independent", "NEXT_STEP", "SAME_STEP", "DISABLED"]
 
 def make_pool(kind, lengths, ending="terminated"):
     if kind.islower():
-        return ListPool([zoo.Counter(length, ending) for length in lengths], Pulse(), kind)
-    return VectorPool(zoo.vector(kind, lengths, ending), Pulse())
+        return ListPool([zoo.Counter(length, ending) for length in lengths], Activity(), kind)
+    return VectorPool(zoo.vector(kind, lengths, ending), Activity())
 
 
 def collect(pool, vector_steps):
@@ -82,7 +82,7 @@ def test_a_broken_contract_is_named(result, complaint):
     env = zoo.Counter()
     env.step = lambda _: result
     with pytest.raises(BrokenContract, match=complaint):
-        collect(ListPool([env], Pulse()), 1)
+        collect(ListPool([env], Activity()), 1)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_a_broken_contract_is_named(result, complaint):
     ],
 )
 def test_how_many_envs_are_built(name, args, exact, kind, size):
-    pool = build_pool(Order(EnvRecipe(name, args), [], 6, exact), Pulse())
+    pool = build_pool(Order(EnvRecipe(name, args), [], 6, exact), Activity())
     assert (type(pool), pool.size) == (kind, size)
 
 
@@ -108,7 +108,7 @@ def test_envs_that_are_measured_to_wait_get_threads_and_the_others_do_not():
             return super().step(action)
 
     envs = [Noting(length=-1, delay=delay) for delay in (0, 0.05, 0)]
-    pool = ListPool(envs, Pulse())
+    pool = ListPool(envs, Activity())
     fragment = collect(pool, 200)
     assert [env.thread is threading.main_thread() for env in envs] == [True, False, True]
     assert fragment.run_length[1] < fragment.run_length[0] == 200
@@ -128,7 +128,7 @@ def test_over_a_thousand_waiting_envs_all_step_and_a_stated_limit_refuses_more()
 
 @pytest.mark.parametrize("deterministic", [True, False])
 def test_a_score_is_the_same_however_many_envs_play_it(deterministic):
-    pools = [ListPool([fussy.Guess() for _ in range(count)], Pulse()) for count in (1, 3, 7)]
+    pools = [ListPool([fussy.Guess() for _ in range(count)], Activity()) for count in (1, 3, 7)]
     task = Evaluate(0, 7, 5, deterministic, 100, "")
     one, *others = (score(pool, any_policy(pool), task).returns.tolist() for pool in pools)
     assert others == [one, one] and len(set(one)) > 1

@@ -6,7 +6,7 @@ import pytest
 
 import exotic
 from greenroom_actor.acting.fragments import FragmentBuilder
-from greenroom_actor.acting.policy_runner import Player
+from greenroom_actor.acting.policy_runner import PolicyRunner
 from greenroom_actor.pools.list_pool import ListPool
 from greenroom_actor.pools.pool import NOBODY
 from greenroom_actor.pools.vector_pool import VectorPool
@@ -15,7 +15,7 @@ from greenroom_core.base.errors import BrokenContract, UsageError
 from greenroom_core.envs.info_tally import means
 from greenroom_core.network.policy import ActingPolicy
 from greenroom_core.protocol.messages import EnvRecipe, Evaluate, Shaping, Wrapper
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 from greenroom_learner.experience.validation import check_form
 from support.makers import architecture, learner
 from support.pools import build_pool, score
@@ -25,9 +25,9 @@ KINDS = ["together", "independent", "NEXT_STEP", "SAME_STEP", "DISABLED"]
 
 def make_pool(kind, make):
     if kind.islower():
-        return ListPool([make() for _ in range(3)], Pulse(), kind)
+        return ListPool([make() for _ in range(3)], Activity(), kind)
     return VectorPool(
-        gym.vector.SyncVectorEnv([make] * 3, autoreset_mode=gym.vector.AutoresetMode[kind]), Pulse()
+        gym.vector.SyncVectorEnv([make] * 3, autoreset_mode=gym.vector.AutoresetMode[kind]), Activity()
     )
 
 
@@ -37,15 +37,15 @@ def new_policy(pool, memory="none"):
 
 
 def collect(pool, steps, shaping=None, memory="none"):
-    policy, builder, player = new_policy(pool, memory), FragmentBuilder(pool, shaping), Player(pool)
+    policy, builder, runner = new_policy(pool, memory), FragmentBuilder(pool, shaping), PolicyRunner(pool)
     pool.begin(0)
     rng = np.random.default_rng(0)
     while builder.steps < steps or pool.stepping:
         envs = pool.ready() if builder.steps < steps else NOBODY
-        choices = player.choose(policy, envs, rng) if len(envs) else None
+        choices = runner.choose(policy, envs, rng) if len(envs) else None
         builder.before_step(envs)
         outcome = pool.step(envs, policy.to_env(choices.actions) if choices else NOBODY)
-        player.saw(outcome)
+        runner.saw(outcome)
         builder.add(choices, outcome)
     fragment = builder.take()
     check_form(fragment, pool.spaces, np.zeros(pool.size, np.int64), 0, policy.state_size)
@@ -91,7 +91,7 @@ def test_masks_can_be_ignored():
 
 def test_agents_that_come_and_go_each_have_episodes_of_their_own():
     pool = build_pool(
-        Order(EnvRecipe("exotic:Relay"), [], 2, exact=True, shaping=Shaping(("pace",))), Pulse()
+        Order(EnvRecipe("exotic:Relay"), [], 2, exact=True, shaping=Shaping(("pace",))), Activity()
     )
     fragment = collect(pool, 200, memory="lstm")
     age = np.concatenate([np.arange(rows) % 3 for rows in fragment.run_length])
@@ -106,7 +106,7 @@ def test_agents_that_come_and_go_each_have_episodes_of_their_own():
 def test_breakout_plays_on_after_a_lost_life_and_reports_whole_games(wrappers):
     recipe = EnvRecipe("ALE/Breakout-v5", "", None, wrappers, atari_frames=True)
     # A step waits for ALE's thread, so "auto" may move an instance to a thread, which cuts its game off.
-    pool = build_pool(Order(recipe, [], 2, True, stepping="together"), Pulse())
+    pool = build_pool(Order(recipe, [], 2, True, stepping="together"), Activity())
     assert type(pool) is (ListPool if wrappers else VectorPool)
     fragment = collect(pool, 700, Shaping((), clip_rewards=True, episodic_life=True))
     assert (fragment.observations.shape[1:], fragment.observations.dtype) == ((4, 84, 84), np.uint8)
@@ -117,14 +117,15 @@ def test_breakout_plays_on_after_a_lost_life_and_reports_whole_games(wrappers):
 
 def test_atari_scores_are_raw():
     pool = build_pool(
-        Order(EnvRecipe("ALE/SpaceInvaders-v5", "", 150, atari_frames=True), [], 2, True), Pulse()
+        Order(EnvRecipe("ALE/SpaceInvaders-v5", "", 150, atari_frames=True), [], 2, True), Activity()
     )
     fragment = collect(pool, 320, Shaping((), clip_rewards=True))
     assert fragment.rewards.max() == 1
     assert fragment.episode_returns.sum() >= 5 * fragment.rewards[:150].sum() > 0
     with pytest.raises(UsageError, match="Use the setting episodic_life"):
         build_pool(
-            Order(EnvRecipe("ALE/Pong-v5", "episodic_life = true", atari_frames=True), [], 1, True), Pulse()
+            Order(EnvRecipe("ALE/Pong-v5", "episodic_life = true", atari_frames=True), [], 1, True),
+            Activity(),
         )
 
 
@@ -133,5 +134,5 @@ def test_a_mask_in_the_observation_outlives_a_wrapper(wrapper):
     recipe = EnvRecipe(
         "exotic:Picky", "way = 'key'", None, (Wrapper(f"gymnasium.wrappers:{wrapper[0]}", wrapper[1]),)
     )
-    fragment = collect(build_pool(Order(recipe, [], 2, exact=False), Pulse()), 20)
+    fragment = collect(build_pool(Order(recipe, [], 2, exact=False), Activity()), 20)
     assert (np.unpackbits(fragment.banned, axis=1).sum(1) == 1398).all()

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from greenroom_core.runs.checkpoint import Checkpoint, Counters
 from greenroom_core.settings.sections import EvalSettings
-from greenroom_learner.evaluation.schedule import Evaluations
+from greenroom_learner.evaluation.schedule import EvaluationSchedule
 
 
 def at(steps):
@@ -12,7 +12,7 @@ def at(steps):
 
 @given(st.floats(0.01, 1), st.floats(0.01, 20))
 def test_an_evaluator_keeps_to_its_share(share, cost):
-    evaluations = Evaluations(EvalSettings(share=share), 0)
+    evaluations = EvaluationSchedule(EvalSettings(share=share), 0)
     evaluations.join(0, now := 0.0)
     worked = 0.0
     for update in range(1, 500):
@@ -27,7 +27,7 @@ def test_an_evaluator_keeps_to_its_share(share, cost):
 
 
 def test_every_steps_picks_the_first_update_past_each_multiple():
-    evaluations = Evaluations(EvalSettings(every_steps=250), 0)
+    evaluations = EvaluationSchedule(EvalSettings(every_steps=250), 0)
     evaluations.join(0, 0)
     scored = []
     for steps in range(100, 1001, 100):
@@ -39,7 +39,7 @@ def test_every_steps_picks_the_first_update_past_each_multiple():
 
 
 def test_the_final_weights_are_scored_once_even_if_their_evaluator_dies():
-    evaluations, final = Evaluations(EvalSettings(), 0), at(100)
+    evaluations, final = EvaluationSchedule(EvalSettings(), 0), at(100)
     evaluations.join(0, 0)
     evaluations.offer(final)
     assert evaluations.assign(0) == (0, final)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from greenroom_actor.acting.fragments import Choices, FragmentBuilder
 from greenroom_actor.pools.vector_pool import VectorPool
 from greenroom_core.base.errors import ProtocolError
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 from greenroom_learner.experience.batch import Room, assemble
 from greenroom_learner.experience.intake import Arrival, Intake
 from greenroom_learner.experience.validation import check_form, drop_bad_numbers
@@ -23,7 +23,7 @@ from zoo import vector
 def test_however_steps_are_cut_up_each_is_trained_once_and_followed_by_the_right_one(
     lengths, ending, turns, size
 ):
-    pools = [VectorPool(vector("NEXT_STEP", each, ending), Pulse()) for each in lengths]
+    pools = [VectorPool(vector("NEXT_STEP", each, ending), Activity()) for each in lengths]
     builders, intake = [FragmentBuilder(pool) for pool in pools], Intake()
     taken = [np.zeros(pool.size, np.int64) for pool in pools]
     for pool in pools:

@@ -15,7 +15,7 @@ from greenroom_core.base.timers import Chores
 from greenroom_core.runs.checkpoint import Checkpoint, Counters
 from greenroom_core.runs.places import Places
 from greenroom_core.settings import load
-from greenroom_learner.storage.run_writer import Records
+from greenroom_learner.storage.run_writer import RunWriter
 from support import untrained
 from support.makers import SPACES, architecture
 from support.processes import Results, wait_until
@@ -45,7 +45,7 @@ def fill(run):
 
 
 def opened(run, resumed=None, **settings):
-    records = Records(
+    records = RunWriter(
         run, load.validate({"env": "CartPole-v1"} | settings), Places(), None, (), resumed, Chores()
     )
     records.announce()

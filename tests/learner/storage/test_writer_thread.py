@@ -2,11 +2,11 @@ import threading
 from functools import partial
 
 from greenroom_core.base.timers import Chores
-from greenroom_learner.storage.writer_thread import Scribe
+from greenroom_learner.storage.writer_thread import WriterThread
 
 
 def test_a_slow_disk_is_given_only_the_newest_writes_of_each_kind(tmp_path):
-    scribe, disk, written = Scribe(tmp_path, Chores()), threading.Event(), []
+    scribe, disk, written = WriterThread(tmp_path, Chores()), threading.Event(), []
     scribe.later("status", disk.wait)
     for number in range(100):
         scribe.later("checkpoint", partial(written.append, number))

@@ -12,14 +12,14 @@ import exotic
 from greenroom._commands.play import play
 from greenroom_actor.sizing.worker_envs import Order
 from greenroom_actor.video import pictures, video_files
-from greenroom_actor.video.filmed_env import Stage
+from greenroom_actor.video.filmed_env import FilmedEnv
 from greenroom_actor.video.playback import Closed, record
 from greenroom_core.base.errors import UsageError
 from greenroom_core.envs.maker import EnvMaker
 from greenroom_core.network.policy import ActingPolicy
 from greenroom_core.protocol.messages import EnvRecipe, Evaluate, Wrapper
 from greenroom_core.spaces.kinds import Discrete
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 from support import untrained
 from support.makers import architecture, box, image
 from support.pools import build_pool, score
@@ -43,12 +43,12 @@ def film(path, recipe, episodes=1, max_steps=100):
     """The video's score, and how an evaluator scores the same policy."""
     order = Order(recipe, [ENVS], 1, exact=True, scoring=True, patience=5)
     task = Evaluate(0, episodes, 5, True, max_steps, "")
-    with contextlib.closing(build_pool(order, Pulse())) as pool:
+    with contextlib.closing(build_pool(order, Activity())) as pool:
         design = architecture(pool.spaces.observation, pool.spaces.action, memory="lstm")
         policy = ActingPolicy(design, untrained.tensors(design, np.random.default_rng(0)))
         scored = score(pool, policy, task)
-    with contextlib.closing(Stage(order, design, Pulse(), lambda: time.sleep(0.02))) as stage:
-        return record(path, stage, policy, task, lambda: None), scored
+    with contextlib.closing(FilmedEnv(order, design, Activity(), lambda: time.sleep(0.02))) as filmed:
+        return record(path, filmed, policy, task, lambda: None), scored
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from typing import Any
 
 from greenroom_actor.jobs.check_env import examined_env, footprint
 from greenroom_actor.jobs.check_env.call_recorder import timing
-from greenroom_actor.jobs.check_env.examined_env import Patient
-from greenroom_actor.jobs.check_env.findings import APART, OR_APART, Chart, Cost, Finding, Level, Stage
+from greenroom_actor.jobs.check_env.examined_env import ExaminedEnv
+from greenroom_actor.jobs.check_env.findings import APART, OR_APART, Cost, FilmedEnv, Finding, Findings, Level
 from greenroom_actor.jobs.check_env.line_sampler import Sampler
-from greenroom_actor.jobs.check_env.random_play import Exercise, RandomPolicy, check_seed
+from greenroom_actor.jobs.check_env.random_play import RandomPlay, RandomPolicy, check_seed
 from greenroom_actor.pools.instance import Instance
 from greenroom_actor.sizing.sharing_trial import SharingTrial, about_file
 from greenroom_actor.sizing.worker_envs import on_trial
@@ -23,7 +23,7 @@ from greenroom_core.envs.maker import EnvMaker
 from greenroom_core.protocol.messages import EnvRecipe, Shaping
 from greenroom_core.spaces import space_json
 from greenroom_core.supervision import child
-from greenroom_core.supervision.heartbeat import Call, Pulse
+from greenroom_core.supervision.activity import Activity, Call
 
 _SECONDS, _PROFILE_SECONDS, _NATIVE_SECONDS = 10.0, 3.0, 1.0
 _CALLS, _MOST_CALLS = 500, 3000  # The second is for an env that has shown no end or no reward yet.
@@ -32,14 +32,14 @@ _HOST_SECONDS, _SIMULATOR_SECONDS = 1.0, 10.0
 _SECOND_BUILD_GRACE = 10.0
 
 
-class Checkup:
-    def __init__(self, job: dict[str, Any], pulse: Pulse, closing: contextlib.ExitStack) -> None:
-        self._job, self._pulse, self._closing = job, pulse, closing
+class EnvCheck:
+    def __init__(self, job: dict[str, Any], activity: Activity, closing: contextlib.ExitStack) -> None:
+        self._job, self._activity, self._closing = job, activity, closing
         self._recipe, self._shaping = EnvRecipe.from_json(job["recipe"]), Shaping(**job["shaping"])
-        self._chart = Chart(process_bytes=footprint.memory())
+        self._chart = Findings(process_bytes=footprint.memory())
 
     def run(self) -> None:
-        self._pulse.set_limits(**self._job["timeouts"])
+        self._activity.set_limits(**self._job["timeouts"])
         first = self._build()
         self._enter("play")
         self._chart.findings.append(check_seed(first))
@@ -51,23 +51,23 @@ class Checkup:
             self._build_another(first)
         self._enter("close")
 
-    def _enter(self, stage: Stage) -> None:
+    def _enter(self, stage: FilmedEnv) -> None:
         self._chart.stage = stage
         self._chart.save(Path(self._job["result"]))
 
-    def _admit(self, new: Patient) -> Patient:
+    def _admit(self, new: ExaminedEnv) -> ExaminedEnv:
         self._closing.callback(new.pool.close)
         new.pool.heed(self._shaping)
         return new
 
-    def _make(self, index: int) -> Patient:
-        self._pulse.enter(Call.START)
+    def _make(self, index: int) -> ExaminedEnv:
+        self._activity.enter(Call.START)
         try:
-            return self._admit(examined_env.of_env(self._maker.make(index), self._pulse))
+            return self._admit(examined_env.of_env(self._maker.make(index), self._activity))
         finally:
-            self._pulse.leave()
+            self._activity.leave()
 
-    def _build(self) -> Patient:
+    def _build(self) -> ExaminedEnv:
         chart, recipe, handle = self._chart, self._recipe, None
         if is_handle(recipe.name):
             handle = Handle(recipe.name, read_simulator_token())
@@ -77,7 +77,7 @@ class Checkup:
         if handle and not recipe.wrappers:
             first = self._admit(examined_env.of_handle(handle, recipe.max_episode_steps))
         else:
-            self._pulse.enter(Call.START)
+            self._activity.enter(Call.START)
             started = time.perf_counter()
             self._maker = EnvMaker(
                 recipe, self._job["folders"], (lambda: HandleEnv(handle)) if handle else None
@@ -92,9 +92,9 @@ class Checkup:
         chart.kind, chart.spaces = first.kind, json.dumps(space_json.to_json(spaces))
         return first
 
-    def _play(self, first: Patient) -> None:
+    def _play(self, first: ExaminedEnv) -> None:
         chart, tap, profile = self._chart, first.tap, self._job["profile"] and first.kind != "handle"
-        exercise = Exercise(first)
+        exercise = RandomPlay(first)
         symptoms, resets, programs = exercise.symptoms, len(tap.resets), footprint.childrens_cpu()
 
         def enough(calls: int) -> bool:
@@ -118,17 +118,17 @@ class Checkup:
                 exercise.go_on(_PROFILE_SECONDS)
             chart.lines = sampler.lines()
 
-    def _time_native(self, first: Patient) -> None:
-        self._pulse.enter(Call.START)
+    def _time_native(self, first: ExaminedEnv) -> None:
+        self._activity.enter(Call.START)
         vector = self._maker.make_native_vector(_NATIVE_ENVS, first.pool.spaces)
-        self._pulse.leave()
+        self._activity.leave()
         if vector:
-            native = self._admit(examined_env.of_env(vector, self._pulse))
-            exercise = Exercise(native)
+            native = self._admit(examined_env.of_env(vector, self._activity))
+            exercise = RandomPlay(native)
             exercise.go_on(_NATIVE_SECONDS, lambda calls: calls >= _CALLS // 2)
             self._chart.native = _cost(native, 1, exercise.symptoms.steps, 0.0)
 
-    def _build_another(self, first: Patient) -> None:
+    def _build_another(self, first: ExaminedEnv) -> None:
         chart, limits = self._chart, self._job["timeouts"]
         trial = SharingTrial(RandomPolicy(first.pool.spaces.action), 0, None, sampled=True)
         alone = trial.time_alone(first.pool)
@@ -136,12 +136,12 @@ class Checkup:
         # One that waits for the first one's lock would otherwise take all of timeouts.start to say so.
         start = _SECOND_BUILD_GRACE + 3 * chart.build_seconds
         reset = _SECOND_BUILD_GRACE + 3 * (chart.reset.tail if chart.reset else 0)
-        self._pulse.set_limits(min(limits["start"], start), min(limits["reset"], reset), limits["step"])
+        self._activity.set_limits(min(limits["start"], start), min(limits["reset"], reset), limits["step"])
         threaded = alone.waits and first.kind != "vector" and self._job["threads"]
         before, started = footprint.memory(), time.perf_counter()
         try:
-            instance = Instance(lambda: self._maker.make(1), self._pulse, threaded=threaded)
-            second = self._admit(examined_env.of_env(instance, self._pulse))
+            instance = Instance(lambda: self._maker.make(1), self._activity, threaded=threaded)
+            second = self._admit(examined_env.of_env(instance, self._activity))
             chart.further_seconds = time.perf_counter() - started
             # Many envs take their port, or their memory, only now.
             instance.thread.call(lambda: second.start(1)).result() if instance.thread else second.start(1)
@@ -159,7 +159,7 @@ class Checkup:
             chart.findings.append(Finding("ok", "Instances", "A second one works beside the first."))
         else:
             self._enter("sharing")
-            with on_trial(self._pulse, alone, chart.build_seconds):
+            with on_trial(self._activity, alone, chart.build_seconds):
                 file = trial.shared_file(second.pool)
                 disturbed = not file and trial.disturbed(first.pool, second.pool, at_once=threaded)
             chart.only_one, chart.one_per_process = bool(file), disturbed
@@ -169,17 +169,17 @@ class Checkup:
             chart.findings.append(Finding(level, "Instances", about_file(file) if file else text))
 
 
-def _cost(of: Patient, earlier_resets: int, steps: int, programs: float) -> Cost:
+def _cost(of: ExaminedEnv, earlier_resets: int, steps: int, programs: float) -> Cost:
     laps, calls = of.tap.steps + of.tap.resets[earlier_resets:], len(of.tap.steps)
     computing, waiting = sum(lap.computing for lap in laps), sum(lap.waiting for lap in laps)
     return Cost((computing + programs) / calls, max(0.0, waiting - programs) / calls, max(1, steps) / calls)
 
 
-def work(job: dict[str, Any], pulse: Pulse) -> int:
+def work(job: dict[str, Any], activity: Activity) -> int:
     # Gymnasium's own checker would say what the findings say, with advice that does not hold here.
     warnings.filterwarnings("ignore", module="gymnasium.utils.passive_env_checker")
     with contextlib.ExitStack() as closing:
-        Checkup(job, pulse, closing).run()
+        EnvCheck(job, activity, closing).run()
     return child.DONE
 
 

@@ -18,7 +18,7 @@ class Lap(NamedTuple):
     waiting: float
 
 
-class Tap:
+class CallRecorder:
     def __init__(self) -> None:
         self.resets: list[Lap] = []
         self.steps: list[Lap] = []

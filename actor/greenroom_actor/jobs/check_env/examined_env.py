@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from greenroom_actor.jobs.check_env.call_recorder import Tap
+from greenroom_actor.jobs.check_env.call_recorder import CallRecorder
 from greenroom_actor.jobs.check_env.findings import Kind
 from greenroom_actor.jobs.score import wait
 from greenroom_actor.pools.handle_pool import HandlePool
@@ -27,28 +27,28 @@ from greenroom_core.envs.handle import Handle
 from greenroom_core.envs.handle_env import HandleEnv
 from greenroom_core.envs.maker import AnyEnv
 from greenroom_core.protocol.sim_messages import Description, Reset
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 
 T = TypeVar("T")
 LEASE_SECONDS = 30.0  # A run waits for ever, but somebody is watching this.
 
 
 @dataclass(frozen=True)
-class Patient:
+class ExaminedEnv:
     kind: Kind
     env: Any  # None for a bare handle.
     pool: Pool
-    tap: Tap
+    tap: CallRecorder
     start: Callable[[int], Array]  # Resets with a seed, and gives the first observations.
 
 
-def of_env(made: AnyEnv | Instance, pulse: Pulse) -> Patient:
-    tap, instance = Tap(), Instance.of(made, pulse)
+def of_env(made: AnyEnv | Instance, activity: Activity) -> ExaminedEnv:
+    tap, instance = CallRecorder(), Instance.of(made, activity)
     env = instance.env
     if isinstance(env, World):
         tap.attach(env.env)
         world = HandlePool(
-            LocalWorld(instance, pulse, []),
+            LocalWorld(instance, activity, []),
             Description(env.spaces, agents=True),
             1,
             exact=True,
@@ -56,32 +56,36 @@ def of_env(made: AnyEnv | Instance, pulse: Pulse) -> Patient:
         )
 
         def start_world(seed: int) -> Array:
-            return np.array([each.observation for each in env.reset(seed, None, pulse).values()])
+            return np.array([each.observation for each in env.reset(seed, None, activity).values()])
 
-        return Patient("world", env.env, world, tap, start_world)
+        return ExaminedEnv("world", env.env, world, tap, start_world)
     tap.attach(env)
-    pool = VectorPool(env, pulse) if isinstance(env, VectorEnv) else ListPool([instance], pulse, "together")
+    pool = (
+        VectorPool(env, activity)
+        if isinstance(env, VectorEnv)
+        else ListPool([instance], activity, "together")
+    )
     rows = (pool.size,) if isinstance(env, VectorEnv) else ()
 
     def start(seed: int) -> Array:
-        seen, _ = contract.reset(env, seed, None, pulse)
+        seen, _ = contract.reset(env, seed, None, activity)
         return contract.observation(seen, pool.spaces.observation, rows).copy()
 
     if isinstance(inner := env.unwrapped, HandleEnv):
         name = inner.handle.name
-        return Patient("handle", env, pool, tap, lambda seed: leased(name, lambda: start(seed)))
-    return Patient("vector" if rows else "single", env, pool, tap, start)
+        return ExaminedEnv("handle", env, pool, tap, lambda seed: leased(name, lambda: start(seed)))
+    return ExaminedEnv("vector" if rows else "single", env, pool, tap, start)
 
 
-def of_handle(handle: Handle, max_steps: int | None) -> Patient:
-    tap = Tap()
+def of_handle(handle: Handle, max_steps: int | None) -> ExaminedEnv:
+    tap = CallRecorder()
     tap.attach_to_handle(handle)
     pool = HandlePool(handle, handle.describe(), 1, exact=True, max_steps=max_steps)
 
     def start(seed: int) -> Array:
         return leased(handle.name, lambda: handle.reset(Reset(seed, False)).observations)
 
-    return Patient("handle", None, pool, tap, start)
+    return ExaminedEnv("handle", None, pool, tap, start)
 
 
 def leased(name: str, call: Callable[[], T], seconds: float = LEASE_SECONDS) -> T:

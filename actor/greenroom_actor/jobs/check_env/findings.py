@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 Level = Literal["ok", "note", "warn", "FAIL"]
 Kind = Literal["single", "vector", "world", "handle"]
-Stage = Literal["build", "play", "second", "sharing", "close"]
+FilmedEnv = Literal["build", "play", "second", "sharing", "close"]
 
 APART = "Instances disturb each other, so each needs a process of its own: one_per_process = true."
 OR_APART = "If only a process cannot hold two, set one_per_process = true instead."
@@ -50,8 +50,8 @@ class Line:
 
 
 @dataclass
-class Chart:
-    stage: Stage = "build"  # The one in progress.
+class Findings:
+    stage: FilmedEnv = "build"  # The one in progress.
     kind: Kind = "single"
     spaces: str = ""  # As `Spaces.to_json` has them.
     findings: list[Finding] = field(default_factory=list)

@@ -15,7 +15,7 @@ from typing import Any
 
 from gymnasium.vector import SyncVectorEnv
 
-from greenroom_actor.jobs.check_env.call_recorder import Tap
+from greenroom_actor.jobs.check_env.call_recorder import CallRecorder
 from greenroom_actor.jobs.check_env.findings import Line
 
 _INTERVAL = 0.001
@@ -24,7 +24,7 @@ _LEAST_SHARE = 0.01
 
 
 class Sampler:
-    def __init__(self, env: Any, tap: Tap) -> None:
+    def __init__(self, env: Any, tap: CallRecorder) -> None:
         self._tap = tap
         self._seconds: dict[tuple[str, int], float] = defaultdict(float)
         installed = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
@@ -67,7 +67,7 @@ class Sampler:
     def _place(self, frame: FrameType | None) -> tuple[str, int] | None:
         """The innermost line of the env's own, or else the outermost of a library's under the tap."""
         place = None
-        while frame and frame.f_code is not Tap.timed.__code__:
+        while frame and frame.f_code is not CallRecorder.timed.__code__:
             file = frame.f_code.co_filename
             if not (frame.f_globals.get("__package__") or "").startswith("greenroom_"):
                 place = (file, frame.f_lineno or frame.f_code.co_firstlineno)

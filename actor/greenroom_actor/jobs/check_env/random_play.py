@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from greenroom_actor.jobs.check_env.examined_env import Patient
+from greenroom_actor.jobs.check_env.examined_env import ExaminedEnv
 from greenroom_actor.jobs.check_env.findings import Finding
 from greenroom_actor.jobs.check_env.value_checks import Symptoms
 from greenroom_core.base.arrays import Array
@@ -20,7 +20,7 @@ _SEED_SECONDS = 1.0
 _SLOW_RESET = 10.0
 
 
-def check_seed(patient: Patient) -> Finding:
+def check_seed(patient: ExaminedEnv) -> Finding:
     started, starts = time.monotonic(), set()
     for seed in range(1, _SEEDS + 1):
         first = patient.start(seed).tobytes()
@@ -57,8 +57,8 @@ class RandomPolicy:
         return actions
 
 
-class Exercise:
-    def __init__(self, patient: Patient) -> None:
+class RandomPlay:
+    def __init__(self, patient: ExaminedEnv) -> None:
         self._patient, self._rng = patient, np.random.default_rng(0)
         self.symptoms = Symptoms(patient.pool.spaces.observation)
         patient.pool.begin(0)

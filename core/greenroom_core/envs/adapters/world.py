@@ -11,7 +11,7 @@ from greenroom_core.envs import contract
 from greenroom_core.envs.wrappers import as_declared, is_narrow
 from greenroom_core.spaces.gym_spaces import from_gym
 from greenroom_core.spaces.kinds import Spaces
-from greenroom_core.supervision.heartbeat import Pulse
+from greenroom_core.supervision.activity import Activity
 
 
 class Sighting(NamedTuple):
@@ -61,19 +61,19 @@ class World:
             difference = difference.replace("the run's", f"those of {self._first!r}")
             raise UsageError(f"All agents share one policy, but {agent!r} differs: {difference}.")
 
-    def reset(self, seed: int | None, options: Any, pulse: Pulse, lane: int = 0) -> dict[str, Sighting]:
+    def reset(self, seed: int | None, options: Any, activity: Activity, lane: int = 0) -> dict[str, Sighting]:
         self._ids, self._last, self._steps = {}, {}, 0
-        seen, infos = contract.reset(self.env, seed, options, pulse, lane)
+        seen, infos = contract.reset(self.env, seed, options, activity, lane)
         if not self.env.agents:
             raise BrokenContract("The env has no agents after reset().")
         return self._report(seen, {}, {}, {}, infos)
 
-    def step(self, actions: dict[str, Any], pulse: Pulse, lane: int = 0) -> dict[str, Sighting]:
+    def step(self, actions: dict[str, Any], activity: Activity, lane: int = 0) -> dict[str, Sighting]:
         self._steps += 1
         by_id = {self._ids[name]: action for name, action in actions.items()}
         if self._narrow:
             by_id = {agent: as_declared(self.env.action_space(agent), each) for agent, each in by_id.items()}
-        return self._report(*contract.step(self.env, by_id, pulse, lane))
+        return self._report(*contract.step(self.env, by_id, activity, lane))
 
     def _report(self, seen: Any, rewards: Any, ended: Any, cut: Any, infos: Any) -> dict[str, Sighting]:
         alive = {str(agent): agent for agent in self.env.agents}

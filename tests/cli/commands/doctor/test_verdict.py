@@ -11,7 +11,7 @@ from greenroom._commands.doctor.install.reference import Reference
 from greenroom._commands.doctor.install.speed import Speed
 from greenroom._commands.doctor.install.speed_check import Conditions, expect, judge
 from greenroom._commands.doctor.install.trial import Trial
-from greenroom_actor.jobs.check_env.findings import Chart, Cost
+from greenroom_actor.jobs.check_env.findings import Cost, Findings
 from greenroom_core.settings.load import parse_assignments
 
 REFERENCE = Reference("a made-up machine", 100, 1e6, 60_000, 40_000, 1.0)
@@ -49,13 +49,13 @@ def test_a_container_s_limits_are_named(tmp_path):
 @pytest.mark.parametrize(
     ("chart", "actors", "envs", "rate", "reason"),
     [
-        (Chart(cost=Cost(2e-6, 0)), 2, 8, 50_000, "learner"),
-        (Chart(cost=Cost(0.05, 0)), 8, 1, 159, "computes"),
-        (Chart(cost=Cost(0, 0.1)), 8, 64, 5120, "waits"),
-        (Chart(cost=Cost(0, 0.1), further_bytes=10**9), 4, 2, 80, "memory"),
-        (Chart(cost=Cost(0.01, 0, 8), kind="vector"), 8, None, 6210, "its own size"),
-        (Chart(cost=Cost(0, 0.1), kind="handle", instances=3), 1, 3, 30, "lease"),
-        (Chart(cost=Cost(0.1, 0), only_one=True), 1, None, 10, "One instance"),
+        (Findings(cost=Cost(2e-6, 0)), 2, 8, 50_000, "learner"),
+        (Findings(cost=Cost(0.05, 0)), 8, 1, 159, "computes"),
+        (Findings(cost=Cost(0, 0.1)), 8, 64, 5120, "waits"),
+        (Findings(cost=Cost(0, 0.1), further_bytes=10**9), 4, 2, 80, "memory"),
+        (Findings(cost=Cost(0.01, 0, 8), kind="vector"), 8, None, 6210, "its own size"),
+        (Findings(cost=Cost(0, 0.1), kind="handle", instances=3), 1, 3, 30, "lease"),
+        (Findings(cost=Cost(0.1, 0), only_one=True), 1, None, 10, "One instance"),
     ],
 )
 def test_advice_suits_the_env(chart, actors, envs, rate, reason):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from greenroom._commands.doctor.install.speed import Speed
 from greenroom._commands.doctor.printout import roughly
-from greenroom_actor.jobs.check_env.findings import Chart, Cost
+from greenroom_actor.jobs.check_env.findings import Cost, Findings
 from greenroom_actor.pools.list_pool import WORTH_A_THREAD
 
 # An actor's own work, in NumPy calls: choosing actions for a round, and handling one env or one thread.
@@ -41,7 +41,7 @@ class Advice:
         return f"{roughly(_LEAST * self.steps_per_second)} to {roughly(_MOST * self.steps_per_second)}"
 
 
-def advise(chart: Chart, means: Means, *, shared: bool = False, threads: bool = True) -> Advice:
+def advise(chart: Findings, means: Means, *, shared: bool = False, threads: bool = True) -> Advice:
     """The fewest actors, and then the fewest envs, that come near the best rate."""
     cost = chart.native or chart.cost
     assert cost

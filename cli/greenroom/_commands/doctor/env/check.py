@@ -12,7 +12,7 @@ from greenroom._commands.doctor.install import services, speed
 from greenroom._commands.doctor.printout import Printout
 from greenroom._container import host_paths
 from greenroom._launch.target import names_run, read_target
-from greenroom_actor.jobs.check_env.findings import Chart, Finding
+from greenroom_actor.jobs.check_env.findings import Finding, Findings
 from greenroom_core.base.address import is_handle
 from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.settings import load
@@ -73,7 +73,7 @@ def _read(target: str, given: dict[str, Any]) -> tuple[Settings, list[str]]:
 
 
 def _recommend(
-    target: str, given: dict[str, Any], settings: Settings, chart: Chart, spaces: Spaces
+    target: str, given: dict[str, Any], settings: Settings, chart: Findings, spaces: Spaces
 ) -> Finding:
     try:
         machine, core = hardware.survey(), _speed()

@@ -6,14 +6,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from greenroom_actor.jobs.check_env.findings import APART, OR_APART, Chart, Finding
+from greenroom_actor.jobs.check_env.findings import APART, OR_APART, Finding, Findings
 from greenroom_core.protocol.messages import EnvRecipe
 from greenroom_core.settings.schema import Settings
 from greenroom_core.supervision.signals import on_interrupt
 from greenroom_core.supervision.supervisor import Death, Supervisor
 
 
-def visit(settings: Settings, recipe: EnvRecipe, folders: list[str], *, profile: bool) -> Chart:
+def visit(settings: Settings, recipe: EnvRecipe, folders: list[str], *, profile: bool) -> Findings:
     """What was learned, with the child's death, if any, as the last finding."""
     deaths: list[Death] = []
     interruptions: list[int] = []
@@ -40,7 +40,7 @@ def visit(settings: Settings, recipe: EnvRecipe, folders: list[str], *, profile:
                 time.sleep(0.02)
         if interruptions:
             raise KeyboardInterrupt(interruptions[0])
-        chart = Chart.read(result) if result.exists() else Chart()
+        chart = Findings.read(result) if result.exists() else Findings()
     for death in deaths:
         if death.usage:
             raise death.error()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from greenroom._commands.doctor.printout import duration, size
-from greenroom_actor.jobs.check_env.findings import Chart, Finding, Line, Timing
+from greenroom_actor.jobs.check_env.findings import Finding, Findings, Line, Timing
 from greenroom_core.settings.plan import count
 
 KINDS = {
@@ -15,7 +15,7 @@ KINDS = {
 }
 
 
-def measurements(chart: Chart) -> Iterator[Finding]:
+def measurements(chart: Findings) -> Iterator[Finding]:
     if not (chart.reset and chart.step and chart.cost):
         return
     remote = chart.kind == "handle"

@@ -31,7 +31,7 @@ class Call(enum.IntEnum):
     CLOSE = 4
 
 
-class Pulse:
+class Activity:
     def __init__(self, path: Path | None = None) -> None:
         """Without a path it is private, for a process that nobody watches."""
         self.path = path
