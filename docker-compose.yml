@@ -1,4 +1,4 @@
-# A Greenroom cluster on one machine. docs/cluster.md lists the variables, which .env can hold too.
+# A Greenroom cluster on one machine. docs/guides/cluster.md lists the variables, which .env can hold too.
 # It keeps to what both Compose 1.29 and current Compose accept.
 
 x-role: &role

@@ -1,4 +1,4 @@
-"""Greenroom beside its peers, in turn on this machine. docs/performance.md gives the method."""
+"""Greenroom beside its peers, in turn on this machine. docs/reference/performance.md gives the method."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""Times one update on the CPU, on a GPU with each speed-up, and in Stable-Baselines3. See docs/gpus.md."""
+"""Times one update on the CPU, on a GPU with each speed-up, and in SB3. See docs/guides/gpus.md."""
 
 import argparse
 import dataclasses

@@ -1,4 +1,4 @@
-"""Trains on the standard tasks with the default settings, and makes docs/results.md's tables and plot.
+"""Trains on the standard tasks with the default settings, for docs/reference/results.md.
 
 Runs are kept in --out, and those that have finished are not run again. They take hours of CPU in all.
 """

@@ -1,4 +1,4 @@
-"""Many actors, large batches and one learner's intake. docs/performance.md gives the method."""
+"""Many actors, large batches and one learner's intake. docs/reference/performance.md gives the method."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Slow envs and shared simulators. docs/performance.md gives the method."""
+"""Slow envs and shared simulators. docs/reference/performance.md gives the method."""
 
 import argparse
 import json

@@ -1,6 +1,7 @@
 """Holds the defaults of a slow env to the ordinary ones, by the steps that each needs to pass a task.
 
-Runs are kept in --out, and those that have ended are not run again. docs/results.md gives the method.
+Runs are kept in --out, and those that have ended are not run again. The method is in
+docs/reference/results.md.
 """
 
 import argparse

@@ -5,7 +5,7 @@ from pathlib import Path
 from greenroom_core.settings.explain import entries
 from greenroom_core.settings.foreign import FOREIGN
 
-PAGE = Path(__file__).with_name("settings.md")
+PAGE = Path(__file__).parent / "reference" / "settings.md"
 
 
 def page() -> str:

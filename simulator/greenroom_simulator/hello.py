@@ -1,4 +1,4 @@
-"""Reads an attached simulator's first line, which describes it. docs/simulators.md is the reference."""
+"""Reads an attached simulator's first line, which describes it. See docs/guides/simulators.md."""
 
 import contextlib
 import math

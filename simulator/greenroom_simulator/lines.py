@@ -1,4 +1,4 @@
-"""Reads what an attached simulator answers, and writes its actions. docs/simulators.md is the reference."""
+"""Reads what an attached simulator answers, and writes its actions. See docs/guides/simulators.md."""
 
 import json
 from dataclasses import dataclass

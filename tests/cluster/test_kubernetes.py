@@ -16,7 +16,7 @@ from support.processes import ROOT, certificate, free_port, wait_until
 
 MANIFESTS = ROOT / "deploy" / "kubernetes"
 COMPONENTS = ("redis", "learner", "actor", "evaluator", "simulator")
-PAGE = (ROOT / "docs" / "kubernetes.md").read_text()
+PAGE = (ROOT / "docs" / "guides" / "kubernetes.md").read_text()
 
 
 @pytest.fixture

@@ -256,7 +256,7 @@ def test_the_gpu_overlay_fails_without_a_gpu_unless_it_is_told_otherwise(cluster
 def test_the_page_names_the_torch_that_the_gpu_image_installs():
     """When the pin moves, look up the driver and the oldest card again."""
     pinned = re.search(r"^torch==(.*)$", (ROOT / "constraints.txt").read_text(), re.MULTILINE)[1]
-    assert f"The image has torch {pinned}," in (ROOT / "docs" / "cluster.md").read_text()
+    assert f"The image has torch {pinned}," in (ROOT / "docs/guides/cluster.md").read_text()
 
 
 def test_the_light_image_is_small_has_no_torch_and_is_not_root(cluster):

@@ -55,7 +55,7 @@ def free_port():
 
 
 def certificate(folder):
-    """As docs/distributed.md makes one."""
+    """As docs/guides/distributed.md makes one."""
     folder.mkdir()
     command = "openssl req -x509 -newkey rsa:2048 -nodes -days 3650 -keyout tls.key -out tls.crt"
     names = "-subj /CN=greenroom -addext subjectAltName=DNS:greenroom"

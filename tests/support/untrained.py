@@ -10,7 +10,7 @@ from greenroom_core.settings import load
 
 
 def tensors(architecture, rng, module=None):
-    """As docs/run-folder.md lists them. `module` is the UserEncoder, if there is one."""
+    """As docs/reference/run-folder.md lists them. `module` is the UserEncoder, if there is one."""
     inputs, layout = architecture.inputs, ActionLayout(architecture.spaces.action)
     found = {
         "observation.mean": rng.normal(40, 10, inputs.numbers),

@@ -1,4 +1,4 @@
-"""The tensors that an architecture calls for, by arithmetic alone. docs/run-folder.md lists them."""
+"""The tensors that an architecture calls for. docs/reference/run-folder.md lists them."""
 
 import itertools
 import math

@@ -1,4 +1,4 @@
-"""A checkpoint: one safetensors file whose header is JSON. docs/run-folder.md specifies it."""
+"""A checkpoint: one safetensors file whose header is JSON. docs/reference/run-folder.md specifies it."""
 
 import dataclasses
 import json

@@ -1,4 +1,4 @@
-# docs/kubernetes.md says how to use these.
+# docs/guides/kubernetes.md says how to use these.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: greenroom

@@ -1,4 +1,4 @@
-"""What docs/env-contract.md promises an env."""
+"""What docs/reference/env-contract.md promises an env."""
 
 import shutil
 import signal

@@ -1,4 +1,4 @@
-"""The inputs and outputs of an exported policy. docs/using-a-policy.md specifies them."""
+"""The inputs and outputs of an exported policy. docs/getting-started/using-a-policy.md specifies them."""
 
 import math
 from collections.abc import Iterator
