@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from greenroom_core.base.errors import UsageError
-from greenroom_learner.algorithms.ppo.on_torch.graphs import record_on_cuda
 from greenroom_learner.algorithms.ppo.on_torch.progress import Progress
+from greenroom_learner.networks.on_torch.graphs import record_on_cuda
 from support.makers import learner
 from support.networks import KINDS, MLP, SETTINGS, own, trained
 

@@ -19,7 +19,7 @@ from greenroom_core.user_code.importing import load_callable
 
 
 class UserEncoder(nn.Module):
-    """It stays in eval mode, because PPO needs the learner to compute just what the actors did."""
+    """It stays in eval mode, because the learner must compute just what the actors did."""
 
     def __init__(self, architecture: Architecture, folders: Sequence[str]) -> None:
         super().__init__()

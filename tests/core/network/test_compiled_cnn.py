@@ -13,8 +13,8 @@ from greenroom_core.network import layers
 from greenroom_core.network.inputs import Image
 from greenroom_core.network.native import library
 from greenroom_core.network.native.cnn import NativeCnn
-from greenroom_learner.algorithms.ppo.on_torch import compiled
-from greenroom_learner.algorithms.ppo.on_torch.trunk import Cnn
+from greenroom_learner.networks.on_torch import compiled
+from greenroom_learner.networks.on_torch.trunk import Cnn
 from support.makers import seeds
 
 sides = st.integers(7, 45)

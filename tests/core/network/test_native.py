@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from greenroom_core.network import layers as acting
 from greenroom_core.network.native import library
 from greenroom_core.network.native.mlp import NativeMlp
-from greenroom_learner.algorithms.ppo.on_numpy.mlp import Mlp, layers
+from greenroom_learner.networks.on_numpy.mlp import Mlp, layers
 from support.makers import seeds
 
 COMPILED = [NativeMlp, functools.partial(NativeMlp, wide=False)]  # They differ where there is AVX-512.

@@ -61,7 +61,7 @@ def build(
     else:
         torch = device.load_torch()
         from greenroom_learner.algorithms.ppo.on_torch.engine import Means, TorchEngine
-        from greenroom_learner.algorithms.ppo.on_torch.graphs import record_on_cuda
+        from greenroom_learner.networks.on_torch.graphs import record_on_cuda
 
         means = Means(
             torch.device(on.name),

@@ -7,10 +7,10 @@ from typing import NamedTuple, Protocol
 from greenroom_core.base.arrays import Array
 from greenroom_core.settings.sections import PpoSettings
 from greenroom_learner.algorithms.algorithm import OnProgress
-from greenroom_learner.algorithms.ppo.observations import ObservationNormaliser
-from greenroom_learner.algorithms.ppo.parameters import Layout
 from greenroom_learner.algorithms.ppo.shuffle import Deal
 from greenroom_learner.experience.batch import Batch
+from greenroom_learner.networks.observations import ObservationNormaliser
+from greenroom_learner.networks.parameters import Layout
 
 # A step that arrives very late can be unlikely enough under its old weights to overflow the ratio.
 LARGEST_LOG_RATIO = 20.0

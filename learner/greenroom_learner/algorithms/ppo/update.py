@@ -9,14 +9,15 @@ from greenroom_core.network.architecture import Architecture
 from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces import masks
 from greenroom_learner.algorithms.algorithm import OnProgress, Tensors
-from greenroom_learner.algorithms.ppo import adam, shuffle
+from greenroom_learner.algorithms.ppo import shuffle
 from greenroom_learner.algorithms.ppo.advantage import gae
 from greenroom_learner.algorithms.ppo.engine import Engine, Lesson
 from greenroom_learner.algorithms.ppo.normalisers import PopArt
-from greenroom_learner.algorithms.ppo.observations import ObservationNormaliser
 from greenroom_learner.algorithms.ppo.schedule import Schedule
 from greenroom_learner.algorithms.ppo.search import Search
 from greenroom_learner.experience.batch import Batch
+from greenroom_learner.networks import adam
+from greenroom_learner.networks.observations import ObservationNormaliser
 
 _PREFIXES = ("", "adam.mean.", "adam.square.")  # Of the rows of an engine's state, in a checkpoint.
 

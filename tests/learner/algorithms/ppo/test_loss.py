@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 from greenroom_core.network.sampling import ActionLayout
 from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces.kinds import Discrete, MultiDiscrete, TupleSpace
-from greenroom_learner.algorithms.ppo import adam, shuffle
+from greenroom_learner.algorithms.ppo import shuffle
 from greenroom_learner.algorithms.ppo.engine import Lesson
-from greenroom_learner.algorithms.ppo.observations import ObservationNormaliser
-from greenroom_learner.algorithms.ppo.on_torch.loss import Distribution, Taken, ppo_loss
+from greenroom_learner.algorithms.ppo.on_torch.loss import Taken, ppo_loss
+from greenroom_learner.networks import adam
+from greenroom_learner.networks.observations import ObservationNormaliser
+from greenroom_learner.networks.on_torch.distribution import Distribution
 from support.makers import architectures, box, learner, random_batch, seeds, unheeded
 
 T = torch.tensor

@@ -12,13 +12,13 @@ from greenroom_core.base.errors import UsageError
 from greenroom_core.base.torch_arrays import as_tensor
 from greenroom_core.network.native import library
 from greenroom_core.network.user_encoder import UserEncoder
-from greenroom_learner.algorithms.ppo import adam
 from greenroom_learner.algorithms.ppo.engine import Lesson
-from greenroom_learner.algorithms.ppo.observations import ObservationNormaliser
-from greenroom_learner.algorithms.ppo.on_torch import precision
-from greenroom_learner.algorithms.ppo.on_torch.graphs import padded_size
-from greenroom_learner.algorithms.ppo.on_torch.staging import Staging
 from greenroom_learner.devices import device
+from greenroom_learner.networks import adam
+from greenroom_learner.networks.observations import ObservationNormaliser
+from greenroom_learner.networks.on_torch import precision
+from greenroom_learner.networks.on_torch.graphs import padded_size
+from greenroom_learner.networks.on_torch.staging import Staging
 from support.graph_stand_in import Recorder
 from support.makers import learner, random_batch, seeds, unheeded
 from support.networks import CNN, MLP, OWN_LSTM, RECURRENT, SETTINGS, own, trained

@@ -13,16 +13,17 @@ from greenroom_core.network.weights import WeightsReader
 from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces.kinds import DictSpace, Discrete
-from greenroom_learner.algorithms.ppo import adam, shuffle
+from greenroom_learner.algorithms.ppo import shuffle
 from greenroom_learner.algorithms.ppo.build import worth_a_gpu
 from greenroom_learner.algorithms.ppo.engine import Lesson
 from greenroom_learner.algorithms.ppo.normalisers import PopArt
-from greenroom_learner.algorithms.ppo.observations import ObservationNormaliser
 from greenroom_learner.algorithms.ppo.on_numpy import engine as numpy_engine
-from greenroom_learner.algorithms.ppo.on_numpy.network import Network
-from greenroom_learner.algorithms.ppo.on_torch.networks import Networks
 from greenroom_learner.algorithms.ppo.schedule import Schedule
 from greenroom_learner.devices import device
+from greenroom_learner.networks import adam
+from greenroom_learner.networks.observations import ObservationNormaliser
+from greenroom_learner.networks.on_numpy.trainable_mlp import Network
+from greenroom_learner.networks.on_torch.networks import Networks
 from support.makers import (
     MIXED,
     architecture,

@@ -18,11 +18,11 @@ from greenroom_core.network.sampling import ActionLayout
 from greenroom_core.settings.sections import PpoSettings
 from greenroom_learner.algorithms.algorithm import OnProgress
 from greenroom_learner.algorithms.ppo.engine import Figures, Lesson
-from greenroom_learner.algorithms.ppo.observations import ObservationNormaliser, moments
 from greenroom_learner.algorithms.ppo.on_numpy.gradient import PolicyGradient, Taken
-from greenroom_learner.algorithms.ppo.on_numpy.network import Lane, Network
-from greenroom_learner.algorithms.ppo.parameters import Layout
 from greenroom_learner.experience.batch import Batch
+from greenroom_learner.networks.observations import ObservationNormaliser, moments
+from greenroom_learner.networks.on_numpy.trainable_mlp import Lane, Network
+from greenroom_learner.networks.parameters import Layout
 
 _LOG_PROB, _ADVANTAGE = -2, -1
 _BLOCK_ROWS = 1024  # Per pass over the whole batch, so that its values stay in the cache.

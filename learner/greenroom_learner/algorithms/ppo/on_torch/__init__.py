@@ -1,1 +1,1 @@
-"""Any network, on any device, by autograd."""
+"""PPO for any network, on any device, by autograd."""

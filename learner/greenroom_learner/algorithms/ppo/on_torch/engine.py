@@ -18,16 +18,16 @@ from greenroom_core.spaces.kinds import counts
 from greenroom_learner.algorithms.algorithm import OnProgress
 from greenroom_learner.algorithms.ppo import shuffle
 from greenroom_learner.algorithms.ppo.engine import Figures, Lesson
-from greenroom_learner.algorithms.ppo.observations import Moments, ObservationNormaliser
-from greenroom_learner.algorithms.ppo.on_torch import precision
-from greenroom_learner.algorithms.ppo.on_torch.graphs import Graphs, Record, padded_size
 from greenroom_learner.algorithms.ppo.on_torch.loss import Taken, ppo_loss
-from greenroom_learner.algorithms.ppo.on_torch.networks import Networks, Seen
 from greenroom_learner.algorithms.ppo.on_torch.progress import Progress
-from greenroom_learner.algorithms.ppo.on_torch.staging import Staging
-from greenroom_learner.algorithms.ppo.on_torch.trunk import Grid
 from greenroom_learner.devices.ranks import Ranks
 from greenroom_learner.experience.batch import Batch
+from greenroom_learner.networks.observations import Moments, ObservationNormaliser
+from greenroom_learner.networks.on_torch import precision
+from greenroom_learner.networks.on_torch.graphs import Graphs, Record, padded_size
+from greenroom_learner.networks.on_torch.networks import Networks, Seen
+from greenroom_learner.networks.on_torch.staging import Staging
+from greenroom_learner.networks.on_torch.trunk import Grid
 
 # Rows per pass of the critic, without images and with: on a CPU, so that activations stay in the cache.
 _VALUE_ROWS, _VALUE_ROWS_ON_A_GPU = (4096, 128), (65536, 1024)

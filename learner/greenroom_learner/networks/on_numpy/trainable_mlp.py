@@ -8,9 +8,9 @@ import numpy as np
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.native import mlp as native
-from greenroom_learner.algorithms.ppo import adam
-from greenroom_learner.algorithms.ppo.on_numpy.mlp import Mlp
-from greenroom_learner.algorithms.ppo.parameters import Layout
+from greenroom_learner.networks import adam
+from greenroom_learner.networks.on_numpy.mlp import Mlp
+from greenroom_learner.networks.parameters import Layout
 
 
 class Lane:

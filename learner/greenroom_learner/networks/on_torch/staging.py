@@ -9,8 +9,8 @@ from torch import Tensor
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.torch_arrays import as_tensor, device_dtype
-from greenroom_learner.algorithms.ppo.on_torch import trial
 from greenroom_learner.devices.ranks import Ranks
+from greenroom_learner.networks.on_torch import speed_up_check
 
 _ALIGNMENT = 256
 
@@ -44,7 +44,7 @@ class Staging:
         else:
             if self._pin and not self._tried:
                 self._tried, plain = True, pieces(move(pin=False))
-                self._pin = trial.passes("pinned memory", lambda: pieces(move(pin=True)), plain, 0)
+                self._pin = speed_up_check.passes("pinned memory", lambda: pieces(move(pin=True)), plain, 0)
             moved = move(pin=self._pin)
         if ranks:
             ranks.share(moved)

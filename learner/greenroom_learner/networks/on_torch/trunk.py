@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.network.inputs import Image
-from greenroom_learner.algorithms.ppo.on_torch import compiled
+from greenroom_learner.networks.on_torch import compiled
 
 if TYPE_CHECKING:
     from greenroom_core.network.user_encoder import UserEncoder

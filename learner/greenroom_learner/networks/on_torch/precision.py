@@ -6,10 +6,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from greenroom_learner.algorithms.ppo.on_torch import trial
-from greenroom_learner.algorithms.ppo.on_torch.networks import Networks
+from greenroom_learner.networks.on_torch import speed_up_check
+from greenroom_learner.networks.on_torch.networks import Networks
 
-# Rounding moves a few rows across a ReLU or PPO's clip, so a sound gradient differs by more than its digits.
+# Rounding moves a few rows across a ReLU or a clip, so a sound gradient differs by more than its digits.
 _TOLERANCES = {"bfloat16": 0.3, "TF32": 0.1}
 _AMPERE = (8, 0)  # Older cards accept the switch for TF32, and go on in float32.
 
@@ -37,7 +37,7 @@ def settle(wanted: str, networks: Networks, write_gradient: Callable[[], object]
     plain = gradient() if any(allowed.values()) else []
     for name in filter(allowed.get, _TOLERANCES):
         use(name)
-        if trial.passes(name, gradient, plain, _TOLERANCES[name]):
+        if speed_up_check.passes(name, gradient, plain, _TOLERANCES[name]):
             log.info("The networks compute in %s.", name)
             return
     use("float32")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from greenroom_learner.algorithms.ppo.on_torch import trial
+from greenroom_learner.networks.on_torch import speed_up_check
 
 Record = Callable[[Callable[[], None]], Callable[[], None]]
 
@@ -91,7 +91,7 @@ class Graphs:
             self._replay(rows, scalars)
             return moves(self._changed)
 
-        self.working = trial.passes("CUDA graphs", by_graph, moves(after), _TOLERANCE)
+        self.working = speed_up_check.passes("CUDA graphs", by_graph, moves(after), _TOLERANCE)
         self._put(after)
         if not self.working:
             self._replays, self._held = {}, []

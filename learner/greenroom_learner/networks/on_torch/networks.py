@@ -10,11 +10,11 @@ from torch.nn import functional
 
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.network.sampling import ActionLayout
-from greenroom_learner.algorithms.ppo import adam
-from greenroom_learner.algorithms.ppo.on_torch import compiled
-from greenroom_learner.algorithms.ppo.on_torch.loss import Distribution
-from greenroom_learner.algorithms.ppo.on_torch.trunk import Grid, Trunk
-from greenroom_learner.algorithms.ppo.parameters import Layout
+from greenroom_learner.networks import adam
+from greenroom_learner.networks.on_torch import compiled
+from greenroom_learner.networks.on_torch.distribution import Distribution
+from greenroom_learner.networks.on_torch.trunk import Grid, Trunk
+from greenroom_learner.networks.parameters import Layout
 
 
 class Seen(NamedTuple):
@@ -60,7 +60,7 @@ class Networks:
         """Each MLP's outputs, and the memory after each row where there is no grid.
 
         Outputs are [outputs, n], because torch is slow to work along a short last axis. They are always
-        float32: PPO's ratio magnifies an error in a mean by the precision of its normal.
+        float32: a log-probability magnifies an error in a mean by the precision of its normal.
         """
         device, lasts = self.state.device.type, []
         with torch.autocast(device, torch.bfloat16, cache_enabled=False) if self.bfloat16 else nullcontext():
