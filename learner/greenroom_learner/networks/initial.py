@@ -1,0 +1,28 @@
+"""A policy before any training."""
+
+from collections.abc import Sequence
+
+from greenroom_core.base.arrays import Array
+from greenroom_core.network.architecture import Architecture
+from greenroom_learner.devices import device
+from greenroom_learner.networks.observations import ObservationNormaliser
+from greenroom_learner.networks.parameters import Layout
+
+
+def acting_tensors(architecture: Architecture, seed: int, folders: Sequence[str] = ()) -> dict[str, Array]:
+    """All that an actor needs. The observation's scaling changes nothing yet.
+
+    Only a network with a trunk loads torch. A module of the user's own is looked for in `folders`.
+    """
+    buffers: dict[str, Array] = {}
+    if architecture.plain:
+        layout = Layout(architecture, architecture.inputs.size, seed)
+    else:
+        torch = device.load_torch()
+        from greenroom_learner.networks.on_torch.networks import Networks
+
+        networks = Networks(architecture, seed, torch.device("cpu"), folders)
+        layout = networks.layout
+        buffers = {name: each.numpy() for name, each in networks.trunk.named_buffers()}
+    weights = layout.named(layout.initial[: layout.policy.stop])
+    return weights | ObservationNormaliser(architecture.inputs).state() | buffers
