@@ -22,7 +22,7 @@ from greenroom_core.wire.client import Link
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
 from greenroom_learner.ending import Ending
-from greenroom_learner.experience.batch import Room, assemble
+from greenroom_learner.experience.batch import BatchMemory, assemble
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.server.roster import Roster
@@ -67,7 +67,7 @@ def measure(name: str, streams: int, seconds: float) -> Intake:
     roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Publisher("", print, chores)
     hub = Hub(settings, 0, None, roster, publisher, ending, judge=None, chores=chores)  # No evaluator joins.
     server = Server(LEARNER, Address("127.0.0.1", 0), "", hub)
-    room = Room()
+    memory = BatchMemory()
 
     def take() -> int:
         arrivals = hub.wait_for(lambda now: hub.collection.take_batch(now) or senders.poll())
@@ -75,7 +75,7 @@ def measure(name: str, streams: int, seconds: float) -> Intake:
             sys.exit("The senders have failed.")
         with hub.changing() as now:
             hub.collection.credit.end_update(now)
-        return assemble(arrivals, room).steps
+        return assemble(arrivals, memory).steps
 
     command = [sys.executable, __file__, name, str(streams), str(server.address)]
     # A real actor has one stream. With a heap for each stream's threads, the sender would be the limit.

@@ -21,18 +21,18 @@ class Ended(Exception):
 
 class Ending:
     def __init__(self) -> None:
-        self._verdicts: list[Outcome] = []  # An append is atomic, and a signal handler can take no lock.
+        self._outcomes: list[Outcome] = []  # An append is atomic, and a signal handler can take no lock.
         self._blamed: int | None = None
         self._has_actors = False
 
     @property
-    def verdict(self) -> Outcome | None:
-        return self._verdicts[0] if self._verdicts else None
+    def outcome(self) -> Outcome | None:
+        return self._outcomes[0] if self._outcomes else None
 
     def end(self, status: str, exit_status: int = 0) -> None:
         if exit_status == _TERMINATED and not self._has_actors:
             exit_status = self._blamed or exit_status
-        self._verdicts.append(Outcome(status, exit_status))
+        self._outcomes.append(Outcome(status, exit_status))
 
     def worker_gave_up(self, *, usage: bool) -> None:
         """Compose then sends the learner SIGTERM, and reports its status. So it takes the worker's."""
@@ -42,8 +42,8 @@ class Ending:
         self._has_actors = True
 
     def fail(self, error: GreenroomError) -> None:
-        self._verdicts.append(Outcome(FAILED, error.exit_status, str(error)))
+        self._outcomes.append(Outcome(FAILED, error.exit_status, str(error)))
 
     def check(self) -> None:
-        if self._verdicts:
+        if self._outcomes:
             raise Ended

@@ -11,13 +11,14 @@ from greenroom_core.base import prometheus, timers
 from greenroom_core.base.address import Address
 from greenroom_core.base.errors import GreenroomError
 from greenroom_core.base.machine import keep_freed_memory, usable_cores
+from greenroom_core.base.text import count
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.network.sampling import ActionLayout
 from greenroom_core.protocol.messages import ACTOR, EVALUATOR, RedisKey
 from greenroom_core.runs.checkpoint import Checkpoint, Counters
 from greenroom_core.runs.places import Places
 from greenroom_core.runs.run_folder import RunFolder
-from greenroom_core.settings import plan, slow_env
+from greenroom_core.settings import slow_env
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces import action_range
 from greenroom_core.wire.server import Server
@@ -27,11 +28,12 @@ from greenroom_learner.algorithms.algorithm import Algorithm
 from greenroom_learner.algorithms.ppo.build import Cores, build, needs_torch, worth_a_gpu
 from greenroom_learner.devices import device
 from greenroom_learner.devices.ranks import Ranks
+from greenroom_learner.devices.torch_import import load_torch
 from greenroom_learner.ending import FAILED, FINISHED, INTERRUPTED, Ended, Ending, Outcome
 from greenroom_learner.evaluation.results import EvaluationResults
-from greenroom_learner.reporting import prometheus_metrics
+from greenroom_learner.metrics import Metrics
+from greenroom_learner.reporting import plan, prometheus_metrics
 from greenroom_learner.reporting.bottleneck_watch import BottleneckWatch
-from greenroom_learner.reporting.metrics import Metrics
 from greenroom_learner.reporting.monitor import Monitor
 from greenroom_learner.server.env_versions import EnvVersions
 from greenroom_learner.server.hub import Hub
@@ -171,7 +173,7 @@ class Run:
         sys.setswitchinterval(0.0005)
         settings, hub, ranks = self._settings, self._hub, self._placement.ranks
         if needs_torch(settings):  # Beside the actors' start, and not after it.
-            device.load_torch()
+            load_torch()
         depends_on_spaces = settings.device == "auto" and not (needs_torch(settings) or ranks)
         chosen = None if depends_on_spaces else device.choose(settings.device, ranks)
         self.monitor.waiting_for = "an actor and its env"
@@ -193,7 +195,7 @@ class Run:
         self._metrics.eval_return, self._metrics.best_eval_return = self._writer.begin(self._metrics.counters)
         if undone := self._writer.undone:
             log.warning(
-                "The last checkpoint is %s old, so the run goes back that far.", plan.count(undone, "step")
+                "The last checkpoint is %s old, so the run goes back that far.", count(undone, "step")
             )
         self._metrics.begin(undone)
         hub.roster_changed.set()  # Only status.json knows of those steps until the next checkpoint.
@@ -314,37 +316,37 @@ class Run:
         self._ending.fail(GreenroomError(f"The learner failed: {type(error).__name__}: {error}"))
 
     def _conclude(self) -> Outcome:
-        verdict = self._ending.verdict
-        assert verdict
+        outcome = self._ending.outcome
+        assert outcome
         self.monitor.waiting_for = None
-        outcome = self._save_outcome(verdict)
+        saved = self._save_outcome(outcome)
         # Only now, since a learner that is killed before it has saved will need its workers again.
-        if verdict.status != INTERRUPTED:  # That run may be resumed, and they wait for it.
-            self._hub.stop(outcome.status, ACTOR, EVALUATOR)
-        return outcome
+        if outcome.status != INTERRUPTED:  # That run may be resumed, and they wait for it.
+            self._hub.stop(saved.status, ACTOR, EVALUATOR)
+        return saved
 
-    def _save_outcome(self, verdict: Outcome) -> Outcome:
+    def _save_outcome(self, outcome: Outcome) -> Outcome:
         try:
-            if self._trainer and (self._metrics.counters.updates or verdict.status != FAILED):
+            if self._trainer and (self._metrics.counters.updates or outcome.status != FAILED):
                 self._writer.save_now(self._trainer.state)
         except GreenroomError as error:
-            verdict = _also_failed(verdict, error)
-        self.summary = self._metrics.summary(verdict, self._hub.read(self._hub.collection.tally))
+            outcome = _also_failed(outcome, error)
+        self.summary = self._metrics.summary(outcome, self._hub.read(self._hub.collection.tally))
         self.summary |= self.monitor.findings() | {"actors": self._hub.read(self._hub.roster.actor_records)}
-        if not (self._trainer or verdict.error):  # It may have been stopped because no actor could start.
+        if not (self._trainer or outcome.error):  # It may have been stopped because no actor could start.
             self.summary["error"] = self._hub.last_failure or None
-        self._unusable = not self._trainer and verdict.exit_status == 2
+        self._unusable = not self._trainer and outcome.exit_status == 2
         if self._trainer or (self._writer.fresh and not self._unusable):
             try:
                 self._writer.write_summary(self.summary)
             except GreenroomError as error:
-                verdict = _also_failed(verdict, error)
-                self.summary |= {"status": verdict.status, "error": verdict.error}
-        return verdict
+                outcome = _also_failed(outcome, error)
+                self.summary |= {"status": outcome.status, "error": outcome.error}
+        return outcome
 
     def close(self) -> None:
-        verdict = self._ending.verdict
-        if verdict and verdict.status != INTERRUPTED:
+        outcome = self._ending.outcome
+        if outcome and outcome.status != INTERRUPTED:
             self._hub.wait_until_empty(1.0)
         self._endpoint.close()
         self._server.close()
@@ -353,5 +355,5 @@ class Run:
         self._writer.close(discard=self._unusable)
 
 
-def _also_failed(verdict: Outcome, error: GreenroomError) -> Outcome:
-    return Outcome(FAILED, 1, "\n".join(dict.fromkeys(filter(None, [verdict.error, str(error)]))))
+def _also_failed(outcome: Outcome, error: GreenroomError) -> Outcome:
+    return Outcome(FAILED, 1, "\n".join(dict.fromkeys(filter(None, [outcome.error, str(error)]))))

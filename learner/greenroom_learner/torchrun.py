@@ -12,8 +12,8 @@ from greenroom_core.base.machine import keep_freed_memory, usable_cores
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.settings import load
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.settings.schema import Settings
-from greenroom_core.settings.sections import PpoSettings
 from greenroom_learner.algorithms.algorithm import Algorithm, OnProgress, Tensors
 from greenroom_learner.algorithms.ppo.build import Cores, build
 from greenroom_learner.devices import device

@@ -13,9 +13,9 @@ from greenroom_learner.algorithms.algorithm import Algorithm, Tensors
 from greenroom_learner.algorithms.divergence import Guard
 from greenroom_learner.algorithms.ppo.update_warnings import Symptoms
 from greenroom_learner.ending import Ending
-from greenroom_learner.experience.batch import Room, assemble
+from greenroom_learner.experience.batch import BatchMemory, assemble
+from greenroom_learner.metrics import Metrics
 from greenroom_learner.reporting.early_warnings import EarlyWarnings
-from greenroom_learner.reporting.metrics import Metrics
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.storage.run_writer import RunWriter
@@ -47,7 +47,7 @@ class Trainer:
         self._settings_text = settings.to_toml()
         self._published = 0.0
         self._sized = self._tuned = settings.ppo  # For the next update, and as the algorithm last heard.
-        self._guard, self._room = Guard(algorithm), Room()
+        self._guard, self._memory = Guard(algorithm), BatchMemory()
         # The end of the last update: what a checkpoint holds, whenever one is asked for.
         self.state = self._checkpoint(algorithm.state())
 
@@ -88,7 +88,7 @@ class Trainer:
             arrivals = self._hub.wait_for(self._hub.collection.take_batch)
         with self._timers("update"):
             with self._timers("update/assemble"):
-                batch = assemble(arrivals, self._room)
+                batch = assemble(arrivals, self._memory)
             if self._sized != self._tuned:
                 self._tuned = self._sized
                 self._algorithm.retune(self._sized)

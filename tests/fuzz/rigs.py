@@ -17,8 +17,8 @@ from greenroom_core.spaces.kinds import DictSpace, Discrete
 from greenroom_core.wire.services import LEARNER, SIMULATOR
 from greenroom_learner.ending import Ending
 from greenroom_learner.evaluation.results import EvaluationResults
+from greenroom_learner.metrics import Metrics
 from greenroom_learner.reporting.bottleneck_watch import BottleneckWatch
-from greenroom_learner.reporting.metrics import Metrics
 from greenroom_learner.reporting.monitor import Monitor
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.publisher import Publisher

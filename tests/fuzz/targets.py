@@ -30,7 +30,7 @@ from greenroom_core.spaces import packing, space_json
 from greenroom_core.wire import entries, learner_pb2
 from greenroom_core.wire.services import LEARNER, SIMULATOR
 from greenroom_learner.experience.batch import assemble
-from greenroom_learner.reporting.metrics import Metrics
+from greenroom_learner.metrics import Metrics
 from greenroom_simulator import hello, lines
 from greenroom_simulator.fields import BadLine
 from support import makers
@@ -51,7 +51,7 @@ def check_fragment(design, data):
         _check_count(data)
     suspect.say(data)
     honest.say(rigs.fragment(design))
-    assert not (honest.refusal or learner.ending.verdict)
+    assert not (honest.refusal or learner.ending.outcome)
     collection = learner.hub.collection
     intake = collection.intake
     assert intake.collected == intake.queued + intake.lost.total()
@@ -107,7 +107,7 @@ def check_messages(design, said):
         learner.pace.refresh(updates)
     honest.say(rigs.fragment(design))
     honest.say(Inquiry())
-    assert not (honest.refusal or learner.ending.verdict)
+    assert not (honest.refusal or learner.ending.outcome)
     assert any('"collected"' in getattr(each, "json", "") for each in honest.heard)
     for member in learner.hub.roster.members.values():
         if member.ready:  # Had it come first, they would be the run's.

@@ -116,7 +116,7 @@ def fragment(steps, start=0, **columns):
 def learner(architecture, settings=None, *, cores=None, timers=None, **means):
     """PPO on the engine that a run would choose, or on torch's if any of its `means` are given."""
     from greenroom_core.base.timers import Timers
-    from greenroom_core.settings.sections import PpoSettings
+    from greenroom_core.settings.ppo import PpoSettings
     from greenroom_learner.algorithms.ppo.on_numpy.engine import NumpyEngine
     from greenroom_learner.algorithms.ppo.update import Ppo
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.spaces.kinds import DictSpace, Discrete
 from support.makers import GRID, MIXED, architecture, box, image, learner, random_batch, unheeded
 

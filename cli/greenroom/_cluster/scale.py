@@ -16,7 +16,7 @@ from docker.models.containers import Container
 from greenroom._cluster import compose
 from greenroom._cluster.compose import NUMBER, Cluster
 from greenroom_core.base.errors import GreenroomError, UsageError
-from greenroom_core.settings.plan import count
+from greenroom_core.base.text import count
 
 _POLL_SECONDS = 0.5
 

@@ -17,11 +17,11 @@ from greenroom._terminal import display
 from greenroom._terminal.command_process import redis_url
 from greenroom_core.base.address import HANDLE, Address, bind, check_exposure, read_token
 from greenroom_core.base.errors import UsageError
-from greenroom_core.settings import plan
 from greenroom_core.supervision.signals import on_interrupt
 from greenroom_learner import torchrun
 from greenroom_learner.devices.ranks import Ranks, under_torchrun
 from greenroom_learner.ending import INTERRUPTED, Ending
+from greenroom_learner.reporting import plan
 from greenroom_learner.run import Placement, Run
 from greenroom_learner.storage.folder_lock import FolderTaken
 
@@ -88,7 +88,7 @@ def _run(request: Request, prepared: Prepared, ending: Ending, ranks: Ranks | No
     workers = LocalWorkers(prepared, placement, ending, hurried=lambda: any(interruptions))
 
     def interrupted(exit_status: int) -> None:
-        interruptions.append(ending.verdict is not None)
+        interruptions.append(ending.outcome is not None)
         ending.end(INTERRUPTED, exit_status)
 
     with on_interrupt(interrupted):
@@ -102,8 +102,8 @@ def _run(request: Request, prepared: Prepared, ending: Ending, ranks: Ranks | No
                 if run.metrics_address:
                     log.info("Metrics are at http://%s/metrics", run.metrics_address)
                 with display.progress(run.monitor.progress):
-                    verdict = run.train()
-            if run.summary["startup_seconds"] is None and verdict.status == INTERRUPTED:
+                    outcome = run.train()
+            if run.summary["startup_seconds"] is None and outcome.status == INTERRUPTED:
                 log.info("%s", f"Interrupted before training began. {run.summary['error'] or ''}".strip())
             elif run.summary["startup_seconds"] is not None:
                 display.show_summary(
@@ -112,13 +112,13 @@ def _run(request: Request, prepared: Prepared, ending: Ending, ranks: Ranks | No
                     _how_to_continue(request, path),
                     resumed.counters if resumed else None,
                 )
-                if path != str(folder.path) and verdict.exit_status == 0:
+                if path != str(folder.path) and outcome.exit_status == 0:
                     log.info(
                         "Or, with the cluster's packages and simulator: docker-compose run --rm learner eval "
                         "%s",
                         shlex.quote(str(folder.path)),
                     )
-    return Outcome(folder.path, verdict.exit_status, verdict.error, run.summary)
+    return Outcome(folder.path, outcome.exit_status, outcome.error, run.summary)
 
 
 def _how_to_continue(request: Request, path: str) -> str:

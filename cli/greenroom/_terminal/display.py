@@ -13,7 +13,7 @@ from typing import Any
 
 from greenroom_core.base.text import PrintableFormatter
 from greenroom_core.runs.checkpoint import Counters
-from greenroom_learner.reporting.metrics import Progress
+from greenroom_learner.metrics import Progress
 
 _LINE_SECONDS = 5.0
 _POLL_SECONDS = 0.25

@@ -1,4 +1,4 @@
-"""Text from an env or a peer, made safe for a terminal."""
+"""Text for people: counted nouns, and what an env or a peer says, made safe for a terminal."""
 
 import logging
 import re
@@ -15,3 +15,8 @@ def printable(text: str) -> str:
 class PrintableFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record))
+
+
+def count(number: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith(("tch", "ss")) else "s")
+    return f"{number:,} {noun if number == 1 else plural}"

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.settings.schema import Settings
-from greenroom_core.settings.sections import PpoSettings
 
 SIZES = ("ppo.batch_steps", "ppo.minibatch_steps")  # Each one's default depends on the other.
 FITTED = (*SIZES, "ppo.early_batch_steps")

@@ -21,11 +21,11 @@ from greenroom_core.settings.kinds import (
     Unset,
     WrapperEntry,
 )
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.settings.sections import (
     CheckpointSettings,
     EvalSettings,
     ModelSettings,
-    PpoSettings,
     Section,
     SimulatorSettings,
     Source,

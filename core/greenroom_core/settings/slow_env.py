@@ -3,8 +3,9 @@
 import math
 from typing import TypeVar
 
+from greenroom_core.settings.ppo import EARLY_MINIBATCHES, PpoSettings
 from greenroom_core.settings.schema import Settings
-from greenroom_core.settings.sections import EARLY_MINIBATCHES, PpoSettings, Section
+from greenroom_core.settings.sections import Section
 
 S = TypeVar("S", bound=Section)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from greenroom_core.base.arrays import Array
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_learner.experience.batch import Batch
 
 Tensors = Mapping[str, Array]

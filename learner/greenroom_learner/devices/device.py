@@ -1,18 +1,14 @@
 """Chooses the learner's device, once. Where there can be no GPU, it does so without loading torch."""
 
 import ctypes
-import gc
-import os
 import sys
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from greenroom_core.base.errors import UsageError
-
-if TYPE_CHECKING:
-    from greenroom_learner.devices.ranks import Ranks
+from greenroom_learner.devices.ranks import Ranks
+from greenroom_learner.devices.torch_import import load_torch
 
 
 @dataclass(frozen=True)
@@ -21,19 +17,7 @@ class Choice:
     remark: str = ""  # The GPU's name, or why there is none.
 
 
-def load_torch() -> Any:
-    # A thread that spins at a barrier keeps its core from the actor, or from the thread that it waits for.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    gc.disable()  # Searching torch's objects for garbage, again and again, is a fifth of its import.
-    try:
-        import torch
-    finally:
-        gc.freeze()
-        gc.enable()
-    return torch
-
-
-def choose(wanted: str, ranks: "Ranks | None" = None, *, worth_a_gpu: bool = True) -> Choice:
+def choose(wanted: str, ranks: Ranks | None = None, *, worth_a_gpu: bool = True) -> Choice:
     if wanted == "cpu":
         return Choice("cpu")
     if wanted == "auto" and not has_gpu_driver():

@@ -9,7 +9,7 @@ import numpy as np
 
 from greenroom_core.base import arrays
 from greenroom_core.base.arrays import Array
-from greenroom_learner.devices import device
+from greenroom_learner.devices.torch_import import load_torch
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -26,7 +26,7 @@ class Ranks:
     """Every rank must make the same calls in the same order. Messages are safetensors, and never pickles."""
 
     def __init__(self) -> None:
-        self._torch = torch = device.load_torch()
+        self._torch = torch = load_torch()
         self._group = group = torch.distributed
         nccl = torch.cuda.is_available() and group.is_nccl_available()
         group.init_process_group("cpu:gloo,cuda:nccl" if nccl else "gloo", timeout=_PATIENCE)

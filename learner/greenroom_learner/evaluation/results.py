@@ -9,7 +9,7 @@ from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.ending import TARGET_REACHED, Ending
 from greenroom_learner.evaluation.score_warnings import ScoreWarnings
-from greenroom_learner.reporting.metrics import Metrics
+from greenroom_learner.metrics import Metrics
 from greenroom_learner.storage.run_writer import RunWriter
 
 log = logging.getLogger("greenroom")

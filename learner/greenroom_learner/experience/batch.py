@@ -36,7 +36,7 @@ class Batch:
         return None if self.banned is None else np.unpackbits(self.banned, axis=1, count=choices).view(bool)
 
 
-class Room:
+class BatchMemory:
     """Memory that each batch takes over from the last. A large new array costs more to map than to fill."""
 
     def __init__(self) -> None:
@@ -49,9 +49,9 @@ class Room:
         return kept[:rows]
 
 
-def assemble(arrivals: Sequence[Arrival], room: Room | None = None) -> Batch:
-    """It overwrites the last batch that was made in `room`."""
-    room = room or Room()
+def assemble(arrivals: Sequence[Arrival], memory: BatchMemory | None = None) -> Batch:
+    """It overwrites the last batch that was made in `memory`."""
+    memory = memory or BatchMemory()
     fragments = [arrival.fragment for arrival in arrivals]
 
     def joined(name: str) -> Array:
@@ -73,7 +73,7 @@ def assemble(arrivals: Sequence[Arrival], room: Room | None = None) -> Batch:
     for name in COLUMNS + OPTIONAL_COLUMNS:
         pairs = zip((getattr(fragment, name) for fragment in fragments), places_by_fragment, strict=True)
         if parts := [(part, rows) for part, rows in pairs if part is not None]:
-            columns[name] = room.column(name, len(places), parts[0][0])
+            columns[name] = memory.column(name, len(places), parts[0][0])
             if len(parts) < len(fragments):  # Not every env need have masks.
                 columns[name].fill(0)
             for part, rows in parts:

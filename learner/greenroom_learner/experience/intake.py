@@ -20,6 +20,16 @@ class Arrival:
     source: str = ""
 
 
+@dataclass(frozen=True)
+class Tally:
+    """What this start of the learner has seen besides the steps that it trained on."""
+
+    steps_lost: int
+    surplus_steps: Counter[str]  # By source.
+    missed_deadlines: Counter[str]
+    running_length: int
+
+
 class Intake:
     def __init__(self) -> None:
         self.collected = self.taken = 0

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.architecture import Architecture
-from greenroom_learner.devices import device
+from greenroom_learner.devices.torch_import import load_torch
 from greenroom_learner.networks.observations import ObservationNormaliser
 from greenroom_learner.networks.parameters import Layout
 
@@ -18,7 +18,7 @@ def acting_tensors(architecture: Architecture, seed: int, folders: Sequence[str]
     if architecture.plain:
         layout = Layout(architecture, architecture.inputs.size, seed)
     else:
-        torch = device.load_torch()
+        torch = load_torch()
         from greenroom_learner.networks.on_torch.networks import Networks
 
         networks = Networks(architecture, seed, torch.device("cpu"), folders)

@@ -8,7 +8,7 @@ needs, spread over the cores.
 import math
 from dataclasses import dataclass, replace
 
-from greenroom_core.settings.plan import count
+from greenroom_core.base.text import count
 
 _WORTHWHILE = 1.15
 _MOST_GROWTH = 16  # Further than that, the estimate is a guess.

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Collection
 from typing import Any
 
+from greenroom_core.base.text import count
 from greenroom_core.runs.checkpoint import Counters
-from greenroom_core.settings.plan import count
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.experience.batch import Batch
 from greenroom_learner.server.roster import Member

@@ -11,8 +11,8 @@ from greenroom_core.base import timers
 from greenroom_core.protocol.messages import ACTOR, EVALUATOR
 from greenroom_core.runs.run_folder import STATUS_SECONDS, strict_json
 from greenroom_learner.ending import Ending
+from greenroom_learner.metrics import Metrics, Progress
 from greenroom_learner.reporting.bottleneck_watch import BottleneckWatch
-from greenroom_learner.reporting.metrics import Metrics, Progress
 from greenroom_learner.reporting.status import take
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.storage.run_writer import RunWriter
@@ -123,7 +123,7 @@ class Monitor:
     def _missing_worker(self) -> str | None:
         collection = self._hub.collection
         absent = collection.short.keys() - {actor.assignment.source for actor in collection.actors.values()}
-        if self._ending.verdict:
+        if self._ending.outcome:
             return None
         if collection.actors and not absent:
             unjudged = self._hub.settings.target_return is not None and not self._hub.had_evaluator

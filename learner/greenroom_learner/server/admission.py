@@ -8,9 +8,9 @@ import psutil
 
 from greenroom_core.base import limits
 from greenroom_core.base.errors import Refused, UsageError
+from greenroom_core.base.text import count
 from greenroom_core.network import tensor_shapes
 from greenroom_core.protocol import messages as m
-from greenroom_core.settings.plan import count
 from greenroom_core.settings.sections import ModelSettings
 from greenroom_core.spaces.kinds import Spaces, counts
 from greenroom_core.wire.server import Peer

@@ -11,11 +11,12 @@ import numpy as np
 from greenroom_core.base.errors import GreenroomError, ProtocolError
 from greenroom_core.protocol import stacks
 from greenroom_core.protocol.messages import Fragment
-from greenroom_core.settings.sections import PpoSettings, Source
+from greenroom_core.settings.ppo import PpoSettings
+from greenroom_core.settings.sections import Source
 from greenroom_core.spaces.kinds import Spaces
 from greenroom_learner.experience import validation
 from greenroom_learner.experience.credit import Credit
-from greenroom_learner.experience.intake import Arrival, Intake
+from greenroom_learner.experience.intake import Arrival, Intake, Tally
 from greenroom_learner.server.roster import Member
 
 # An actor follows its env's bad numbers itself. Those of the policy, or of an older actor, are lasting when
@@ -36,16 +37,6 @@ class _Streak:
     fragments: int = 0
     steps: int = 0
     dropped: int = 0
-
-
-@dataclass(frozen=True)
-class Tally:
-    """What this start of the learner has seen besides the steps that it trained on."""
-
-    steps_lost: int
-    surplus_steps: Counter[str]  # By source.
-    missed_deadlines: Counter[str]
-    running_length: int
 
 
 class Collection:

@@ -154,7 +154,7 @@ class Hub:
     def left(self, peer: Peer) -> None:
         with self.changing():
             self._newcomers.pop(peer, None)
-            if self._admission.leave(peer, quietly=bool(self._ending.verdict)):
+            if self._admission.leave(peer, quietly=bool(self._ending.outcome)):
                 self.roster_changed.set()
             self._changed.notify_all()
 
@@ -213,7 +213,7 @@ class Hub:
         validation.check_score(score, self.settings.eval.episodes)
         self.evaluations.scored(member.number, score.seconds, now)
         member.scores += 1
-        if not self._ending.verdict:
+        if not self._ending.outcome:
             assert member.ready
             self._results.scored(task, score, member.number, score.sources or member.ready.sources)
 
@@ -225,7 +225,7 @@ class Hub:
                 self._admission.join(peer, self._newcomers.pop(peer))
             except (Refused, ProtocolError) as error:
                 peer.refuse(str(error))
-        if self._ending.verdict:
+        if self._ending.outcome:
             return
         self.collection.grant(now)
         if assigned := self.evaluations.assign(now):

@@ -6,8 +6,9 @@ import pytest
 
 from greenroom_core.base.errors import UsageError
 from greenroom_core.base.machine import usable_cores
-from greenroom_core.settings import explain, load, plan
+from greenroom_core.settings import explain, load
 from greenroom_core.settings.foreign import FOREIGN
+from greenroom_learner.reporting import plan
 from support.processes import ROOT
 
 

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom_core.base.errors import UsageError
-from greenroom_core.settings import load, plan, slow_env
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings import load, slow_env
+from greenroom_core.settings.ppo import PpoSettings
+from greenroom_learner.reporting import plan
 
 
 def settings(*assignments):

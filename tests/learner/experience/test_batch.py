@@ -7,7 +7,7 @@ from greenroom_actor.acting.fragments import Choices, FragmentBuilder
 from greenroom_actor.pools.vector_pool import VectorPool
 from greenroom_core.base.errors import ProtocolError
 from greenroom_core.supervision.activity import Activity
-from greenroom_learner.experience.batch import Room, assemble
+from greenroom_learner.experience.batch import BatchMemory, assemble
 from greenroom_learner.experience.intake import Arrival, Intake
 from greenroom_learner.experience.validation import check_form, drop_bad_numbers
 from support.makers import SPACES, fragment
@@ -44,9 +44,9 @@ def test_however_steps_are_cut_up_each_is_trained_once_and_followed_by_the_right
         check_form(built, SPACES, sent, 10**6)
         intake.add(actor, built)
 
-    labels, episodes, ends, room = [], 0, 0, Room()
+    labels, episodes, ends, memory = [], 0, 0, BatchMemory()
     while intake.queued:
-        batch = assemble(intake.take(min(size, intake.queued)), room)
+        batch = assemble(intake.take(min(size, intake.queued)), memory)
         followed = np.isin(batch.versions + 1, batch.versions)
         assert (np.diff(batch.versions)[followed[:-1]] == 1).all()
         assert (
@@ -75,12 +75,12 @@ def test_runs_are_not_joined_across_a_gap():
 
 
 def test_a_batch_keeps_nothing_of_the_last_one_in_its_room():
-    room, masked = Room(), fragment(2, banned=np.ones((2, 1), np.uint8))
-    first = assemble([Arrival(0, masked), Arrival(1, masked)], room)
-    second = assemble([Arrival(0, masked), Arrival(1, fragment(2))], room)
+    memory, masked = BatchMemory(), fragment(2, banned=np.ones((2, 1), np.uint8))
+    first = assemble([Arrival(0, masked), Arrival(1, masked)], memory)
+    second = assemble([Arrival(0, masked), Arrival(1, fragment(2))], memory)
     assert np.shares_memory(first.observations, second.observations)
     assert second.banned.ravel().tolist() == [1, 1, 0, 0]
-    assert assemble([Arrival(0, fragment(9))], room).banned is None
+    assert assemble([Arrival(0, fragment(9))], memory).banned is None
 
 
 def test_steps_that_never_arrived_are_lost_once():

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from greenroom._terminal import display
-from greenroom_learner.reporting.metrics import Progress
+from greenroom_learner.metrics import Progress
 from support.processes import wait_until
 
 log = logging.getLogger("greenroom")

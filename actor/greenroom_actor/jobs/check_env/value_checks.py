@@ -8,7 +8,7 @@ import numpy as np
 from greenroom_actor.jobs.check_env.findings import Finding, Level
 from greenroom_actor.pools.pool import Outcome
 from greenroom_core.base.arrays import Array
-from greenroom_core.settings.plan import count
+from greenroom_core.base.text import count
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.kinds import Box, Space, leaves
 

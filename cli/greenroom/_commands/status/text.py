@@ -5,7 +5,7 @@ from typing import Any
 
 from greenroom._terminal.columns import aligned
 from greenroom._terminal.display import duration, number
-from greenroom_core.settings.plan import count
+from greenroom_core.base.text import count
 
 _HEADLINES = {"silent": "Its learner was killed, or is frozen"}
 

@@ -4,15 +4,16 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from greenroom_core.base.text import count
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
-from greenroom_core.settings.plan import count
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.algorithms.ppo.engine import Engine
 from greenroom_learner.algorithms.ppo.on_numpy.engine import NumpyEngine
 from greenroom_learner.algorithms.ppo.update import Ppo
 from greenroom_learner.devices import device
 from greenroom_learner.devices.ranks import Ranks
+from greenroom_learner.devices.torch_import import load_torch
 
 _WORK_FOR_A_THREAD = 2e7  # In a minibatch's multiply-adds. With less, waking it costs what it saves.
 _WORK_FOR_A_GPU = 1e7  # With less, the C code has made the step before a GPU has started its kernels.
@@ -59,7 +60,7 @@ def build(
         engine = in_numpy = NumpyEngine(architecture, seed, cores.total, taken)
         threads, library = in_numpy.threads(rows), in_numpy.library
     else:
-        torch = device.load_torch()
+        torch = load_torch()
         from greenroom_learner.algorithms.ppo.on_torch.engine import Means, TorchEngine
         from greenroom_learner.networks.on_torch.graphs import record_on_cuda
 

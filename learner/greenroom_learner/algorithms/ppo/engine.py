@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from greenroom_core.base.arrays import Array
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_learner.algorithms.algorithm import OnProgress
 from greenroom_learner.algorithms.ppo.shuffle import Deal
 from greenroom_learner.experience.batch import Batch

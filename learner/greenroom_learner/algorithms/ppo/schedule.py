@@ -3,7 +3,7 @@
 import numpy as np
 
 from greenroom_core.base.arrays import Array
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings.ppo import PpoSettings
 
 _FACTOR, _LEAST, _MOST = 1.5, 0.01, 10.0
 

@@ -6,7 +6,7 @@ from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import UsageError
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.spaces import masks
 from greenroom_learner.algorithms.algorithm import OnProgress, Tensors
 from greenroom_learner.algorithms.ppo import shuffle

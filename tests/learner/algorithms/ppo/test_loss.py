@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from greenroom_core.network.sampling import ActionLayout
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.spaces.kinds import Discrete, MultiDiscrete, TupleSpace
 from greenroom_learner.algorithms.ppo import shuffle
 from greenroom_learner.algorithms.ppo.engine import Lesson

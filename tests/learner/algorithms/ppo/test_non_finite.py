@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from greenroom_core.base.errors import GreenroomError
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_learner.algorithms.divergence import Guard, sound
 from support.makers import architecture, box, learner, random_batch, seeds, unheeded
 

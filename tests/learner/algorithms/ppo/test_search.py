@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.spaces.kinds import Discrete
 from support.makers import architecture, box, learner, random_batch, unheeded
 

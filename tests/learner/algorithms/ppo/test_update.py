@@ -10,8 +10,8 @@ from greenroom_core.base.errors import UsageError
 from greenroom_core.network.native import library
 from greenroom_core.network.policy import ActingPolicy, Critic, to_weights
 from greenroom_core.network.weights import WeightsReader
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.settings.schema import Settings
-from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces.kinds import DictSpace, Discrete
 from greenroom_learner.algorithms.ppo import shuffle
 from greenroom_learner.algorithms.ppo.build import worth_a_gpu

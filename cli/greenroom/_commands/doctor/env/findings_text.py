@@ -5,7 +5,7 @@ from pathlib import Path
 
 from greenroom._commands.doctor.printout import duration, size
 from greenroom_actor.jobs.check_env.findings import Finding, Findings, Line, Timing
-from greenroom_core.settings.plan import count
+from greenroom_core.base.text import count
 
 KINDS = {
     "single": "A Gymnasium env",

@@ -15,8 +15,8 @@ from greenroom_core.base.machine import ONE_THREAD, keep_freed_memory
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.network.sampling import ActionLayout
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.settings.schema import Settings
-from greenroom_core.settings.sections import PpoSettings
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.kinds import Box, Discrete, Spaces, leaves
 from greenroom_learner.algorithms.ppo.build import needs_torch

@@ -9,7 +9,7 @@ from greenroom._commands.report.figures import ABSENT, amount
 from greenroom._commands.report.markup import Content, note, table, tag
 from greenroom._commands.report.reading.run import Run
 from greenroom._commands.report.reading.values import as_list, as_number, as_text
-from greenroom_core.settings.plan import count
+from greenroom_core.base.text import count
 
 _SHOWN = 12  # The others are folded away.
 _MOST = 1000

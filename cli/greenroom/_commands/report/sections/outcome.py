@@ -7,7 +7,7 @@ from greenroom._commands.report.figures import ABSENT, amount, span
 from greenroom._commands.report.markup import Content, Html, note, table, tag
 from greenroom._commands.report.reading.run import Run
 from greenroom._commands.report.reading.values import as_dict, as_list, as_number, as_text
-from greenroom_core.settings.plan import count
+from greenroom_core.base.text import count
 
 _STATUSES = {
     "target_reached": ("Target reached", "good"),

@@ -15,7 +15,7 @@ from greenroom_core.base.arrays import Array
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.network.inputs import Parts
 from greenroom_core.network.sampling import ActionLayout
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_learner.algorithms.algorithm import OnProgress
 from greenroom_learner.algorithms.ppo.engine import Figures, Lesson
 from greenroom_learner.algorithms.ppo.on_numpy.gradient import PolicyGradient, Taken

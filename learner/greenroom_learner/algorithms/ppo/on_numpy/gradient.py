@@ -9,7 +9,7 @@ import numpy as np
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.sampling import HALF_LOG_2PI, ActionLayout
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.spaces.masks import BANNED_LOGIT
 from greenroom_learner.algorithms.ppo.engine import LARGEST_LOG_RATIO
 

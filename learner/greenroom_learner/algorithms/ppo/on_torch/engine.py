@@ -13,7 +13,7 @@ from torch import Tensor
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
-from greenroom_core.settings.sections import PpoSettings
+from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.spaces.kinds import counts
 from greenroom_learner.algorithms.algorithm import OnProgress
 from greenroom_learner.algorithms.ppo import shuffle

@@ -3,14 +3,11 @@
 import math
 
 from greenroom_core.base.address import is_handle
+from greenroom_core.base.text import count
 from greenroom_core.network.architecture import Architecture
+from greenroom_core.settings.ppo import EARLY_STEPS
 from greenroom_core.settings.schema import Settings
-from greenroom_core.settings.sections import EARLY_STEPS, Source
-
-
-def count(number: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith(("tch", "ss")) else "s")
-    return f"{number:,} {noun if number == 1 else plural}"
+from greenroom_core.settings.sections import Source
 
 
 def describe(settings: Settings, *, local_actors: bool) -> list[tuple[str, str]]:

@@ -17,8 +17,7 @@ from greenroom_core.runs.checkpoint import Counters, SourceCounters, mean
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.ending import Outcome
 from greenroom_learner.experience.batch import Batch
-from greenroom_learner.experience.intake import Arrival
-from greenroom_learner.server.collection import Tally
+from greenroom_learner.experience.intake import Arrival, Tally
 
 _RECENT_EPISODES = 100
 _RATE_UPDATES = 20
@@ -189,11 +188,11 @@ class Metrics:
     def _line(self, kind: str, at: Counters) -> dict[str, Any]:
         return {"kind": kind, "seconds": self.seconds, "env_steps": at.env_steps, "update": at.updates}
 
-    def summary(self, verdict: Outcome, tally: Tally) -> dict[str, Any]:
+    def summary(self, outcome: Outcome, tally: Tally) -> dict[str, Any]:
         counters, sources = self.counters, self._sources_after([], tally)
         return {
-            "status": verdict.status,
-            "error": verdict.error,
+            "status": outcome.status,
+            "error": outcome.error,
             "env_steps": counters.env_steps,
             "updates": counters.updates,
             "episodes": counters.episodes,

@@ -1,0 +1,106 @@
+"""The settings under [ppo]."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from greenroom_core.settings.kinds import Count, Fraction, Lower, Positive, Small, Unset, Weight
+from greenroom_core.settings.sections import AlgorithmSettings
+
+EARLY_STEPS, EARLY_MINIBATCHES = 4096, 4
+_SMALLEST_EARLY_MINIBATCH = 32
+
+
+class PpoSettings(AlgorithmSettings):
+    batch_steps: Count = Field(
+        default=2048,
+        description="Steps per update, from all envs of all actors together. A batch runs across episode "
+        "ends, so it need not fit an episode. It is a minimum: a batch can hold up to one more step per "
+        "env. Larger is steadier; smaller updates more often.",
+    )
+    early_batch_steps: Annotated[Count | None, Unset] = Field(
+        default=None,
+        description=f"A smaller batch for the run's first {EARLY_STEPS:,} steps, with minibatches to match. "
+        "The last batch then also shrinks to what is left of `steps`. Default: none, or as suits a slow env.",
+    )
+    minibatch_steps: Count = Field(
+        default=256,
+        description="Steps per gradient step. Larger is faster per step, above all on a GPU; smaller takes "
+        "more gradient steps from the same data. A smaller batch_steps lowers the default.",
+    )
+    epochs: Count = Field(
+        default=10,
+        description="Passes over each batch. The learner's work grows in proportion. The default is 20 if "
+        "the envs give under 50 steps a second.",
+    )
+    learning_rate: Positive = Field(default=1e-3, description="Adam's step size at the start of the run.")
+    schedule: Annotated[Literal["linear", "constant", "adaptive"], Lower] = Field(
+        default="linear",
+        description='"linear" lowers the learning rate to 0 at `steps`; "constant" holds it; "adaptive" '
+        "moves it, from a hundredth to ten times its start, to keep each update's KL near desired_kl.",
+    )
+    desired_kl: Positive = Field(default=0.01, description="What the adaptive schedule aims for.")
+    gamma: Fraction = Field(
+        default=0.99, description="The discount. Rewards count for about 1 / (1 - gamma) steps ahead."
+    )
+    gae_lambda: Fraction = Field(
+        default=0.95, description="How far advantages trust real rewards (1) over the critic's estimate (0)."
+    )
+    clip: Positive = Field(
+        default=0.2,
+        description="How far an action's probability may move, as a ratio, before PPO stops pushing it.",
+    )
+    entropy: Weight = Field(
+        default=0.0, description="The weight of a bonus for staying random. Try 0.01 to explore."
+    )
+    max_grad_norm: Positive = Field(
+        default=0.5,
+        description="The policy's gradient, and apart from it the critic's, is scaled down to this norm.",
+    )
+    max_lag: Small = Field(
+        default=1,
+        description="Updates that collection may run ahead of training. With 1, actors work during an update "
+        "and get its weights as it goes. 0 is synchronous PPO, where actors and learner take turns.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fit_default_minibatch(cls, given: Any) -> Any:
+        batch = given.get("batch_steps") if isinstance(given, dict) else None
+        if isinstance(batch, int | float) and 1 <= batch < cls.model_fields["minibatch_steps"].default:
+            return {"minibatch_steps": math.ceil(batch), **given}
+        return given
+
+    @model_validator(mode="after")
+    def _minibatch_fits(self) -> Self:
+        if self.minibatch_steps > self.batch_steps:
+            raise ValueError(
+                f"minibatch_steps ({self.minibatch_steps}) is larger than batch_steps ({self.batch_steps}), "
+                f"and a minibatch is a part of a batch. Lower ppo.minibatch_steps to {self.batch_steps} or "
+                f"less, or raise ppo.batch_steps to {self.minibatch_steps} or more"
+            )
+        if (self.early_batch_steps or 0) > self.batch_steps:
+            raise ValueError(
+                f"early_batch_steps ({self.early_batch_steps}) is larger than batch_steps "
+                f"({self.batch_steps}). Lower ppo.early_batch_steps, or set it to none"
+            )
+        return self
+
+    def after(self, env_steps: int, budget: float) -> Self:
+        """With the sizes of the update that follows `env_steps` of the run's `budget`.
+
+        Small batches learn an easy task soonest. But one is a single stretch of one episode, and a critic
+        that is fitted to those for long forgets the rest of the task. So they last only for a run's start.
+        """
+        if (early := self.early_batch_steps) is None:
+            return self
+        batch = (
+            early if env_steps < EARLY_STEPS else int(min(self.batch_steps, max(early, budget - env_steps)))
+        )
+        if batch == self.batch_steps:
+            return self
+        minibatch = min(
+            self.minibatch_steps, batch, max(_SMALLEST_EARLY_MINIBATCH, batch // EARLY_MINIBATCHES)
+        )
+        return self.model_copy(update={"batch_steps": batch, "minibatch_steps": minibatch})
