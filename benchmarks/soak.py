@@ -117,7 +117,7 @@ class Soak:
         self._bereaved = self._actor("own")  # Its worker is killed again and again.
         said(self._bereaved, "(Joined)")
         self.lasting: dict[str, psutil.Process] = {"learner": learner, "redis": server, "host": host}
-        self.lasting["simulator"] = children(host)["keeper"]
+        self.lasting["simulator"] = children(host)["launched_instance"]
         self.lasting |= {name: children(worker)["worker"] for name, worker in workers.items()}
         self.lasting |= {"actor's parent": self._bereaved, "reaper": children(self._bereaved)["reaper"]}
 

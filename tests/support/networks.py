@@ -33,7 +33,7 @@ class KeepsATensor(nn.Module):
 
 def own(name, args=""):
     return dataclasses.replace(
-        architecture(box(3, 2), Discrete(3)), module=f"networks:{name}", module_args=args
+        architecture(box(3, 2), Discrete(3)), module=f"support.networks:{name}", module_args=args
     )
 
 

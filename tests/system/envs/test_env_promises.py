@@ -180,9 +180,11 @@ def test_scores_of_an_env_that_is_edited_during_a_run_are_not_compared(shell, pr
     train, run = shell.start(*command, *options, "--out", "live", cwd=project), shell.results("project/live")
     wait_until(run.best.exists)
     double_the_pay(project / "my_env.py")
-    for process in train.descendants():
-        if process.cmdline()[-1].endswith("keeper" if options else "worker"):
-            process.kill()
+    module = "launched_instance" if options else "worker"
+    with_the_env = [each for each in train.descendants() if each.cmdline()[-1].endswith(module)]
+    assert with_the_env
+    for process in with_the_env:
+        process.kill()
     train.wait_for("The env has changed, in my_env, so `best` starts afresh")
     (kept,) = run.checkpoints.glob("best-until-*")
     assert run.load(kept).checkpoint.eval_return == 20

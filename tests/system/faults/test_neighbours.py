@@ -52,16 +52,16 @@ def test_a_learner_whose_port_is_taken_never_describes_its_run(shell, option):
 def test_a_run_whose_new_name_is_taken_at_the_last_moment_chooses_another(shell):
     beaten_once = """
 import greenroom._cli
-from greenroom import _run_folders
+from greenroom._launch import run_folders
 from greenroom_learner.storage.folder_lock import FolderLock
 
-def new(*arguments, choose=_run_folders.new, neighbours=[]):
+def new(*arguments, choose=run_folders.new, neighbours=[]):
     folder = choose(*arguments)
     if not neighbours:
         neighbours.append(FolderLock(folder, None))
     return folder
 
-_run_folders.new = new
+run_folders.new = new
 greenroom._cli.main()
 """
     asked = ("train", *zoo("Counter"), *QUICK, *NO_EVAL, "--steps", 256)
