@@ -12,7 +12,7 @@ from greenroom_learner.algorithms.algorithm import OnProgress, Tensors
 from greenroom_learner.algorithms.ppo import shuffle
 from greenroom_learner.algorithms.ppo.advantage import gae
 from greenroom_learner.algorithms.ppo.engine import Engine, Lesson
-from greenroom_learner.algorithms.ppo.normalisers import PopArt
+from greenroom_learner.algorithms.ppo.popart import PopArt
 from greenroom_learner.algorithms.ppo.schedule import Schedule
 from greenroom_learner.algorithms.ppo.search import Search
 from greenroom_learner.experience.batch import Batch

@@ -16,8 +16,8 @@ from greenroom_core.spaces.kinds import DictSpace, Discrete
 from greenroom_learner.algorithms.ppo import shuffle
 from greenroom_learner.algorithms.ppo.build import worth_a_gpu
 from greenroom_learner.algorithms.ppo.engine import Lesson
-from greenroom_learner.algorithms.ppo.normalisers import PopArt
 from greenroom_learner.algorithms.ppo.on_numpy import engine as numpy_engine
+from greenroom_learner.algorithms.ppo.popart import PopArt
 from greenroom_learner.algorithms.ppo.schedule import Schedule
 from greenroom_learner.devices import device
 from greenroom_learner.networks import adam
