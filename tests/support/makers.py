@@ -126,11 +126,11 @@ def learner(architecture, settings=None, *, cores=None, timers=None, **means):
     else:
         import torch
 
-        from greenroom_learner.algorithms.ppo.on_torch.engine import Means, TorchEngine
+        from greenroom_learner.algorithms.ppo.on_torch.engine import ComputeOptions, TorchEngine
 
         torch.set_num_threads(1)  # As in a run: threads change how the first weights are rounded.
         means["device"] = torch.device(means.get("device", "cpu"))
-        engine = TorchEngine(architecture, 1, timers, Means(**means))
+        engine = TorchEngine(architecture, 1, timers, ComputeOptions(**means))
     return Ppo(settings or PpoSettings(), architecture, engine, 1, timers, 4)
 
 

@@ -111,12 +111,12 @@ class Inputs:
             else:
                 self.columns.append(slice(number, number := number + leaf.size))
 
-    def split(self, seen: Array) -> Parts:
-        rows = len(seen)
+    def split(self, batch: Array) -> Parts:
+        rows = len(batch)
         if self._only_numbers:  # The usual case, which an actor meets at every step.
-            return Parts(seen.reshape(rows, self.numbers).astype(self._dtype, copy=False), _NO_ONES, [])
+            return Parts(batch.reshape(rows, self.numbers).astype(self._dtype, copy=False), _NO_ONES, [])
         numbers, ones, images = [], [], []
-        views = packing.views(self.space, seen)
+        views = packing.views(self.space, batch)
         for (_, leaf), columns, view in zip(leaves(self.space), self.columns, views, strict=True):
             if columns is None:
                 images.append(view)

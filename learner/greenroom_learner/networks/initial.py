@@ -6,7 +6,7 @@ from greenroom_core.base.arrays import Array
 from greenroom_core.network.architecture import Architecture
 from greenroom_learner.devices.torch_import import load_torch
 from greenroom_learner.networks.observations import ObservationNormaliser
-from greenroom_learner.networks.parameters import Layout
+from greenroom_learner.networks.parameters import ParameterLayout
 
 
 def acting_tensors(architecture: Architecture, seed: int, folders: Sequence[str] = ()) -> dict[str, Array]:
@@ -16,7 +16,7 @@ def acting_tensors(architecture: Architecture, seed: int, folders: Sequence[str]
     """
     buffers: dict[str, Array] = {}
     if architecture.plain:
-        layout = Layout(architecture, architecture.inputs.size, seed)
+        layout = ParameterLayout(architecture, architecture.inputs.size, seed)
     else:
         torch = load_torch()
         from greenroom_learner.networks.on_torch.networks import Networks

@@ -16,7 +16,7 @@ _INITIAL_LOG_STD = -0.5
 T = TypeVar("T", bound=Any)  # An array or a tensor.
 
 
-class Layout:
+class ParameterLayout:
     """The trunk, if there is one, then the policy, then the critic. `inputs` is what the last two take."""
 
     def __init__(

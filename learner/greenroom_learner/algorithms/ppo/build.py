@@ -61,10 +61,10 @@ def build(
         threads, library = in_numpy.threads(rows), in_numpy.library
     else:
         torch = load_torch()
-        from greenroom_learner.algorithms.ppo.on_torch.engine import Means, TorchEngine
+        from greenroom_learner.algorithms.ppo.on_torch.engine import ComputeOptions, TorchEngine
         from greenroom_learner.networks.on_torch.graphs import record_on_cuda
 
-        means = Means(
+        means = ComputeOptions(
             torch.device(on.name),
             lambda: max(1, min(threads, cores.total - taken())),
             settings.precision,

@@ -7,16 +7,16 @@ from typing import NamedTuple, Protocol
 from greenroom_core.base.arrays import Array
 from greenroom_core.settings.ppo import PpoSettings
 from greenroom_learner.algorithms.algorithm import OnProgress
-from greenroom_learner.algorithms.ppo.shuffle import Deal
+from greenroom_learner.algorithms.ppo.shuffle import Minibatch
 from greenroom_learner.experience.batch import Batch
 from greenroom_learner.networks.observations import ObservationNormaliser
-from greenroom_learner.networks.parameters import Layout
+from greenroom_learner.networks.parameters import ParameterLayout
 
 # A step that arrives very late can be unlikely enough under its old weights to overflow the ratio.
 LARGEST_LOG_RATIO = 20.0
 
 
-class Figures(NamedTuple):
+class LossMetrics(NamedTuple):
     """Means over the last epoch."""
 
     policy_loss: float
@@ -27,18 +27,18 @@ class Figures(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class UpdatePlan:
     """All that the gradient steps need besides the loaded batch."""
 
     settings: PpoSettings
     advantages: Array  # [n], normalised
     targets: Array  # [n], normalised
-    epochs: list[list[Deal]]
+    epochs: list[list[Minibatch]]
     adam: Array  # [gradient steps, 2], from `adam.scalars`
 
 
 class Engine(Protocol):
-    layout: Layout
+    layout: ParameterLayout
 
     def load(self, batch: Batch, normaliser: ObservationNormaliser) -> None:
         """Takes the batch, updates the normaliser from it, and normalises it."""
@@ -48,7 +48,7 @@ class Engine(Protocol):
 
     def rescale_critic(self, factor: float, shift: float) -> None: ...
 
-    def descend(self, lesson: Lesson, on_progress: OnProgress) -> Figures:
+    def descend(self, plan: UpdatePlan, on_progress: OnProgress) -> LossMetrics:
         """Takes the gradient steps, and lets the batch go."""
 
     def skipped(self) -> int:

@@ -1,4 +1,4 @@
-"""Running statistics that put value targets on a unit scale."""
+"""PopArt: running statistics that put value targets on a unit scale."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Deals a batch's rows into minibatches: one by one, or in whole sequences for a policy with memory."""
+"""Splits a batch's rows into minibatches: one by one, or in whole sequences for a policy with memory."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,7 +14,7 @@ class Sequences(NamedTuple):
     longest: int
 
 
-class Deal(NamedTuple):
+class Minibatch(NamedTuple):
     rows: Array
     sequences: Sequences | None = None
 
@@ -28,33 +28,34 @@ def sequence_starts(terminated: Array, final_rows: Array, longest: int) -> Array
     return np.flatnonzero((rows - episode_starts) % longest == 0)
 
 
-def rows(steps: int, minibatches: int, epochs: int, rng: np.random.Generator) -> list[list[Deal]]:
+def rows(steps: int, count: int, epochs: int, rng: np.random.Generator) -> list[list[Minibatch]]:
     """Each epoch shuffles the last one's order by the same permutation, since drawing one costs far more."""
     orders = [rng.permutation(steps)]
     while len(orders) < epochs:
         orders.append(orders[-1].take(orders[0]))
-    return [[Deal(part) for part in np.array_split(order, minibatches)] for order in orders]
+    return [[Minibatch(part) for part in np.array_split(order, count)] for order in orders]
 
 
-def sequences(starts: Array, steps: int, minibatches: int, rng: np.random.Generator) -> list[Deal]:
+def sequences(starts: Array, steps: int, count: int, rng: np.random.Generator) -> list[Minibatch]:
     """One epoch. Minibatches are as equal as whole sequences allow."""
     order = rng.permutation(len(starts))
     lengths = np.diff(starts, append=steps)[order]
-    cuts = np.flatnonzero(np.diff((np.cumsum(lengths) - lengths) * minibatches // steps)) + 1
+    cuts = np.flatnonzero(np.diff((np.cumsum(lengths) - lengths) * count // steps)) + 1
     return list(map(_side_by_side, np.split(starts[order], cuts), np.split(lengths, cuts)))
 
 
-def _side_by_side(firsts: Array, lengths: Array) -> Deal:
+def _side_by_side(firsts: Array, lengths: Array) -> Minibatch:
     column = np.repeat(np.arange(len(firsts)), lengths)
     time = np.arange(len(column)) - (np.cumsum(lengths) - lengths)[column]
-    return Deal(firsts[column] + time, Sequences(firsts, time * len(firsts) + column, int(lengths.max())))
+    places = time * len(firsts) + column
+    return Minibatch(firsts[column] + time, Sequences(firsts, places, int(lengths.max())))
 
 
-def parts(deal: Deal, count: int) -> Iterator[Deal]:
-    """Up to `count` deals that make this one up, none of them empty."""
-    if deal.sequences is None:
-        yield from map(Deal, np.array_split(deal.rows, min(count, len(deal.rows))))
+def parts(minibatch: Minibatch, count: int) -> Iterator[Minibatch]:
+    """Up to `count` parts that make this one up, none of them empty."""
+    if minibatch.sequences is None:
+        yield from map(Minibatch, np.array_split(minibatch.rows, min(count, len(minibatch.rows))))
         return
-    firsts = deal.sequences.firsts
-    lengths, count = np.bincount(deal.sequences.places % len(firsts)), min(count, len(firsts))
+    firsts = minibatch.sequences.firsts
+    lengths, count = np.bincount(minibatch.sequences.places % len(firsts)), min(count, len(firsts))
     yield from map(_side_by_side, np.array_split(firsts, count), np.array_split(lengths, count))

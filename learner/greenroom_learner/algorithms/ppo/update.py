@@ -11,7 +11,7 @@ from greenroom_core.spaces import masks
 from greenroom_learner.algorithms.algorithm import OnProgress, Tensors
 from greenroom_learner.algorithms.ppo import shuffle
 from greenroom_learner.algorithms.ppo.advantage import gae
-from greenroom_learner.algorithms.ppo.engine import Engine, Lesson
+from greenroom_learner.algorithms.ppo.engine import Engine, UpdatePlan
 from greenroom_learner.algorithms.ppo.popart import PopArt
 from greenroom_learner.algorithms.ppo.schedule import Schedule
 from greenroom_learner.algorithms.ppo.search import Search
@@ -63,7 +63,7 @@ class Ppo:
         scalars = adam.scalars(self._gradient_steps, steps, learning_rate)
         with timers("update/gradient"):
             figures = engine.descend(
-                Lesson(self._settings, advantages, targets, epochs, scalars), on_progress
+                UpdatePlan(self._settings, advantages, targets, epochs, scalars), on_progress
             )
         self._gradient_steps += steps
         self.skipped = engine.skipped() / steps
@@ -100,7 +100,7 @@ class Ppo:
             1 - error_variance / variance if variance else float("nan"),
         )
 
-    def _deal(self, batch: Batch) -> list[list[shuffle.Deal]]:
+    def _deal(self, batch: Batch) -> list[list[shuffle.Minibatch]]:
         rng, epochs = np.random.default_rng([self._seed, self._gradient_steps]), self._settings.epochs
         minibatches = max(1, batch.steps // self._settings.minibatch_steps)
         if batch.states is None:

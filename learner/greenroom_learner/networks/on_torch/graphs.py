@@ -91,7 +91,7 @@ class Graphs:
             self._replay(rows, scalars)
             return moves(self._changed)
 
-        self.working = speed_up_check.passes("CUDA graphs", by_graph, moves(after), _TOLERANCE)
+        self.working = speed_up_check.agrees("CUDA graphs", by_graph, moves(after), _TOLERANCE)
         self._put(after)
         if not self.working:
             self._replays, self._held = {}, []

@@ -13,19 +13,21 @@ from greenroom_core.network.sampling import ActionLayout
 from greenroom_learner.networks import adam
 from greenroom_learner.networks.on_torch import compiled
 from greenroom_learner.networks.on_torch.distribution import Distribution
-from greenroom_learner.networks.on_torch.trunk import Grid, Trunk
-from greenroom_learner.networks.parameters import Layout
+from greenroom_learner.networks.on_torch.trunk import DeviceSequences, Trunk
+from greenroom_learner.networks.parameters import ParameterLayout
 
 
-class Seen(NamedTuple):
+class Observations(NamedTuple):
     features: Tensor  # [n, inputs]
-    states: Tensor | None  # The memory before each row; with a grid, before each sequence.
+    states: Tensor | None  # The memory before each row; with sequences, before each of those.
     images: list[Tensor]
 
-    def take(self, rows: Tensor, grid: Grid | None = None) -> "Seen":
-        return Seen(
+    def take(self, rows: Tensor, sequences: DeviceSequences | None = None) -> "Observations":
+        return Observations(
             self.features.index_select(0, rows),
-            None if self.states is None else self.states.index_select(0, grid.firsts if grid else rows),
+            None
+            if self.states is None
+            else self.states.index_select(0, sequences.firsts if sequences else rows),
             [each.index_select(0, rows) for each in self.images],
         )
 
@@ -37,7 +39,7 @@ class Networks:
         torch.default_generator.manual_seed(seed)
         self.trunk = trunk = Trunk(architecture, folders)
         shared = {name: parameter.detach().numpy() for name, parameter in trunk.named_parameters()}
-        self.layout = layout = Layout(architecture, trunk.size, seed, shared)
+        self.layout = layout = ParameterLayout(architecture, trunk.size, seed, shared)
         self.state = torch.zeros(3, layout.size, device=device)  # The parameters, and Adam's two moments.
         self.state[0] = torch.from_numpy(layout.initial).to(device)
         self.gradients = torch.zeros(layout.size, device=device)
@@ -55,9 +57,12 @@ class Networks:
         self._plain, self.bfloat16 = architecture.plain, False
 
     def forward(
-        self, seen: Seen, grid: Grid | None, *mlps: list[tuple[Tensor, Tensor]]
+        self,
+        observations: Observations,
+        sequences: DeviceSequences | None,
+        *mlps: list[tuple[Tensor, Tensor]],
     ) -> tuple[list[Tensor], Tensor | None]:
-        """Each MLP's outputs, and the memory after each row where there is no grid.
+        """Each MLP's outputs, and the memory after each row where there are no sequences.
 
         Outputs are [outputs, n], because torch is slow to work along a short last axis. They are always
         float32: a log-probability magnifies an error in a mean by the precision of its normal.
@@ -65,9 +70,9 @@ class Networks:
         device, lasts = self.state.device.type, []
         with torch.autocast(device, torch.bfloat16, cache_enabled=False) if self.bfloat16 else nullcontext():
             shared, after = (
-                (seen.features, None)
+                (observations.features, None)
                 if self._plain
-                else self.trunk(seen.features, seen.images, seen.states, grid)
+                else self.trunk(observations.features, observations.images, observations.states, sequences)
             )
             for layers in mlps:
                 x = shared

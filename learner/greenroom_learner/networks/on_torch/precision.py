@@ -16,7 +16,7 @@ _AMPERE = (8, 0)  # Older cards accept the switch for TF32, and go on in float32
 log = logging.getLogger("greenroom")
 
 
-def settle(wanted: str, networks: Networks, write_gradient: Callable[[], object]) -> None:
+def choose(wanted: str, networks: Networks, write_gradient: Callable[[], object]) -> None:
     """Leaves on the cheapest that the setting `precision` allows, and whose gradient is float32's."""
     cuda = networks.state.device.type == "cuda"
     has_tf32 = cuda and torch.cuda.get_device_capability(networks.state.device) >= _AMPERE
@@ -37,7 +37,7 @@ def settle(wanted: str, networks: Networks, write_gradient: Callable[[], object]
     plain = gradient() if any(allowed.values()) else []
     for name in filter(allowed.get, _TOLERANCES):
         use(name)
-        if speed_up_check.passes(name, gradient, plain, _TOLERANCES[name]):
+        if speed_up_check.agrees(name, gradient, plain, _TOLERANCES[name]):
             log.info("The networks compute in %s.", name)
             return
     use("float32")

@@ -9,7 +9,7 @@ from torch import Tensor
 log = logging.getLogger("greenroom")
 
 
-def passes(name: str, run: Callable[[], Sequence[Tensor]], plain: Sequence[Tensor], tolerance: float) -> bool:
+def agrees(name: str, run: Callable[[], Sequence[Tensor]], plain: Sequence[Tensor], tolerance: float) -> bool:
     """`tolerance` is a share of each plain result's norm."""
     try:
         if all(_close(*pair, tolerance) for pair in zip(run(), plain, strict=True)):

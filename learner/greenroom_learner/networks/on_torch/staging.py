@@ -44,7 +44,7 @@ class Staging:
         else:
             if self._pin and not self._tried:
                 self._tried, plain = True, pieces(move(pin=False))
-                self._pin = speed_up_check.passes("pinned memory", lambda: pieces(move(pin=True)), plain, 0)
+                self._pin = speed_up_check.agrees("pinned memory", lambda: pieces(move(pin=True)), plain, 0)
             moved = move(pin=self._pin)
         if ranks:
             ranks.share(moved)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from greenroom_core.network.user_encoder import UserEncoder
 
 
-class Grid(NamedTuple):
+class DeviceSequences(NamedTuple):
     """`shuffle.Sequences` on the device."""
 
     firsts: Tensor
@@ -106,21 +106,25 @@ class Trunk(nn.Module):
         ]
 
     def forward(
-        self, features: Tensor, images: Sequence[Tensor], states: Tensor | None, grid: Grid | None = None
+        self,
+        features: Tensor,
+        images: Sequence[Tensor],
+        states: Tensor | None,
+        sequences: DeviceSequences | None = None,
     ) -> tuple[Tensor, Tensor | None]:
-        """What the MLPs take. Without a grid each row is one step, and the states after it come too.
+        """What the MLPs take. Without sequences each row is one step, and the states after it come too.
 
         The MLPs see the present beside the memory, which then has only the past to learn.
         """
         x: Tensor = self.encoder(features, images)
         if states is None:
             return x, None
-        if grid is None:
+        if sequences is None:
             recalled, after = self._recur(x[None], states)
             return torch.cat([recalled[0], x], 1), after
-        padded = x.new_zeros(grid.longest * len(states), x.shape[1]).index_copy(0, grid.places, x)
-        recalled = self._recur(padded.view(grid.longest, len(states), -1), states)[0]
-        return torch.cat([recalled.flatten(0, 1).index_select(0, grid.places), x], 1), None
+        padded = x.new_zeros(sequences.longest * len(states), x.shape[1]).index_copy(0, sequences.places, x)
+        recalled = self._recur(padded.view(sequences.longest, len(states), -1), states)[0]
+        return torch.cat([recalled.flatten(0, 1).index_select(0, sequences.places), x], 1), None
 
     def _recur(self, x: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
         assert self.memory

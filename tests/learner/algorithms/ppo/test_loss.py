@@ -10,8 +10,8 @@ from greenroom_core.network.sampling import ActionLayout
 from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.spaces.kinds import Discrete, MultiDiscrete, TupleSpace
 from greenroom_learner.algorithms.ppo import shuffle
-from greenroom_learner.algorithms.ppo.engine import Lesson
-from greenroom_learner.algorithms.ppo.on_torch.loss import Taken, ppo_loss
+from greenroom_learner.algorithms.ppo.engine import UpdatePlan
+from greenroom_learner.algorithms.ppo.on_torch.loss import Samples, ppo_loss
 from greenroom_learner.networks import adam
 from greenroom_learner.networks.observations import ObservationNormaliser
 from greenroom_learner.networks.on_torch.distribution import Distribution
@@ -32,11 +32,11 @@ def test_discrete_by_hand():
     #   0       1/2        1.5    -2         1.5 x -2 = -3
     #   1       1/2        0.5    4          0.5 x 4 = 2
     #   1       1/2        0.5    -1         0.8 x -1 = -0.8 (clipped)
-    taken = Taken(T([[0], [0], [1], [1]]), T([0.5] * 4).log(), T([2.0, -2, 4, -1]), T([1.0, 1, 1, 1]))
-    found = scores(Discrete(2), None, T([[3.0] * 4, [1.0] * 4]).log(), taken.actions)
-    loss = ppo_loss(*found, T([1.0, 2, 3, 0]), taken, T([0.25] * 4), clip=0.2, entropy_weight=0.1)
+    samples = Samples(T([[0], [0], [1], [1]]), T([0.5] * 4).log(), T([2.0, -2, 4, -1]), T([1.0, 1, 1, 1]))
+    found = scores(Discrete(2), None, T([[3.0] * 4, [1.0] * 4]).log(), samples.actions)
+    loss = ppo_loss(*found, T([1.0, 2, 3, 0]), samples, T([0.25] * 4), clip=0.2, entropy_weight=0.1)
     entropy, kl = 0.75 * math.log(4 / 3) + 0.25 * math.log(4), -math.log(1.5 * 0.5) / 2
-    assert loss.figures.tolist() == pytest.approx(
+    assert loss.metrics.tolist() == pytest.approx(
         [-0.6 / 4, (0 + 1 + 4 + 1) / 2 / 4, entropy, kl, 1], abs=1e-6
     )
     assert loss.total.item() == pytest.approx(-0.15 + 0.75 - 0.1 * entropy, abs=1e-6)
@@ -76,7 +76,7 @@ def test_the_hand_derived_gradient_is_autograds(architecture, seed, rows, entrop
     batch.log_probs[0] -= 200 * (seed % 2)  # A step so stale that its ratio would overflow.
     chosen = PpoSettings(entropy=entropy, max_grad_norm=1e30)
     columns = rng.normal(size=(2, rows)).astype(np.float32)
-    lesson = Lesson(chosen, *columns, shuffle.rows(rows, 1, 1, rng), adam.scalars(0, 1, 1e-3))
+    plan = UpdatePlan(chosen, *columns, shuffle.rows(rows, 1, 1, rng), adam.scalars(0, 1, 1e-3))
 
     found = []
     for engine in (by_hand, autograd):
@@ -84,7 +84,7 @@ def test_the_hand_derived_gradient_is_autograds(architecture, seed, rows, entrop
         engine.load(batch, ObservationNormaliser(architecture.inputs))
         with np.errstate(over="ignore"):
             found.append(
-                (np.concatenate(engine.values()), engine.descend(lesson, unheeded), 10 * engine.read()[1])
+                (np.concatenate(engine.values()), engine.descend(plan, unheeded), 10 * engine.read()[1])
             )
     for ours, theirs in zip(*found, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4 * max(1, np.abs(theirs).max() / 10))

@@ -12,7 +12,7 @@ from greenroom_core.base.errors import UsageError
 from greenroom_core.base.torch_arrays import as_tensor
 from greenroom_core.network.native import library
 from greenroom_core.network.user_encoder import UserEncoder
-from greenroom_learner.algorithms.ppo.engine import Lesson
+from greenroom_learner.algorithms.ppo.engine import UpdatePlan
 from greenroom_learner.devices import device
 from greenroom_learner.networks import adam
 from greenroom_learner.networks.observations import ObservationNormaliser
@@ -41,15 +41,15 @@ def test_no_gradient_step_reads_from_the_device_and_images_arrive_as_bytes(desig
     with pytest.MonkeyPatch.context() as patch:  # The moments come back once, before the steps.
         patch.setattr(torch.Tensor, "cpu", lambda tensor: torch.ones(tensor.shape))
         engine.load(batch, normaliser)
-    assert [(each.is_meta, each.dtype) for each in engine._seen.images] == [(True, torch.uint8)] * len(
-        design.images
-    )
+    assert [(each.is_meta, each.dtype) for each in engine._observations.images] == [
+        (True, torch.uint8)
+    ] * len(design.images)
 
     def on_progress(done, learnt, epoch_end):
         seen.append((done, epoch_end))
 
-    lesson = Lesson(SETTINGS, batch.rewards, batch.rewards, ppo._deal(batch), adam.scalars(0, 4, 0.1))
-    assert engine.take_steps(lesson, on_progress).is_meta
+    plan = UpdatePlan(SETTINGS, batch.rewards, batch.rewards, ppo._deal(batch), adam.scalars(0, 4, 0.1))
+    assert engine.take_steps(plan, on_progress).is_meta
     assert seen == [(0.25, False), (0.5, True), (0.75, False), (1, True)]
 
 

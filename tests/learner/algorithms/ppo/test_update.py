@@ -15,14 +15,14 @@ from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces.kinds import DictSpace, Discrete
 from greenroom_learner.algorithms.ppo import shuffle
 from greenroom_learner.algorithms.ppo.build import worth_a_gpu
-from greenroom_learner.algorithms.ppo.engine import Lesson
+from greenroom_learner.algorithms.ppo.engine import UpdatePlan
 from greenroom_learner.algorithms.ppo.on_numpy import engine as numpy_engine
 from greenroom_learner.algorithms.ppo.popart import PopArt
 from greenroom_learner.algorithms.ppo.schedule import Schedule
 from greenroom_learner.devices import device
 from greenroom_learner.networks import adam
 from greenroom_learner.networks.observations import ObservationNormaliser
-from greenroom_learner.networks.on_numpy.trainable_mlp import Network
+from greenroom_learner.networks.on_numpy.trainable_mlp import TrainableMlp
 from greenroom_learner.networks.on_torch.networks import Networks
 from support.makers import (
     MIXED,
@@ -90,26 +90,24 @@ def test_actors_and_the_learner_agree_on_log_probabilities_and_values(architectu
     assert values == pytest.approx(
         engine.values()[0] * state["value.std"] + state["value.mean"], abs=1e-4, rel=1e-4
     )
-    deals = (
+    minibatches = (
         shuffle.sequences(np.array([0, 5, 6]), steps, 1, rng)
         if architecture.state_size
         else shuffle.rows(steps, 1, 1, rng)[0]
     )
     ones = np.ones(steps, np.float32)
-    lesson = Lesson(PpoSettings(clip=2e-4), ones, ones, [deals], adam.scalars(0, 1, 1e-3))
-    assert engine.descend(lesson, unheeded).clip_fraction == 0  # So every ratio is within 2e-4 of 1.
+    plan = UpdatePlan(PpoSettings(clip=2e-4), ones, ones, [minibatches], adam.scalars(0, 1, 1e-3))
+    assert engine.descend(plan, unheeded).clip_fraction == 0  # So every ratio is within 2e-4 of 1.
 
 
 @given(st.lists(st.sampled_from("...tf"), max_size=60), st.integers(1, 9), st.integers(1, 8), seeds)
-def test_sequences_are_whole_stay_within_an_episode_and_cover_the_batch_once(
-    ends, longest, minibatches, seed
-):
+def test_sequences_are_whole_stay_within_an_episode_and_cover_the_batch_once(ends, longest, count, seed):
     ends = np.array([*ends, "f"])
     starts = shuffle.sequence_starts(ends == "t", np.flatnonzero(ends == "f"), longest)
-    deals = shuffle.sequences(starts, len(ends), minibatches, np.random.default_rng(seed))
-    for dealt in (deals, [part for deal in deals for part in shuffle.parts(deal, 3)]):
-        assert sorted(np.concatenate([deal.rows for deal in dealt])) == list(range(len(ends)))
-        for rows, (firsts, places, steps) in dealt:
+    minibatches = shuffle.sequences(starts, len(ends), count, np.random.default_rng(seed))
+    for drawn in (minibatches, [part for minibatch in minibatches for part in shuffle.parts(minibatch, 3)]):
+        assert sorted(np.concatenate([minibatch.rows for minibatch in drawn])) == list(range(len(ends)))
+        for rows, (firsts, places, steps) in drawn:
             assert steps <= longest
             laid_out = np.full(steps * len(firsts), -1)
             laid_out[places] = rows
@@ -122,23 +120,23 @@ def test_sequences_are_whole_stay_within_an_episode_and_cover_the_batch_once(
 @given(seeds)
 def test_each_epoch_covers_the_batch_once_and_any_two_minibatches_overlap_as_by_chance(seed):
     epochs = shuffle.rows(4000, 4, 12, np.random.default_rng(seed))
-    dealt = np.zeros((12, 4, 4000))
-    for epoch, deals in enumerate(epochs):
-        for number, deal in enumerate(deals):
-            dealt[epoch, number, deal.rows] += 1
-    assert (dealt.sum(1) == 1).all()
-    overlaps = np.einsum("amr,bnr->abmn", dealt, dealt)[~np.eye(12, dtype=bool)]
+    drawn = np.zeros((12, 4, 4000))
+    for epoch, minibatches in enumerate(epochs):
+        for number, minibatch in enumerate(minibatches):
+            drawn[epoch, number, minibatch.rows] += 1
+    assert (drawn.sum(1) == 1).all()
+    overlaps = np.einsum("amr,bnr->abmn", drawn, drawn)[~np.eye(12, dtype=bool)]
     assert overlaps.min() > 150 and overlaps.max() < 350  # Chance gives 250, give or take 12.
 
 
 def test_the_three_schedules():
     def rates(schedule, kls):
-        chosen, found, plan = PpoSettings(learning_rate=1.0, schedule=schedule), [], Schedule()
+        chosen, found, current = PpoSettings(learning_rate=1.0, schedule=schedule), [], Schedule()
         for i, kl in enumerate(kls):
-            found.append(plan.rate(chosen, i / len(kls)))
-            plan.observe(chosen, kl)
-            plan, before = Schedule(), plan
-            plan.restore(before.state())
+            found.append(current.rate(chosen, i / len(kls)))
+            current.observe(chosen, kl)
+            current, before = Schedule(), current
+            current.restore(before.state())
         return found
 
     assert rates("linear", [1] * 4) == [1, 0.75, 0.5, 0.25]
@@ -173,7 +171,7 @@ def test_without_the_compiled_code_the_update_and_the_policy_are_the_same(archit
 @pytest.mark.parametrize("cores", [2, 6])
 def test_threads_make_the_same_update_as_one(cores, monkeypatch):
     alone = trained(KINDS[1], np.random.default_rng(0)).state()
-    for name in ("_WORK_FOR_A_THREAD", "_WORK_FOR_A_LANE"):
+    for name in ("_WORK_FOR_A_THREAD", "_WORK_FOR_A_PIECE"):
         monkeypatch.setattr(numpy_engine, name, 1)
     ppo = trained(KINDS[1], np.random.default_rng(0), cores=cores)
     assert ppo._engine.threads(16) == cores
@@ -196,7 +194,7 @@ def numpy_stepper(design):
     layout = learner(design)._engine.layout
     state = np.zeros((3, layout.size), np.float32)
     networks = [
-        (Network(name, layout, state, "tanh"), getattr(layout, name)) for name in ("policy", "critic")
+        (TrainableMlp(name, layout, state, "tanh"), getattr(layout, name)) for name in ("policy", "critic")
     ]
 
     def step(gradient, scalars):

@@ -17,19 +17,20 @@ from greenroom_core.network.inputs import Parts
 from greenroom_core.network.sampling import ActionLayout
 from greenroom_core.settings.ppo import PpoSettings
 from greenroom_learner.algorithms.algorithm import OnProgress
-from greenroom_learner.algorithms.ppo.engine import Figures, Lesson
-from greenroom_learner.algorithms.ppo.on_numpy.gradient import PolicyGradient, Taken
+from greenroom_learner.algorithms.ppo.engine import LossMetrics, UpdatePlan
+from greenroom_learner.algorithms.ppo.on_numpy.gradient import PolicyGradient, Samples
 from greenroom_learner.experience.batch import Batch
 from greenroom_learner.networks.observations import ObservationNormaliser, moments
-from greenroom_learner.networks.on_numpy.trainable_mlp import Lane, Network
-from greenroom_learner.networks.parameters import Layout
+from greenroom_learner.networks.on_numpy.trainable_mlp import ThreadGradient, TrainableMlp
+from greenroom_learner.networks.parameters import ParameterLayout
 
 _LOG_PROB, _ADVANTAGE = -2, -1
 _BLOCK_ROWS = 1024  # Per pass over the whole batch, so that its values stay in the cache.
 # In rows times one network's parameters. With less, threads mostly wait for each other's turn at the GIL.
-_WORK_FOR_A_THREAD, _WORK_FOR_A_LANE = 4e6, 3e7
+_WORK_FOR_A_THREAD, _WORK_FOR_A_PIECE = 4e6, 3e7
 
-Write = Callable[[Array, Lane, float, bool], None]  # Rows, where to, each row's weight, whether to measure.
+# Takes rows, where their gradient goes, each row's weight, and whether to add to the metrics.
+Write = Callable[[Array, ThreadGradient, float, bool], None]
 
 
 class NumpyEngine:
@@ -37,12 +38,12 @@ class NumpyEngine:
         self, architecture: Architecture, seed: int, cores: int = 1, taken: Callable[[], int] = lambda: 0
     ) -> None:
         """`taken` is how many of the cores others are using just now."""
-        self.layout = layout = Layout(architecture, architecture.inputs.size, seed)
+        self.layout = layout = ParameterLayout(architecture, architecture.inputs.size, seed)
         self._inputs, self._cores, self._cores_taken = architecture.inputs, cores, taken
         self._state = np.zeros((3, layout.size), np.float32)
         self._state[0] = layout.initial
         self._policy, self._critic = (
-            Network(name, layout, self._state, architecture.activation) for name in ("policy", "critic")
+            TrainableMlp(name, layout, self._state, architecture.activation) for name in ("policy", "critic")
         )
         self.library = "C and NumPy" if self._policy.compiled else "NumPy"
         self._action = ActionLayout(architecture.spaces.action)
@@ -54,7 +55,7 @@ class NumpyEngine:
         work, free = rows * self.layout.size / 2, self._cores - self._cores_taken()
         if free < 2 or work < _WORK_FOR_A_THREAD:
             return 1
-        return 2 * max(1, min(free // 2, int(work / _WORK_FOR_A_LANE), rows))
+        return 2 * max(1, min(free // 2, int(work / _WORK_FOR_A_PIECE), rows))
 
     def load(self, batch: Batch, normaliser: ObservationNormaliser) -> None:
         parts = self._inputs.split(batch.observations)
@@ -70,8 +71,8 @@ class NumpyEngine:
             )
         # Actions, log-probabilities and advantages, side by side: a shuffled row costs one trip to memory.
         actions = batch.actions.reshape(batch.steps, -1)
-        self._taken = np.empty((batch.steps, actions.shape[1] + 2), np.float32)
-        self._taken[:, :_LOG_PROB], self._taken[:, _LOG_PROB] = actions, batch.log_probs
+        self._samples = np.empty((batch.steps, actions.shape[1] + 2), np.float32)
+        self._samples[:, :_LOG_PROB], self._samples[:, _LOG_PROB] = actions, batch.log_probs
         self._finals = self._inputs.features(self._inputs.split(batch.final_observations), scaling)
         self._banned = batch.banned_choices(self._action.logits)
 
@@ -87,13 +88,13 @@ class NumpyEngine:
         bias[:] = bias * factor + shift
         self._critic.mlp.refresh()
 
-    def descend(self, lesson: Lesson, on_progress: OnProgress) -> Figures:
-        self._taken[:, _ADVANTAGE], targets = lesson.advantages, lesson.targets.astype(np.float32)
-        threads, steps = self.threads(len(lesson.epochs[0][-1].rows)), len(lesson.adam)
+    def descend(self, plan: UpdatePlan, on_progress: OnProgress) -> LossMetrics:
+        self._samples[:, _ADVANTAGE], targets = plan.advantages, plan.targets.astype(np.float32)
+        threads, steps = self.threads(len(plan.epochs[0][-1].rows)), len(plan.adam)
         policy = self._steps(
-            self._policy, partial(self._write_policy, lesson.settings), lesson, max(1, threads // 2)
+            self._policy, partial(self._write_policy, plan.settings), plan, max(1, threads // 2)
         )
-        critic = self._steps(self._critic, partial(self._write_critic, targets), lesson, max(1, threads // 2))
+        critic = self._steps(self._critic, partial(self._write_critic, targets), plan, max(1, threads // 2))
         abandoned = threading.Event()
         beside = (
             self._threads.submit(lambda: any(abandoned.is_set() for _ in critic)) if threads > 1 else None
@@ -110,46 +111,48 @@ class NumpyEngine:
             if beside:
                 beside.result()
         of_policy, of_critic = (
-            (np.sum([lane.sums for lane in network.lanes], 0) / len(lesson.epochs[-1])).tolist()
+            (np.sum([piece.sums for piece in network.pieces], 0) / len(plan.epochs[-1])).tolist()
             for network in (self._policy, self._critic)
         )
-        del self._taken, self._features, self._finals
-        return Figures(of_policy[0], of_critic[0], *of_policy[1:])
+        del self._samples, self._features, self._finals
+        return LossMetrics(of_policy[0], of_critic[0], *of_policy[1:])
 
-    def _steps(self, network: Network, write: Write, lesson: Lesson, lanes: int) -> Iterator[bool]:
+    def _steps(self, network: TrainableMlp, write: Write, plan: UpdatePlan, pieces: int) -> Iterator[bool]:
         """Takes a step each time that it is asked, and says whether that ended an epoch."""
-        network.begin(lanes)
-        scalars = iter(lesson.adam.tolist())
-        for deals in lesson.epochs:
-            for deal in deals:
-                how = (1 / len(deal.rows), deals is lesson.epochs[-1])
+        network.begin(pieces)
+        scalars = iter(plan.adam.tolist())
+        for minibatches in plan.epochs:
+            for minibatch in minibatches:
+                how = (1 / len(minibatch.rows), minibatches is plan.epochs[-1])
                 gradient = network.gradient(
-                    deal.rows,
-                    lambda rows, lane: write(rows, lane, *how),  # noqa: B023
+                    minibatch.rows,
+                    lambda rows, piece: write(rows, piece, *how),  # noqa: B023
                     self._threads,
                 )
-                network.step(gradient, lesson.settings.max_grad_norm, *next(scalars))
-                yield deal is deals[-1]
+                network.step(gradient, plan.settings.max_grad_norm, *next(scalars))
+                yield minibatch is minibatches[-1]
 
     def _write_policy(
-        self, settings: PpoSettings, rows: Array, lane: Lane, weight: float, measure: bool
+        self, settings: PpoSettings, rows: Array, piece: ThreadGradient, weight: float, measure: bool
     ) -> None:
-        columns = self._taken.take(rows, 0).T.copy()
+        columns = self._samples.take(rows, 0).T.copy()
         banned = None if self._banned is None else self._banned.take(rows, 0)
-        taken = Taken(columns[:_LOG_PROB].T, columns[_LOG_PROB], columns[_ADVANTAGE], banned)
+        samples = Samples(columns[:_LOG_PROB].T, columns[_LOG_PROB], columns[_ADVANTAGE], banned)
         outputs, kept = self._policy.mlp.forward(self._features, rows)
         gradient = self._gradient(
-            outputs, taken, settings, weight, lane.log_std, lane.sums if measure else None
+            outputs, samples, settings, weight, piece.log_std, piece.sums if measure else None
         )
-        self._policy.mlp.backward(kept, gradient, lane.layers)
+        self._policy.mlp.backward(kept, gradient, piece.layers)
 
-    def _write_critic(self, targets: Array, rows: Array, lane: Lane, weight: float, measure: bool) -> None:
+    def _write_critic(
+        self, targets: Array, rows: Array, piece: ThreadGradient, weight: float, measure: bool
+    ) -> None:
         errors, kept = self._critic.mlp.forward(self._features, rows)
         errors -= targets.take(rows)
         if measure:
-            lane.sums[0] += 0.5 * weight * np.vdot(errors, errors)
+            piece.sums[0] += 0.5 * weight * np.vdot(errors, errors)
         errors *= weight
-        self._critic.mlp.backward(kept, errors, lane.layers)
+        self._critic.mlp.backward(kept, errors, piece.layers)
 
     def skipped(self) -> int:
         return max(self._policy.skipped, self._critic.skipped)

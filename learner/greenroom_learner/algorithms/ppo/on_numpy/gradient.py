@@ -14,7 +14,7 @@ from greenroom_core.spaces.masks import BANNED_LOGIT
 from greenroom_learner.algorithms.ppo.engine import LARGEST_LOG_RATIO
 
 
-class Taken(NamedTuple):
+class Samples(NamedTuple):
     """The actions of some rows, and what came of them."""
 
     actions: Array  # [n, whole numbers and then values drawn]
@@ -26,10 +26,10 @@ class Taken(NamedTuple):
 class _Choices:
     """The whole numbers of an action. Its arrays are [whole numbers, the most choices, n]."""
 
-    def __init__(self, logits: Array, taken: Taken, layout: ActionLayout) -> None:
+    def __init__(self, logits: Array, samples: Samples, layout: ActionLayout) -> None:
         self._layout, (wholes, most), rows = layout, layout.places.shape, logits.shape[1]
-        if taken.banned is not None:
-            logits[taken.banned.T] = BANNED_LOGIT
+        if samples.banned is not None:
+            logits[samples.banned.T] = BANNED_LOGIT
         if layout.ragged:
             logits = logits[layout.places]
             logits[layout.padding] = 2 * BANNED_LOGIT
@@ -39,7 +39,7 @@ class _Choices:
         total = self._p.sum(1, keepdims=True)
         self._p /= total
         log_p -= np.log(total)
-        chosen = taken.actions.T[:wholes].astype(np.int64, copy=False)
+        chosen = samples.actions.T[:wholes].astype(np.int64, copy=False)
         self._chosen = (chosen + np.arange(0, wholes * most, most)[:, None]) * rows + np.arange(rows)
         self.log_probs: Array = log_p.take(self._chosen).sum(0)
 
@@ -60,9 +60,9 @@ class _Choices:
 class _Normals:
     """The Boxes of an action. With z = (a - mean) / std: d log p / d mean = z / std."""
 
-    def __init__(self, means: Array, taken: Taken, log_std: Array) -> None:
+    def __init__(self, means: Array, samples: Samples, log_std: Array) -> None:
         self._precision = np.exp(-log_std)[:, None]
-        self._z = np.subtract(taken.actions.T[-len(means) :], means, out=means)
+        self._z = np.subtract(samples.actions.T[-len(means) :], means, out=means)
         self._z *= self._precision
         self._squares = self._z * self._z
         self._log_scale = float(log_std.sum()) + len(means) * HALF_LOG_2PI
@@ -88,7 +88,7 @@ class PolicyGradient:
     def __call__(
         self,
         outputs: Array,
-        taken: Taken,
+        samples: Samples,
         settings: PpoSettings,
         weight: float,
         log_std_gradient: Array | None,
@@ -101,24 +101,24 @@ class PolicyGradient:
         logits, bonus = self._layout.logits, settings.entropy * weight
         parts: list[_Choices | _Normals] = []
         if logits:
-            parts.append(_Choices(outputs[:logits], taken, self._layout))
+            parts.append(_Choices(outputs[:logits], samples, self._layout))
         if self._log_std is not None:
-            parts.append(normals := _Normals(outputs[logits:], taken, self._log_std))
-        log_ratio = sum((part.log_probs for part in parts), -taken.log_probs)
+            parts.append(normals := _Normals(outputs[logits:], samples, self._log_std))
+        log_ratio = sum((part.log_probs for part in parts), -samples.log_probs)
         sane = log_ratio <= LARGEST_LOG_RATIO
         ratio = np.exp(np.minimum(log_ratio, LARGEST_LOG_RATIO, out=log_ratio))
-        change, gain = ratio - 1, ratio * taken.advantages
+        change, gain = ratio - 1, ratio * samples.advantages
         if sums is not None:
             clipped = np.clip(ratio, 1 - settings.clip, 1 + settings.clip)
             loss, entropy = (
-                -np.minimum(gain, clipped * taken.advantages).sum(),
+                -np.minimum(gain, clipped * samples.advantages).sum(),
                 sum(p.entropy() for p in parts),
             )
             kl = (np.expm1(log_ratio) - log_ratio).sum()
             sums += weight * np.array([loss, entropy, kl, (clipped != ratio).sum()])
 
         # d loss / d log p = -r * A, or 0 where r has already moved `clip` in the direction of A.
-        slope = gain * (sane & (change * np.sign(taken.advantages) <= settings.clip))
+        slope = gain * (sane & (change * np.sign(samples.advantages) <= settings.clip))
         slope *= -weight
         if log_std_gradient is not None:
             log_std_gradient[:] = normals.log_std_gradient(slope, bonus)

@@ -17,17 +17,17 @@ from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.spaces.kinds import counts
 from greenroom_learner.algorithms.algorithm import OnProgress
 from greenroom_learner.algorithms.ppo import shuffle
-from greenroom_learner.algorithms.ppo.engine import Figures, Lesson
-from greenroom_learner.algorithms.ppo.on_torch.loss import Taken, ppo_loss
+from greenroom_learner.algorithms.ppo.engine import LossMetrics, UpdatePlan
+from greenroom_learner.algorithms.ppo.on_torch.loss import Samples, ppo_loss
 from greenroom_learner.algorithms.ppo.on_torch.progress import Progress
 from greenroom_learner.devices.ranks import Ranks
 from greenroom_learner.experience.batch import Batch
 from greenroom_learner.networks.observations import Moments, ObservationNormaliser
 from greenroom_learner.networks.on_torch import precision
 from greenroom_learner.networks.on_torch.graphs import Graphs, Record, padded_size
-from greenroom_learner.networks.on_torch.networks import Networks, Seen
+from greenroom_learner.networks.on_torch.networks import Networks, Observations
 from greenroom_learner.networks.on_torch.staging import Staging
-from greenroom_learner.networks.on_torch.trunk import Grid
+from greenroom_learner.networks.on_torch.trunk import DeviceSequences
 
 # Rows per pass of the critic, without images and with: on a CPU, so that activations stay in the cache.
 _VALUE_ROWS, _VALUE_ROWS_ON_A_GPU = (4096, 128), (65536, 1024)
@@ -37,7 +37,7 @@ warnings.filterwarnings("ignore", "RNN module weights are not part of single con
 
 
 @dataclass(frozen=True)
-class Means:
+class ComputeOptions:
     """How the engine may compute. None of it changes an update by more than rounding."""
 
     device: torch.device
@@ -49,22 +49,27 @@ class Means:
 
 class TorchEngine:
     def __init__(
-        self, architecture: Architecture, seed: int, timers: Timers, means: Means, folders: Sequence[str] = ()
+        self,
+        architecture: Architecture,
+        seed: int,
+        timers: Timers,
+        options: ComputeOptions,
+        folders: Sequence[str] = (),
     ) -> None:
-        self._inputs, self._timers, self._means = architecture.inputs, timers, means
+        self._inputs, self._timers, self._options = architecture.inputs, timers, options
         self._choices = int(counts(architecture.spaces.action).sum())
-        self._networks = networks = Networks(architecture, seed, means.device, folders)
+        self._networks = networks = Networks(architecture, seed, options.device, folders)
         self.layout = networks.layout
-        self._staging = Staging(means.device, pin=means.device.type == "cuda")
-        self._sums = torch.zeros(len(Figures._fields), device=means.device)
-        self._precision_settled = False
+        self._staging = Staging(options.device, pin=options.device.type == "cuda")
+        self._sums = torch.zeros(len(LossMetrics._fields), device=options.device)
+        self._precision_chosen = False
         # Sequences have no fixed shape, and a user's module may choose its path in Python.
-        fixed = not (architecture.state_size or architecture.module or means.ranks)
+        fixed = not (architecture.state_size or architecture.module or options.ranks)
         changed = [*networks.state, networks.skipped, self._sums]
-        self._graphs = Graphs(changed, means.record) if means.record and fixed else None
+        self._graphs = Graphs(changed, options.record) if options.record and fixed else None
 
     def _take_threads(self) -> None:
-        if (threads := self._means.threads()) != torch.get_num_threads():
+        if (threads := self._options.threads()) != torch.get_num_threads():
             torch.set_num_threads(threads)
 
     @torch.no_grad()
@@ -84,54 +89,55 @@ class TorchEngine:
             *(batch.actions.reshape(batch.steps, -1), batch.log_probs, batch.banned_choices(self._choices)),
             *(batch.states, batch.final_rows),
         ]
-        moved = iter(self._staging.send([each for each in columns if each is not None], self._means.ranks))
+        moved = iter(self._staging.send([each for each in columns if each is not None], self._options.ranks))
         there: list[Any] = [None if each is None else next(moved) for each in columns]
-        *seen, self._actions, self._log_probs, self._banned, states, self._final_rows = there
+        *observations, self._actions, self._log_probs, self._banned, states, self._final_rows = there
         if self._inputs.numbers:
-            found = Moments(*_moments(seen[0] - seen[0][0]).cpu().numpy())
+            found = Moments(*_moments(observations[0] - observations[0][0]).cpu().numpy())
             normaliser.update(batch.steps, origin + parts.numbers[0], found)
         learnt = normaliser.scaling()
         table = np.array([learnt.mean - origin, learnt.scale, learnt.limit], np.float32)
-        scaling = torch.from_numpy(table).to(self._means.device)
-        if self._means.ranks:  # Only the leader has the first row.
-            self._means.ranks.share(scaling)
-        self._seen = self._observed(scaling, states, *seen[: len(seen) // 2])
-        self._finals = self._observed(scaling, None, *seen[len(seen) // 2 :])
+        scaling = torch.from_numpy(table).to(self._options.device)
+        if self._options.ranks:  # Only the leader has the first row.
+            self._options.ranks.share(scaling)
+        self._observations = self._normalised(scaling, states, *observations[: len(observations) // 2])
+        self._finals = self._normalised(scaling, None, *observations[len(observations) // 2 :])
 
-    def _observed(
+    def _normalised(
         self, scaling: Tensor, states: Tensor | None, numbers: Tensor, ones: Tensor, *images: Tensor
-    ) -> Seen:
+    ) -> Observations:
         """As `Inputs.features`."""
         x = numbers.sub(scaling[0]).mul_(scaling[1]).clamp_(-scaling[2], scaling[2])
         if hot := self._inputs.size - self._inputs.numbers:
             x = torch.cat([x, x.new_zeros(len(x), hot)], 1).scatter_(1, ones, 1.0)
-        return Seen(x, states, self._networks.trunk.arrange(images))
+        return Observations(x, states, self._networks.trunk.arrange(images))
 
     @torch.no_grad()
     def values(self) -> tuple[Array, Array]:
         """With memory, each row starts from its actor's state, and a final one from its last row's result."""
-        values, finals = self._criticise(self._seen)[0], self._finals
-        if self._seen.states is not None:
-            finals = finals._replace(states=self._criticise(self._seen.take(self._final_rows))[1])
-        return values.cpu().numpy(), self._criticise(finals)[0].cpu().numpy()
+        values, finals = self._critic_values(self._observations)[0], self._finals
+        if self._observations.states is not None:
+            finals = finals._replace(states=self._critic_values(self._observations.take(self._final_rows))[1])
+        return values.cpu().numpy(), self._critic_values(finals)[0].cpu().numpy()
 
-    def _criticise(self, seen: Seen) -> tuple[Tensor, Tensor | None]:
+    def _critic_values(self, observations: Observations) -> tuple[Tensor, Tensor | None]:
         """Each rank takes some of the rows, and all get the whole result."""
-        networks, ranks, count = self._networks, self._means.ranks, len(seen.features)
+        networks, ranks, (features, states, images) = self._networks, self._options.ranks, observations
         rank, everybody = (ranks.rank, ranks.size) if ranks else (0, 1)
-        size = (_VALUE_ROWS if self._means.device.type == "cpu" else _VALUE_ROWS_ON_A_GPU)[bool(seen.images)]
-        size = max(1, min(size, -(-count // everybody)))
-        found = seen.features.new_zeros(count, 1 + (0 if seen.states is None else seen.states.shape[1]))
+        most = (_VALUE_ROWS if self._options.device.type == "cpu" else _VALUE_ROWS_ON_A_GPU)[bool(images)]
+        count = len(features)
+        size = max(1, min(most, -(-count // everybody)))
+        found = features.new_zeros(count, 1 + (0 if states is None else states.shape[1]))
         for rows in (slice(start, start + size) for start in range(rank * size, count, everybody * size)):
-            states = None if seen.states is None else seen.states[rows]
-            block = Seen(seen.features[rows], states, [each[rows] for each in seen.images])
+            before = None if states is None else states[rows]
+            block = Observations(features[rows], before, [each[rows] for each in images])
             (values,), after = networks.forward(block, None, networks.critic)
             found[rows, 0] = values[0]
             if after is not None:
                 found[rows, 1:] = after
         if ranks and count:
             ranks.add_up(found)
-        return found[:, 0], None if seen.states is None else found[:, 1:]
+        return found[:, 0], None if states is None else found[:, 1:]
 
     @torch.no_grad()
     def rescale_critic(self, factor: float, shift: float) -> None:
@@ -139,51 +145,54 @@ class TorchEngine:
         weight.mul_(factor)
         bias.mul_(factor).add_(shift)
 
-    def descend(self, lesson: Lesson, on_progress: OnProgress) -> Figures:
-        return Figures(*self.take_steps(lesson, on_progress).tolist())
+    def descend(self, plan: UpdatePlan, on_progress: OnProgress) -> LossMetrics:
+        return LossMetrics(*self.take_steps(plan, on_progress).tolist())
 
-    def take_steps(self, lesson: Lesson, on_progress: OnProgress) -> Tensor:
-        """Returns the figures, still on the device."""
+    def take_steps(self, plan: UpdatePlan, on_progress: OnProgress) -> Tensor:
+        """Returns the metrics, still on the device."""
         graphs = self._graphs if self._graphs and self._graphs.working else None
         with self._timers("update/load"):
-            advantages, targets, steps = self._send(lesson, pad=graphs is not None)
-        seen, taken = self._seen, Taken(self._actions, self._log_probs, advantages, targets, self._banned)
-        del self._seen, self._finals
+            advantages, targets, steps = self._send(plan, pad=graphs is not None)
+        samples = Samples(self._actions, self._log_probs, advantages, targets, self._banned)
+        observations = self._observations
+        del self._observations, self._finals
         if graphs:
-            held: list[Any] = graphs.hold([*taken, seen.features, *seen.images], lesson.settings)
-            taken, seen = Taken(*held[: len(taken)]), Seen(held[len(taken)], None, held[len(taken) + 1 :])
-        write = functools.partial(self._write_gradient, seen, taken, lesson.settings)
-        if not self._precision_settled:
-            self._precision_settled = True
-            precision.settle(self._means.precision, self._networks, lambda: write(*steps[0]))
+            columns = [*samples, observations.features, *observations.images]
+            held: list[Any] = graphs.hold(columns, plan.settings)
+            samples, (features, *images) = Samples(*held[: len(samples)]), held[len(samples) :]
+            observations = Observations(features, None, images)
+        write = functools.partial(self._write_gradient, observations, samples, plan.settings)
+        if not self._precision_chosen:
+            self._precision_chosen = True
+            precision.choose(self._options.precision, self._networks, lambda: write(*steps[0]))
 
-        def step(rows: Tensor, scalars: Tensor, grid: Grid | None = None) -> None:
-            self._sums.add_(write(rows, scalars, grid))
-            if self._means.ranks:
-                self._means.ranks.add_up(self._networks.gradients)
-            self._networks.step(lesson.settings.max_grad_norm, scalars[0], scalars[1])
+        def step(rows: Tensor, scalars: Tensor, sequences: DeviceSequences | None = None) -> None:
+            self._sums.add_(write(rows, scalars, sequences))
+            if self._options.ranks:
+                self._options.ranks.add_up(self._networks.gradients)
+            self._networks.step(plan.settings.max_grad_norm, scalars[0], scalars[1])
 
-        progress, each = Progress(self._means.device, len(steps), on_progress), iter(steps)
+        progress, each = Progress(self._options.device, len(steps), on_progress), iter(steps)
         self._networks.skipped.zero_()
-        for deals in lesson.epochs:
+        for minibatches in plan.epochs:
             self._sums.zero_()
-            for deal in deals:
+            for minibatch in minibatches:
                 self._take_threads()
                 graphs.run(step, *next(each)[:2]) if graphs else step(*next(each))
-                progress.queued(epoch_end=deal is deals[-1])
-        if self._means.ranks:
-            self._means.ranks.add_up(self._sums)
-        return self._sums / len(lesson.epochs[-1])
+                progress.queued(epoch_end=minibatch is minibatches[-1])
+        if self._options.ranks:
+            self._options.ranks.add_up(self._sums)
+        return self._sums / len(plan.epochs[-1])
 
     def _send(
-        self, lesson: Lesson, *, pad: bool
-    ) -> tuple[Tensor, Tensor, list[tuple[Tensor, Tensor, Grid | None]]]:
+        self, plan: UpdatePlan, *, pad: bool
+    ) -> tuple[Tensor, Tensor, list[tuple[Tensor, Tensor, DeviceSequences | None]]]:
         """Advantages, targets and this rank's part of each step.
 
         A step's scalars are Adam's two, how many of its rows count, and how many rows all ranks have.
         """
-        ranks, indices, sizes, longest = self._means.ranks, [], [], []
-        for whole in (deal for deals in lesson.epochs for deal in deals):
+        ranks, indices, sizes, longest = self._options.ranks, [], [], []
+        for whole in (minibatch for minibatches in plan.epochs for minibatch in minibatches):
             parts = list(shuffle.parts(whole, ranks.size))[ranks.rank :] if ranks else [whole]
             rows, sequences = parts[0] if parts else whole
             sizes.append((len(rows) if parts else 0, len(whole.rows)))
@@ -191,38 +200,36 @@ class TorchEngine:
             indices += [sequences.firsts, sequences.places] if sequences else []
             longest.append(sequences.longest if sequences else 0)
         advantages, targets, scalars, joined = self._staging.send(
-            [lesson.advantages, lesson.targets, np.hstack([lesson.adam, sizes]), np.concatenate(indices)]
+            [plan.advantages, plan.targets, np.hstack([plan.adam, sizes]), np.concatenate(indices)]
         )
         each = iter(torch.split(joined, list(map(len, indices))))
         steps = [
-            (next(each), row, Grid(next(each), next(each), length) if length else None)
+            (next(each), row, DeviceSequences(next(each), next(each), length) if length else None)
             for row, length in zip(scalars, longest, strict=True)
         ]
         return advantages, targets, steps
 
     def _write_gradient(
         self,
-        seen: Seen,
-        taken: Taken,
+        observations: Observations,
+        samples: Samples,
         settings: PpoSettings,
         rows: Tensor,
         scalars: Tensor,
-        grid: Grid | None,
+        sequences: DeviceSequences | None,
     ) -> Tensor:
         networks = self._networks
         with self._timers("update/gather"):
-            seen = seen.take(rows, grid)
-            columns: list[Any] = [None if each is None else each.index_select(0, rows) for each in taken]
-        taken, weights = (
-            Taken(*columns),
-            (torch.arange(len(rows), device=rows.device) < scalars[2]) / scalars[3],
-        )
-        (outputs, values), _ = networks.forward(seen, grid, networks.policy, networks.critic)
-        scores = networks.distribution.log_probs_and_entropies(outputs, taken.actions, taken.banned)
-        loss = ppo_loss(*scores, values[0], taken, weights, settings.clip, settings.entropy)
+            observations = observations.take(rows, sequences)
+            columns: list[Any] = [None if each is None else each.index_select(0, rows) for each in samples]
+        samples = Samples(*columns)
+        weights = (torch.arange(len(rows), device=rows.device) < scalars[2]) / scalars[3]
+        (outputs, values), _ = networks.forward(observations, sequences, networks.policy, networks.critic)
+        scores = networks.distribution.log_probs_and_entropies(outputs, samples.actions, samples.banned)
+        loss = ppo_loss(*scores, values[0], samples, weights, settings.clip, settings.entropy)
         networks.gradients.zero_()
         torch.autograd.backward(loss.total)
-        return loss.figures
+        return loss.metrics
 
     def skipped(self) -> int:
         return int(self._networks.skipped.max())

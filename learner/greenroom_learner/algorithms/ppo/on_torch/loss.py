@@ -9,7 +9,7 @@ from torch import Tensor
 from greenroom_learner.algorithms.ppo.engine import LARGEST_LOG_RATIO
 
 
-class Taken(NamedTuple):
+class Samples(NamedTuple):
     """The actions of some rows, and what came of them."""
 
     actions: Tensor  # [n, whole numbers and then values drawn]
@@ -22,14 +22,14 @@ class Taken(NamedTuple):
 @dataclass(frozen=True)
 class Loss:
     total: Tensor
-    figures: Tensor  # As in `engine.Figures`.
+    metrics: Tensor  # As in `engine.LossMetrics`.
 
 
 def ppo_loss(
     log_probs: Tensor,
     entropies: Tensor,
     values: Tensor,
-    taken: Taken,
+    samples: Samples,
     weights: Tensor,
     clip: float,
     entropy_weight: float,
@@ -42,11 +42,11 @@ def ppo_loss(
 
     `weights` [n] make a mean of them: 1 over the minibatch's rows on all ranks, or 0 for padding.
     """
-    log_ratio = (log_probs - taken.log_probs).clamp(max=LARGEST_LOG_RATIO)
+    log_ratio = (log_probs - samples.log_probs).clamp(max=LARGEST_LOG_RATIO)
     ratio = log_ratio.exp()
     clipped = ratio.clamp(1 - clip, 1 + clip)
-    policy = -torch.min(ratio * taken.advantages, clipped * taken.advantages)
-    value = 0.5 * (values - taken.targets).square()
+    policy = -torch.min(ratio * samples.advantages, clipped * samples.advantages)
+    value = 0.5 * (values - samples.targets).square()
     total = ((policy + value - entropy_weight * entropies) * weights).sum()
     with torch.no_grad():
         rows = torch.stack(
