@@ -13,7 +13,7 @@ from gymnasium.vector import VectorEnv
 
 from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.envs import contract, global_generators
-from greenroom_core.envs.adapters.world import Sighting, World
+from greenroom_core.envs.adapters.pettingzoo_env import Sighting, World
 from greenroom_core.envs.maker import Env, EnvMaker, spaces_of
 from greenroom_core.protocol.messages import EnvRecipe, checksums
 from greenroom_core.spaces import packing
@@ -21,7 +21,7 @@ from greenroom_core.spaces.gym_spaces import to_gym
 from greenroom_core.supervision import child
 from greenroom_core.supervision.activity import Activity, Call
 from greenroom_core.supervision.child_watch import describe_exit
-from greenroom_core.user_code import env_source
+from greenroom_core.user_code import env_code
 from greenroom_simulator import bridge
 
 _EXIT_SECONDS = 10.0
@@ -102,9 +102,7 @@ def work(job: dict[str, Any], activity: Activity) -> int:
             return child.START_AFRESH
         env = _build(job, activity)
         watched: Any = _WatchedWorld(env, activity) if isinstance(env, World) else _Watched(env, activity)
-        watched.source_checksums = checksums(
-            env_source.fingerprints(job["recipe"]["name"], job["env_folders"])
-        )
+        watched.source_checksums = checksums(env_code.fingerprints(job["recipe"]["name"], job["env_folders"]))
         threading.Thread(target=_beat, args=(activity,), name="beat", daemon=True).start()
         try:
             bridge.serve(watched, job["attach"], job["token"])

@@ -9,7 +9,7 @@ import numpy as np
 
 from greenroom_actor.pools.instance import Instance, close_all
 from greenroom_core.base.arrays import Array
-from greenroom_core.envs.adapters.world import Sighting, World
+from greenroom_core.envs.adapters.pettingzoo_env import Sighting, World
 from greenroom_core.protocol.sim_messages import Frame, Reset
 from greenroom_core.spaces import packing
 from greenroom_core.supervision.activity import LANES, Activity

@@ -24,7 +24,7 @@ from greenroom_core.base import limits
 from greenroom_core.base.address import is_handle, read_simulator_token
 from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.envs import global_generators
-from greenroom_core.envs.adapters.world import World
+from greenroom_core.envs.adapters.pettingzoo_env import World
 from greenroom_core.envs.handle import Handle
 from greenroom_core.envs.handle_env import HandleEnv
 from greenroom_core.envs.maker import Env, EnvMaker, spaces_of
@@ -33,7 +33,7 @@ from greenroom_core.protocol.messages import EnvRecipe, Shaping, SourceFile
 from greenroom_core.protocol.sim_messages import Description
 from greenroom_core.supervision import child
 from greenroom_core.supervision.activity import Activity, Call
-from greenroom_core.user_code import env_source
+from greenroom_core.user_code import env_code
 from greenroom_core.user_code.env_warnings import remarks
 
 # Past this a further env adds nothing: inference, which more envs share, is already a trifle.
@@ -158,8 +158,8 @@ class WorkerEnvs:
         self._build_seconds, self._memory_before = 0.0, psutil.Process().memory_info().rss
         one = order.alone or order.one_per_process
         first = self._add(threaded=bool(factory))
-        self._sources = env_source.fingerprints(order.recipe.name, order.folders)
-        self.file = env_source.file_of(order.recipe.name, order.folders)
+        self._sources = env_code.fingerprints(order.recipe.name, order.folders)
+        self.file = env_code.file_of(order.recipe.name, order.folders)
         if isinstance(first.env, VectorEnv):
             self.vector = True
             return VectorPool(self._instances.pop().env, activity)

@@ -22,7 +22,7 @@ from greenroom_core.base.address import is_handle
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.envs import global_generators
-from greenroom_core.envs.adapters.world import World
+from greenroom_core.envs.adapters.pettingzoo_env import World
 from greenroom_core.envs.handle import Handle
 from greenroom_core.envs.handle_env import HandleEnv
 from greenroom_core.envs.maker import AnyEnv, EnvMaker
@@ -32,7 +32,7 @@ from greenroom_core.protocol.messages import SourceFile
 from greenroom_core.protocol.sim_messages import Picture
 from greenroom_core.supervision.activity import Activity, Call
 from greenroom_core.supervision.child import users_traceback
-from greenroom_core.user_code import env_source
+from greenroom_core.user_code import env_code
 
 _USUAL_FPS = 30.0
 _FPS_RANGE = (0.1, 1000.0)
@@ -90,8 +90,8 @@ class FilmedEnv:
                 maker = EnvMaker(order.recipe, order.folders, factory, pictures=True, worker=worker)
                 global_generators.seed(order.seed)
                 env = maker.make(order.first_index + order.envs * beside_scoring)
-                self.file = env_source.file_of(self._name, order.folders)
-                self.sources = env_source.fingerprints(self._name, order.folders)
+                self.file = env_code.file_of(self._name, order.folders)
+                self.sources = env_code.fingerprints(self._name, order.folders)
                 activity.leave()
                 undo.callback(close_all, [env], activity)
                 self._use_env(env)

@@ -11,9 +11,9 @@ from gymnasium.vector import VectorEnv
 
 from greenroom_core.base.errors import UsageError
 from greenroom_core.envs import wrappers
-from greenroom_core.envs.adapters import atari, older_envs
-from greenroom_core.envs.adapters.world import World, is_pettingzoo
-from greenroom_core.envs.lookup import Spec, factory_of, is_gymnasiums_own, look_up
+from greenroom_core.envs.adapters import atari, old_gym
+from greenroom_core.envs.adapters.pettingzoo_env import World, is_pettingzoo
+from greenroom_core.envs.registry import Spec, factory_of, is_gymnasiums_own, look_up
 from greenroom_core.envs.rendering import PICTURES, switch_to_pictures, takes_pictures_mode
 from greenroom_core.protocol.messages import EnvRecipe
 from greenroom_core.spaces.gym_spaces import from_gym, type_name
@@ -94,7 +94,7 @@ class EnvMaker:
                 return atari.Single(origin, args, self._time_limit)
             with self._needing_packages():
                 made = gym.make(origin.id, max_episode_steps=self._time_limit, **self._arguments(index, args))
-            return older_envs.adapted(made)
+            return old_gym.adapted(made)
         env = _checked(origin(**self._arguments(index, args)), self.name)
         if isinstance(env, VectorEnv) and self._time_limit:
             raise UsageError(
@@ -183,7 +183,7 @@ def _misplaced(keys: list[str]) -> str:
 
 
 def _checked(env: Any, maker: str) -> Any:
-    env = older_envs.adapted(env)
+    env = old_gym.adapted(env)
     if not (isinstance(env, gym.Env | VectorEnv) or is_pettingzoo(env)):
         raise UsageError(
             f"{maker} gave a {type_name(env)}, not a gymnasium.Env, a VectorEnv or a PettingZoo parallel env."

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import SyncVectorEnv
 
-from greenroom_core.envs.lookup import Origin, factory_of
+from greenroom_core.envs.registry import Origin, factory_of
 
 PICTURES = "rgb_array"  # The render mode.
 

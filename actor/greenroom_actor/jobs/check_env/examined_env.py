@@ -22,7 +22,7 @@ from greenroom_actor.pools.vector_pool import VectorPool
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import GreenroomError
 from greenroom_core.envs import contract
-from greenroom_core.envs.adapters.world import World
+from greenroom_core.envs.adapters.pettingzoo_env import World
 from greenroom_core.envs.handle import Handle
 from greenroom_core.envs.handle_env import HandleEnv
 from greenroom_core.envs.maker import AnyEnv
