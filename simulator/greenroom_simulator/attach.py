@@ -59,7 +59,7 @@ async def listen(listener: socket.socket, token: str, owner: Owner) -> asyncio.S
                     full = f"the host is at its limit of {most:,} connections"
                     attachment.end({"error": full}, full)
                 else:
-                    await _converse(reader, attachment, token, owner)
+                    await _read_lines(reader, attachment, token, owner)
                 while await reader.read(2**16):
                     pass
         finally:
@@ -68,7 +68,7 @@ async def listen(listener: socket.socket, token: str, owner: Owner) -> asyncio.S
     return await asyncio.start_server(serve, sock=listener, limit=limits.LINE_BYTES)
 
 
-async def _converse(reader: asyncio.StreamReader, attachment: Attachment, token: str, owner: Owner) -> None:
+async def _read_lines(reader: asyncio.StreamReader, attachment: Attachment, token: str, owner: Owner) -> None:
     number = 0
 
     async def next_message() -> dict[str, Any]:

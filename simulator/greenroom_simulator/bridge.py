@@ -58,17 +58,17 @@ def serve(env: Any, address: str, token: str = "") -> None:
         while True:
             try:
                 send(message)
-                order = json.loads(replies.readline() or b"null")
+                command = json.loads(replies.readline() or b"null")
             except OSError as error:
                 raise HostGone(str(error)) from None
-            if order is None:
+            if command is None:
                 raise HostGone("it closed the connection")
-            if "error" in order:
-                raise Refused(order["error"])
-            if order.get("close"):
+            if "error" in command:
+                raise Refused(command["error"])
+            if command.get("close"):
                 return
             try:
-                message = _obey(env, order)
+                message = _answer(env, command)
             except Exception as error:
                 with contextlib.suppress(OSError):
                     send({"error": "".join(traceback.format_exception_only(type(error), error)).strip()})
@@ -131,20 +131,20 @@ def _space(space: Any) -> dict[str, Any]:
     }
 
 
-def _obey(env: Any, order: dict[str, Any]) -> dict[str, Any]:
-    if order.get("render"):
+def _answer(env: Any, command: dict[str, Any]) -> dict[str, Any]:
+    if command.get("render"):
         return {"frame": env.render()}
     if getattr(env, "many_agents", False) is True:  # It gives whole lines.
-        if order.get("reset"):
-            return dict(env.reset(order.get("seed"), order.get("options")))
+        if command.get("reset"):
+            return dict(env.reset(command.get("seed"), command.get("options")))
         return dict(
-            env.step({agent: _action(each, env.action_space) for agent, each in order["actions"].items()})
+            env.step({agent: _action(each, env.action_space) for agent, each in command["actions"].items()})
         )
-    if order.get("reset"):
-        _seed_global_generators(order.get("seed"))
-        seen, info = _reset(env, order.get("seed"), order.get("options"))
+    if command.get("reset"):
+        _seed_global_generators(command.get("seed"))
+        seen, info = _reset(env, command.get("seed"), command.get("options"))
         return {"obs": _observation(seen), "info": _with_mask(env, info)}
-    result = env.step(_action(order["action"], env.action_space))
+    result = env.step(_action(command["action"], env.action_space))
     if len(result) == 4:  # The old Gym tells a time limit from a terminal state only in its info.
         seen, reward, done, info = result
         truncated = bool(done and info and info.get("TimeLimit.truncated"))

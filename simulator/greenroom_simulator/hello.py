@@ -40,10 +40,10 @@ def read(message: dict[str, Any]) -> Description:
         raise BadLine(f'render_mode: expected "rgb_array" or "ansi", got {shown(mode)}')
     fps = fields.number(message.get("render_fps") or 0, "render_fps")
     agents = fields.flag(message, "agents", "")
-    return Description(spaces, agents, mode, fps if 0 < fps < 1e6 else 0.0, _sources(message))
+    return Description(spaces, agents, mode, fps if 0 < fps < 1e6 else 0.0, _code(message))
 
 
-def _sources(message: dict[str, Any]) -> tuple[SourceFile, ...]:
+def _code(message: dict[str, Any]) -> tuple[SourceFile, ...]:
     if (
         not isinstance(given := message.get("source_checksums") or {}, dict)
         or len(given) > limits.SOURCE_FILES

@@ -28,13 +28,13 @@ log = logging.getLogger("greenroom")
 
 
 class Host:
-    def __init__(self, settings: SimulatorSettings, timeouts: TimeoutSettings, keepers: Launcher) -> None:
-        self._settings, self._timeouts, self._launcher = settings, timeouts, keepers
+    def __init__(self, settings: SimulatorSettings, timeouts: TimeoutSettings, launcher: Launcher) -> None:
+        self._settings, self._timeouts, self._launcher = settings, timeouts, launcher
         self._leases = Leases(settings.lease_seconds)
         self._instances: dict[Any, Instance] = {}  # By attachment.
         self._description: m.Description | None = None
         self._clients = Clients()
-        self._emptied, self._last_trouble = awake(), ""
+        self._emptied, self._last_loss = awake(), ""
         self._warned_of_done = False
         self._closed, self._usage = False, Usage()
 
@@ -174,12 +174,12 @@ class Host:
         if awaited:
             self._clients.reply(lease.client, reply)
         if not leased:
-            self._vacated(instance)
+            self._freed(instance)
 
-    def _vacated(self, instance: Instance) -> None:
+    def _freed(self, instance: Instance) -> None:
         self._usage.switch(instance.attachment, "wait/client")
-        worn = instance.episodes >= (self._settings.restart_every or float("inf"))
-        if worn and self._launcher.renew(instance.attachment):
+        due_for_restart = instance.episodes >= (self._settings.restart_every or float("inf"))
+        if due_for_restart and self._launcher.renew(instance.attachment):
             instance.attachment.end({"close": True}, "it is being renewed")
             self._remove(instance, "")
         self._assign()
@@ -187,9 +187,9 @@ class Host:
     def detached(self, attachment: Attachment, cause: str) -> None:
         instance = self._instances.get(attachment)
         reported = self._closed or self._launcher.detached(attachment, cause)
-        trouble = f" The last one is gone: {cause}"
-        if instance or (cause.startswith("line ") and trouble != self._last_trouble):  # A stranger may retry.
-            self._last_trouble = trouble
+        loss = f" The last one is gone: {cause}"
+        if instance or (cause.startswith("line ") and loss != self._last_loss):  # A stranger may retry.
+            self._last_loss = loss
             if not reported:
                 log.warning("%s is gone: %s", attachment.name, cause)
         if instance:
@@ -246,7 +246,7 @@ class Host:
         held = min(self._leases.longest_wait(now), self._leases.oldest_training_lease(now))
         if not self._instances and now - self._emptied > _ABSENT_SECONDS:
             arrive = "start" if self._launcher.count else "attach"
-            return f"Waiting for a simulator to {arrive}.{self._last_trouble}"
+            return f"Waiting for a simulator to {arrive}.{self._last_loss}"
         if held > _STARVING_SECONDS and not self._settings.lease_seconds:
             return (
                 f"One episode has kept others waiting for over {_STARVING_SECONDS:g} s. If this env never "

@@ -13,7 +13,7 @@ from gymnasium.vector import VectorEnv
 
 from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.envs import contract, global_generators
-from greenroom_core.envs.adapters.pettingzoo_env import Sighting, World
+from greenroom_core.envs.adapters.pettingzoo_env import AgentStep, World
 from greenroom_core.envs.maker import Env, EnvMaker, spaces_of
 from greenroom_core.protocol.messages import EnvRecipe, checksums
 from greenroom_core.spaces import packing
@@ -85,10 +85,10 @@ class _WatchedWorld:
             self._activity.finish_something()
         return self._line(report)
 
-    def _line(self, report: dict[str, Sighting]) -> dict[str, Any]:
+    def _line(self, report: dict[str, AgentStep]) -> dict[str, Any]:
         space, agents = self._world.spaces.observation, {}
-        for agent, sighting in report.items():
-            agents[agent] = entry = sighting._asdict()
+        for agent, each in report.items():
+            agents[agent] = entry = each._asdict()
             entry["obs"] = packing.unpack(space, entry.pop("observation"))
         return {"agents": agents, "truncated": self._world.over}
 
@@ -103,7 +103,7 @@ def work(job: dict[str, Any], activity: Activity) -> int:
         env = _build(job, activity)
         watched: Any = _WatchedWorld(env, activity) if isinstance(env, World) else _Watched(env, activity)
         watched.source_checksums = checksums(env_code.fingerprints(job["recipe"]["name"], job["env_folders"]))
-        threading.Thread(target=_beat, args=(activity,), name="beat", daemon=True).start()
+        threading.Thread(target=_send_heartbeats, args=(activity,), name="heartbeat", daemon=True).start()
         try:
             bridge.serve(watched, job["attach"], job["token"])
         except bridge.Refused as refusal:
@@ -113,10 +113,10 @@ def work(job: dict[str, Any], activity: Activity) -> int:
     return child.START_AFRESH
 
 
-def _beat(activity: Activity) -> None:
+def _send_heartbeats(activity: Activity) -> None:
     """From a thread, since the env's own waits for the host between calls."""
     while True:
-        activity.beat()
+        activity.heartbeat()
         time.sleep(1)
 
 
@@ -165,7 +165,7 @@ def _program(job: dict[str, Any], activity: Activity) -> Iterator[None]:
     def watch() -> None:
         status = program.wait()
         if not (ending.wait(0.2) or child.leaving()):  # A program that is told to close may be the quicker.
-            activity.last_words = f"The program {describe_exit(status)}"
+            activity.error_text = f"The program {describe_exit(status)}"
             os._exit(child.FAILED)
 
     threading.Thread(target=watch, name="program", daemon=True).start()

@@ -1,4 +1,4 @@
-"""The instances that the host starts itself: each is a supervised `keeper` process."""
+"""The instances that the host starts itself: each is a supervised child that runs `launched_instance`."""
 
 import contextlib
 import logging
@@ -15,55 +15,55 @@ log = logging.getLogger("greenroom")
 
 
 @dataclass
-class _Keeper:
+class _Child:
     name: str
     attachment: Attachment | None = None
     absent_seconds: float = 0.0
 
 
 class Launcher:
-    """`job` is each keeper's, but for its index."""
+    """`job` is each child's, but for its index."""
 
     def __init__(self, supervisor: Supervisor, count: int, job: Mapping[str, Any]) -> None:
         self._supervisor, self._job = supervisor, job
-        self._keepers = [_Keeper(f"simulator-{index}") for index in range(count)]
+        self._children = [_Child(f"simulator-{index}") for index in range(count)]
         self.count = count
         self._python = job["recipe"] is not None
 
     def start(self) -> None:
-        for index, keeper in enumerate(self._keepers):
+        for index, child in enumerate(self._children):
             self._supervisor.start(
-                keeper.name, "greenroom_simulator.launched_instance", {**self._job, "index": index}
+                child.name, "greenroom_simulator.launched_instance", {**self._job, "index": index}
             )
 
     def attached(self, attachment: Attachment) -> None:
-        """Finds the keeper whose process made this connection."""
-        found = [keeper for keeper in self._keepers if self._owns(keeper, attachment.port)]
-        if not (found or self._python):  # A program in a container is no descendant of its keeper.
-            found = [keeper for keeper in self._keepers if keeper.attachment is None]
+        """Finds the child whose process made this connection."""
+        found = [child for child in self._children if self._owns(child, attachment.port)]
+        if not (found or self._python):  # A program in a container is no descendant of our child.
+            found = [child for child in self._children if child.attachment is None]
         if found:
             found[0].attachment, attachment.name = attachment, found[0].name
 
     def detached(self, attachment: Attachment, cause: str) -> bool:
         """True if the supervisor will say what happened."""
-        if keeper := self._of(attachment):
-            keeper.attachment, keeper.absent_seconds = None, 0.0
+        if child := self._of(attachment):
+            child.attachment, child.absent_seconds = None, 0.0
             if attachment.ending and not self._python:  # Otherwise it is dying by itself, or will be back.
-                self._supervisor.replace(keeper.name, f"The program was dropped: {cause}")
+                self._supervisor.replace(child.name, f"The program was dropped: {cause}")
             return self._python or bool(attachment.ending)
         return False
 
     def renew(self, attachment: Attachment) -> bool:
         """False for an instance that somebody else started."""
-        if keeper := self._of(attachment):
-            log.info("Restarting %s, as simulator.restart_every asks.", keeper.name)
-            keeper.attachment, keeper.absent_seconds = None, 0.0
-            self._supervisor.replace(keeper.name, None)
-        return keeper is not None
+        if child := self._of(attachment):
+            log.info("Restarting %s, as simulator.restart_every asks.", child.name)
+            child.attachment, child.absent_seconds = None, 0.0
+            self._supervisor.replace(child.name, None)
+        return child is not None
 
     def worked(self, attachment: Attachment) -> None:
-        if not self._python and (keeper := self._of(attachment)):
-            self._supervisor.worked(keeper.name)
+        if not self._python and (child := self._of(attachment)):
+            self._supervisor.worked(child.name)
 
     def watch_themselves(self, attachment: Attachment) -> bool:
         """A Python env's calls are timed by its supervisor, which can also show the stack."""
@@ -71,24 +71,24 @@ class Launcher:
 
     def tick(self, seconds: float) -> None:
         limit = self._job["timeouts"]["start"]
-        for keeper in self._keepers:
-            keeper.absent_seconds += seconds * (keeper.attachment is None and not self._python)
-            if keeper.absent_seconds > limit:
-                keeper.absent_seconds = 0.0
+        for child in self._children:
+            child.absent_seconds += seconds * (child.attachment is None and not self._python)
+            if child.absent_seconds > limit:
+                child.absent_seconds = 0.0
                 cause = (
                     f"The program did not attach in {limit:g} s. If it is only slow, raise timeouts.start."
                 )
-                self._supervisor.replace(keeper.name, cause)
+                self._supervisor.replace(child.name, cause)
 
-    def _of(self, attachment: Attachment) -> _Keeper | None:
-        return next((keeper for keeper in self._keepers if keeper.attachment is attachment), None)
+    def _of(self, attachment: Attachment) -> _Child | None:
+        return next((child for child in self._children if child.attachment is attachment), None)
 
-    def _owns(self, keeper: _Keeper, port: int) -> bool:
+    def _owns(self, child: _Child, port: int) -> bool:
         with contextlib.suppress(psutil.Error):
-            if (pid := self._supervisor.pid(keeper.name)) is None:
+            if (pid := self._supervisor.pid(child.name)) is None:
                 return False
-            head = psutil.Process(pid)
-            for process in (head, *head.children(recursive=True)):
+            root = psutil.Process(pid)
+            for process in (root, *root.children(recursive=True)):
                 if any(each.laddr and each.laddr.port == port for each in process.net_connections("tcp")):
                     return True
         return False

@@ -72,8 +72,8 @@ def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
             hurried=lambda: interruptions() > 1,
         )
         stack.callback(supervisor.close)
-        keepers = Launcher(supervisor, hosting.instances if hosting.recipe or hosting.launch else 0, job)
-        host = Host(hosting.settings, hosting.timeouts, keepers)
+        launcher = Launcher(supervisor, hosting.instances if hosting.recipe or hosting.launch else 0, job)
+        host = Host(hosting.settings, hosting.timeouts, launcher)
         server = stack.enter_context(
             contextlib.closing(Server(SIMULATOR, hosting.listen, hosting.token, host))
         )
@@ -88,10 +88,10 @@ def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
             return host.status(awake())
 
         def read() -> Iterator[prometheus.Metric]:
-            return usage.gauges(asyncio.run_coroutine_threadsafe(status(), server.loop).result(5))
+            return usage.metrics(asyncio.run_coroutine_threadsafe(status(), server.loop).result(5))
 
         scraped_at = hosting.metrics and stack.enter_context(prometheus.serving(hosting.metrics, read))
-        keepers.start()
+        launcher.start()
         log.info("The handle is %s%s", HANDLE, server.address)
         if scraped_at:
             log.info("Metrics are at http://%s/metrics", scraped_at)

@@ -41,7 +41,7 @@ class Usage:
         self.busy = min(1.0, (working - worked_before) / span) if span > 0 else 0.0
 
 
-def gauges(status: dict[str, Any]) -> Iterator[Metric]:
+def metrics(status: dict[str, Any]) -> Iterator[Metric]:
     instances = status["instances"]
     figures = {
         "busy_ratio": ("The recent share of time that instances spend in calls.", status["busy"]),

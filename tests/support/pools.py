@@ -17,9 +17,9 @@ def any_policy(pool):
     return ActingPolicy(design, untrained.tensors(design, np.random.default_rng(0)))
 
 
-def build_pool(order, activity=None):
+def build_pool(request, activity=None):
     """As an actor does."""
-    envs = WorkerEnvs(order, activity or Activity())
+    envs = WorkerEnvs(request, activity or Activity())
     if envs.growing:
         envs.grow(any_policy(envs.pool), 0)
     return envs.pool
@@ -27,7 +27,7 @@ def build_pool(order, activity=None):
 
 def score(pool, policy, task):
     return episodes.score(
-        types.SimpleNamespace(pool=pool, growing=False, sources=(), drive=lambda work: work()),
+        types.SimpleNamespace(pool=pool, growing=False, code=(), drive=lambda work: work()),
         policy,
         task,
         lambda _: None,

@@ -10,7 +10,7 @@ from greenroom_core.base.arrays import Array
 from greenroom_core.base.limits import LARGEST_NUMBER
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.kinds import Space, leaves
-from greenroom_core.user_code.env_warnings import remarks
+from greenroom_core.user_code import env_warnings
 
 # Bad steps in a row, after which an episode is given up. It doubles each time, in case they were only a gap.
 FIRST_PATIENCE, MOST_PATIENCE = 20, 1000
@@ -32,14 +32,14 @@ class BadNumbers:
         self._floats = [
             (i, leaf.path) for i, leaf in enumerate(leaves(space)) if leaf.space.dtype.kind == "f"
         ]
-        self._blind: dict[int, tuple[str, float]] = {}  # By env: what is wrong with what it acts on now.
+        self._bad_inputs: dict[int, tuple[str, float]] = {}  # By env: what is wrong with what it acts on now.
         self._stretches: dict[int, _Stretch] = {}
         self._blown_episodes: Counter[int] = Counter()  # In a row, by env.
         self._blown_steps: Counter[int] = Counter()
 
     def acting_on(self, envs: Array, seen: Array) -> None:
         for row, found in self._in_observations(seen).items():
-            self._blind[int(envs[row])] = found
+            self._bad_inputs[int(envs[row])] = found
 
     def stepped(self, outcome: Outcome, lengths: Array) -> Array:
         """What each reward adds to its episode's return: NaN if the episode cannot count.
@@ -49,15 +49,15 @@ class BadNumbers:
         rewards = outcome.rewards
         for seen in outcome.final_observations.values():
             for what, value in self._in_observations(np.asarray(seen)[None]).values():
-                remarks.make(
+                env_warnings.warn(
                     what, f"The env's {what} is {value:g} at an episode's end. Its last step is left out."
                 )
-        if not (self._blind or self._stretches or self._blown_episodes) and _sound(rewards):
+        if not (self._bad_inputs or self._stretches or self._blown_episodes) and _sound(rewards):
             return rewards
         counted, over = rewards.copy(), outcome.terminated | outcome.truncated
         for row, env in enumerate(outcome.envs.tolist()):
             bad_reward = not abs(rewards[row]) <= LARGEST_NUMBER
-            if found := self._blind.pop(env, None) or (bad_reward and ("reward", float(rewards[row]))):
+            if found := self._bad_inputs.pop(env, None) or (bad_reward and ("reward", float(rewards[row]))):
                 stretch = self._stretches.setdefault(env, _Stretch(*found, *[int(lengths[env])] * 2))
                 stretch.last = int(lengths[env])
                 if bad_reward:
@@ -71,7 +71,7 @@ class BadNumbers:
             if over[row]:
                 del self._blown_episodes[env], self._blown_steps[env]
         for env in outcome.broken:
-            self._blind.pop(env, None)
+            self._bad_inputs.pop(env, None)
             if env in self._stretches:
                 self._blew_up(env, "until the env was reset")
         return counted
@@ -99,7 +99,7 @@ class BadNumbers:
         self._patience = max(self._patience, 2 * steps)
         when = f"steps {stretch.first:,} to {stretch.last:,}" if steps > 1 else f"step {stretch.first:,}"
         when = f"the first {steps:,} steps ({when})" if steps > 1 and not stretch.first else when
-        remarks.make(
+        env_warnings.warn(
             stretch.what,
             f"The env's {stretch.what} is {stretch.value:g} in {when} of an episode. Such steps are "
             "left out of training, and the others are used."
@@ -111,7 +111,7 @@ class BadNumbers:
         stretch = self._stretches.pop(env)
         self._blown_episodes[env] += 1
         self._blown_steps[env] += stretch.last + 1
-        remarks.make(
+        env_warnings.warn(
             f"{stretch.what} blew up",
             f"The env's {stretch.what} was {stretch.value:g} from step {stretch.first:,} of an episode "
             f"{until}. Such an episode is dropped, and the run goes on.",

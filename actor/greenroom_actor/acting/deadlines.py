@@ -5,7 +5,7 @@ from collections import deque
 
 from greenroom_core.base.arrays import Array
 
-_BEATS_KNOWN = 8
+_FEWEST_INTERVALS = 8
 
 
 class Deadlines:
@@ -16,12 +16,12 @@ class Deadlines:
         self._intervals: deque[float] = deque(maxlen=64)
 
     def acted(self, envs: Array, now: float) -> int:
-        """The beats that have passed without an action in these envs."""
+        """The periods that have passed without an action in these envs."""
         before = [self._acted[env] for env in envs.tolist() if env in self._acted]
         self._acted.update(dict.fromkeys(envs.tolist(), now))
         if not before:
             return 0
-        period = statistics.median(self._intervals) if len(self._intervals) >= _BEATS_KNOWN else 0
+        period = statistics.median(self._intervals) if len(self._intervals) >= _FEWEST_INTERVALS else 0
         self._intervals.append(now - max(before))
         return sum(max(0, round((now - then) / period) - 1) for then in before) if period else 0
 

@@ -18,20 +18,20 @@ def work(job: dict[str, Any], activity: Activity) -> int:
         from greenroom_actor.video.window import need_display
 
         need_display()
-    state, order, task = score.read(job, activity)
-    policy = ActingPolicy(state.architecture, state.tensors, folders=order.folders)
+    state, request, task = score.read(job, activity)
+    policy = ActingPolicy(state.architecture, state.tensors, folders=request.folders)
     wait = playback.pausing(child.leave_if_told)
-    with contextlib.closing(FilmedEnv(order, state.architecture, activity, wait)) as filmed:
+    with contextlib.closing(FilmedEnv(request, state.architecture, activity, wait)) as filmed:
         if job["video"]:
             found = playback.record(Path(job["video"]), filmed, policy, task, child.leave_if_told)
         else:
             from greenroom_actor.video.window import Window
 
             # The window closes first, because an env's close() may well shut pygame down.
-            title = f"Greenroom: {order.recipe.name}"
+            title = f"Greenroom: {request.recipe.name}"
             with contextlib.closing(Window(title, filmed.fps, child.leave_if_told)) as window:
                 found = playback.play(filmed, policy, task, window.show, window.attend)
-    score.report(job, state, order, found, filmed.file)
+    score.report(job, state, request, found, filmed.file)
     return child.DONE
 
 

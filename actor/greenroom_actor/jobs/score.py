@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from greenroom_actor.scoring.episodes import score
-from greenroom_actor.sizing.worker_envs import Order, WorkerEnvs
+from greenroom_actor.sizing.worker_envs import EnvRequest, WorkerEnvs
 from greenroom_core.base.errors import UsageError
 from greenroom_core.envs import info_tally
 from greenroom_core.network.policy import ActingPolicy
@@ -20,13 +20,13 @@ from greenroom_core.supervision.child import leave_if_told
 
 
 def work(job: dict[str, Any], activity: Activity) -> int:
-    state, order, task = read(job, activity)
-    with contextlib.closing(WorkerEnvs(order, activity, wait)) as envs:
+    state, request, task = read(job, activity)
+    with contextlib.closing(WorkerEnvs(request, activity, wait)) as envs:
         if difference := envs.pool.spaces.difference(state.architecture.spaces):
-            raise UsageError(f"{order.recipe.name} does not fit this policy: {difference}.")
-        policy = ActingPolicy(state.architecture, state.tensors, folders=order.folders)
+            raise UsageError(f"{request.recipe.name} does not fit this policy: {difference}.")
+        policy = ActingPolicy(state.architecture, state.tensors, folders=request.folders)
         found = score(envs, policy, task, lambda _: leave_if_told())
-    report(job, state, order, found, envs.file)
+    report(job, state, request, found, envs.file)
     return child.DONE
 
 
@@ -35,19 +35,19 @@ def wait() -> None:
     time.sleep(0.02)
 
 
-def read(job: dict[str, Any], activity: Activity) -> tuple[Checkpoint, Order, Evaluate]:
+def read(job: dict[str, Any], activity: Activity) -> tuple[Checkpoint, EnvRequest, Evaluate]:
     activity.set_limits(**job["timeouts"])
-    order = Order(
+    request = EnvRequest(
         EnvRecipe.from_json(job["recipe"]),
-        **job["order"],
+        **job["request"],
         shaping=Shaping(**job["shaping"]),
         scoring=True,
         alone=job.get("alone", False),
     )
-    return checkpoint.read(Path(job["checkpoint"])), order, Evaluate(**job["task"])
+    return checkpoint.read(Path(job["checkpoint"])), request, Evaluate(**job["task"])
 
 
-def report(job: dict[str, Any], state: Checkpoint, order: Order, found: Score, env_file: str) -> None:
+def report(job: dict[str, Any], state: Checkpoint, request: EnvRequest, found: Score, env_file: str) -> None:
     episodes = len(found.returns)
     result: dict[str, Any] = {
         "mean_return": found.returns.mean() if episodes else None,
@@ -60,7 +60,7 @@ def report(job: dict[str, Any], state: Checkpoint, order: Order, found: Score, e
         "changed": changed_modules(found.sources, state.env_source),
         "unfamiliar": found.unfamiliar,
     }
-    if keys := order.shaping.log_info:
+    if keys := request.shaping.log_info:
         result["info"] = info_tally.means(keys, [found.infos])
     Path(job["result"]).write_text(json.dumps(result))
 

@@ -55,7 +55,7 @@ class _RedisFailed(Exception):
 class Connection:
     def __init__(self, link: Link, timers: Timers, folders: Sequence[str], activity: Activity) -> None:
         self.policy: ActingPolicy | None = None
-        self.orders: deque[Any] = deque()  # What `poll` received and did not deal with itself.
+        self.pending: deque[Any] = deque()  # What `poll` received and did not deal with itself.
         self.send, self.takes_shifted = link.send, False
         self._link, self._timers, self._folders = link, timers, folders
         self.demands = 0  # How many it has sent.
@@ -85,9 +85,9 @@ class Connection:
     def join(self, join: Join, busy: Callable[[], bool]) -> Assignment:
         self.send(join)
         self._reported = time.monotonic()
-        while not self.orders:
+        while not self.pending:
             self.poll(wait=not busy())
-        assignment: Assignment = self.orders.popleft()
+        assignment: Assignment = self.pending.popleft()
         self.takes_shifted = assignment.takes_shifted
         return assignment
 
@@ -109,7 +109,7 @@ class Connection:
         """Takes in what has arrived. With `wait`, it first waits a moment for something to."""
         if child.leaving():
             raise Leaving
-        self._activity.beat()
+        self._activity.heartbeat()
         for message in self._inbox.take(_WAKE_SECONDS * wait):
             self._receive(message)
         now, feed = time.monotonic(), self._feed
@@ -144,7 +144,7 @@ class Connection:
     def _receive(self, message: object) -> None:
         match message:
             case Weights():
-                self._feed.vouched(message, time.monotonic())
+                self._feed.announced(message, time.monotonic())
             case bytes():
                 self._feed.fetched(message, time.monotonic())
             case _RedisFailed():
@@ -157,7 +157,7 @@ class Connection:
             case Exception():
                 raise copy.copy(message)  # Itself, it would keep the weights of every frame above alive.
             case _:
-                self.orders.append(message)
+                self.pending.append(message)
 
     def _follow_channel(self, cause: str) -> None:
         if self._feed.redis != self._on_redis:

@@ -11,7 +11,7 @@ class WeightFeed:
     def __init__(self, *, redis: bool) -> None:
         self.redis = redis
         self.weights: Weights | None = None
-        self._vouched: dict[bytes, int] = {}
+        self._announced: dict[bytes, int] = {}
         self._newest = -1
         self._fetched: tuple[bytes, bytes] | None = None  # The digest and bytes last seen in Redis.
         self._waiting_since = 0.0
@@ -20,13 +20,13 @@ class WeightFeed:
     def behind(self) -> bool:
         return self._newest > (self.weights.version if self.weights else -1)
 
-    def vouched(self, weights: Weights, now: float) -> None:
+    def announced(self, weights: Weights, now: float) -> None:
         if not self.behind:
             self._waiting_since = now
         self._newest = max(self._newest, weights.version)
-        self._vouched[weights.digest] = weights.version
-        if len(self._vouched) > _REMEMBERED:
-            del self._vouched[next(iter(self._vouched))]
+        self._announced[weights.digest] = weights.version
+        if len(self._announced) > _REMEMBERED:
+            del self._announced[next(iter(self._announced))]
         if weights.data:
             self._adopt(weights, now)
         self._match(now)
@@ -44,7 +44,7 @@ class WeightFeed:
             self.redis_failed()
 
     def _match(self, now: float) -> None:
-        if self._fetched and (version := self._vouched.get(self._fetched[0])) is not None:
+        if self._fetched and (version := self._announced.get(self._fetched[0])) is not None:
             self._adopt(Weights(version, *self._fetched), now)
             self.redis = self.redis or version == self._newest
 

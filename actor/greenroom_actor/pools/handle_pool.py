@@ -71,8 +71,8 @@ class HandlePool(Pool):
         return self._worlds[0].thread is not None
 
     @property
-    def sources(self) -> tuple[SourceFile, ...]:
-        return self._worlds[0].handle.sources
+    def code(self) -> tuple[SourceFile, ...]:
+        return self._worlds[0].handle.code
 
     @property
     def busy(self) -> bool:
@@ -119,7 +119,7 @@ class HandlePool(Pool):
             if world.acting and asked.issuperset(world.envs.values()):
                 for agent, env in list(world.envs.items()):
                     broken[env] = self.observations[env].copy()
-                    self._part(world, agent)
+                    self._remove_agent(world, agent)
                 world.acting = []
                 self._reset(world)
         return Outcome.of([], {}, broken)
@@ -181,7 +181,7 @@ class HandlePool(Pool):
             if not over and world.frames - frame < _LONGEST_ABSENCE:
                 break
             broken.setdefault(world.envs[agent], self.observations[world.envs[agent]].copy())
-            self._part(world, agent)
+            self._remove_agent(world, agent)
         if self._scoring and (over or not self._unfinished):
             self.retire(np.array(list(self._unfinished), np.int64))
         elif over:
@@ -214,12 +214,12 @@ class HandlePool(Pool):
                 if cut:
                     finals[env] = seen
                 if ended or cut:
-                    self._part(world, agent)
+                    self._remove_agent(world, agent)
                     continue
             elif ended or cut:
                 continue
             else:
-                env = world.envs[agent] = self._vacancy()
+                env = world.envs[agent] = self._free_env()
             world.last_seen.pop(agent, None)
             world.last_seen[agent], self.observations[env] = world.frames, seen
             world.acting.append(env)
@@ -229,7 +229,7 @@ class HandlePool(Pool):
         """An info can hold whole pictures, and the simulator idles while it is read."""
         return read_info(text) if self.infos.keys or KEY in text or "lives" in text else {}
 
-    def _vacancy(self) -> int:
+    def _free_env(self) -> int:
         if self._unstarted:
             return self._unstarted.pop(0)
         if not self._free:
@@ -237,7 +237,7 @@ class HandlePool(Pool):
             self._grow(self.size + 1)
         return heapq.heappop(self._free)
 
-    def _part(self, world: _World, agent: str) -> None:
+    def _remove_agent(self, world: _World, agent: str) -> None:
         env = world.envs.pop(agent)
         del world.last_seen[agent]
         self._unfinished.discard(env)

@@ -9,7 +9,7 @@ from typing import Any
 from greenroom_actor.pools.threads import EnvThread, OwnThread
 from greenroom_core.base.errors import GreenroomError
 from greenroom_core.envs import contract
-from greenroom_core.supervision.activity import LANES, Activity, Call
+from greenroom_core.supervision.activity import SLOTS, Activity, Call
 from greenroom_core.supervision.child import users_traceback
 
 _FINISH_SECONDS = 10.0  # For a call that is in progress when its env is to be closed.
@@ -68,11 +68,11 @@ class Instance:
 def close_all(envs: Sequence[Any], activity: Activity) -> None:
     """Those with threads close side by side. One's failure to close does not stop the others."""
 
-    def close(instance: Instance, lane: int) -> None:
+    def close(instance: Instance, slot: int) -> None:
         try:
-            contract.close(instance.env, activity, lane)
+            contract.close(instance.env, activity, slot)
         except Exception as error:
-            activity.leave(lane)
+            activity.leave(slot)
             log.warning("The env's close() raised:\n%s", users_traceback(error))
 
     instances = [each for each in (Instance.of(env, activity) for env in envs) if each.open]
@@ -80,7 +80,7 @@ def close_all(envs: Sequence[Any], activity: Activity) -> None:
     for number, instance in reversed(list(enumerate(instances))):  # The first may be on this thread.
         instance.open = False
         if instance.thread:
-            closing.append(instance.thread.call(functools.partial(close, instance, 1 + number % (LANES - 1))))
+            closing.append(instance.thread.call(functools.partial(close, instance, 1 + number % (SLOTS - 1))))
             instance.thread.close()
     for instance in instances:
         if not instance.thread:

@@ -81,8 +81,8 @@ class ListPool(Pool):
         return bool(self._threaded)
 
     @property
-    def sources(self) -> tuple[SourceFile, ...]:
-        return self._handles[0].handle.sources if self.leased else ()
+    def code(self) -> tuple[SourceFile, ...]:
+        return self._handles[0].handle.code if self.leased else ()
 
     @property
     def busy(self) -> bool:
@@ -182,21 +182,21 @@ class ListPool(Pool):
         self,
         round: int,
         env: int,
-        lane: int,
+        slot: int,
         post: Callable[[_Event], None],
         seed: int | None = None,
         options: Any = None,
     ) -> None:
-        seen, info = contract.reset(self._envs[env], seed, options, self._watch, lane)
+        seen, info = contract.reset(self._envs[env], seed, options, self._watch, slot)
         post(_Event(round, env, *self._kept(env, seen, info)))
 
-    def _step(self, round: int, env: int, lane: int, post: Callable[[_Event], None], action: Any) -> None:
-        seen, reward, ended, cut, info = contract.step(self._envs[env], action, self._watch, lane)
+    def _step(self, round: int, env: int, slot: int, post: Callable[[_Event], None], action: Any) -> None:
+        seen, reward, ended, cut, info = contract.step(self._envs[env], action, self._watch, slot)
         row = (env, contract.reward(reward), bool(ended), bool(cut) and not ended)
         lost = self.leased and isinstance(info, Mapping) and LOST in info
         post(_Event(round, env, *self._kept(env, seen, info), row, lost))
         if (ended or cut) and not self._once:
-            self._reset(round, env, lane, post)
+            self._reset(round, env, slot, post)
 
     def _kept(self, env: int, seen: Any, info: Any) -> tuple[Array, Any]:
         method = self._mask_methods[env]

@@ -9,10 +9,10 @@ import numpy as np
 
 from greenroom_actor.pools.instance import Instance, close_all
 from greenroom_core.base.arrays import Array
-from greenroom_core.envs.adapters.pettingzoo_env import Sighting, World
+from greenroom_core.envs.adapters.pettingzoo_env import AgentStep, World
 from greenroom_core.protocol.sim_messages import Frame, Reset
 from greenroom_core.spaces import packing
-from greenroom_core.supervision.activity import LANES, Activity
+from greenroom_core.supervision.activity import SLOTS, Activity
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +23,16 @@ class LocalFrame(Frame):
 class LocalWorld:
     """`others` are the worlds that `another` gives out. Its calls are for `thread`, or else the main one."""
 
-    name, sources = "a world", ()
+    name, code = "a world", ()
 
     def __init__(
-        self, world: World | Instance, activity: Activity, others: list[Instance], lane: int = 1
+        self, world: World | Instance, activity: Activity, others: list[Instance], slot: int = 1
     ) -> None:
-        self._instance, self._activity, self._others, self._lane = (
+        self._instance, self._activity, self._others, self._slot = (
             Instance.of(world, activity),
             activity,
             others,
-            lane,
+            slot,
         )
         self._world: World = self._instance.env
         self.thread = self._instance.thread
@@ -41,12 +41,12 @@ class LocalWorld:
 
     def another(self) -> "LocalWorld":
         return LocalWorld(
-            self._others.pop(0), self._activity, self._others, 2 + len(self._others) % (LANES - 2)
+            self._others.pop(0), self._activity, self._others, 2 + len(self._others) % (SLOTS - 2)
         )
 
     def reset(self, request: Reset) -> Frame:
         seed, options = None if request.continues else request.seed, json.loads(request.options or "null")
-        return self._frame(self._world.reset(seed, options, self._activity, self._lane))
+        return self._frame(self._world.reset(seed, options, self._activity, self._slot))
 
     def start_step(self, actions: Array) -> None:
         self._actions.put(actions)
@@ -54,9 +54,9 @@ class LocalWorld:
     def finish_step(self) -> Frame:
         rows, space = self._actions.get(), self._world.spaces.action
         actions = {agent: packing.unpack(space, rows[i, ...]) for i, agent in enumerate(self._acting)}
-        return self._frame(self._world.step(actions, self._activity, self._lane))
+        return self._frame(self._world.step(actions, self._activity, self._slot))
 
-    def _frame(self, report: dict[str, Sighting]) -> Frame:
+    def _frame(self, report: dict[str, AgentStep]) -> Frame:
         seen, rewards, ended, cut, infos = zip(*report.values(), strict=True)
         frame = LocalFrame(
             0, tuple(report), np.array(seen), rewards, ended, cut, self._world.over, "", 0, infos=infos

@@ -14,7 +14,7 @@ from greenroom_core.spaces.kinds import Spaces
 from greenroom_core.spaces.masks import KEY, Masks
 
 Row = tuple[int, float, bool, bool]  # An env, its reward, terminated, truncated.
-NOBODY: Array = np.zeros(0, np.int64)
+NO_ENVS: Array = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Pool(ABC):
         self._masks = Masks(spaces)
         self._banned: Array | None = None  # By env, from the first mask on.
 
-    def heed(self, shaping: Shaping) -> None:
+    def configure(self, shaping: Shaping) -> None:
         """Before the first episode."""
         self.infos = InfoTally(shaping.log_info)
         self._masks = Masks(self.spaces, ignored=shaping.ignore_masks)
@@ -105,7 +105,7 @@ class Pool(ABC):
 
     @abstractmethod
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
-        """`envs` is what `ready` gave, or nobody.
+        """`envs` is what `ready` gave, or NO_ENVS.
 
         Envs that step independently finish in a later call; with nothing to show, it waits up to `wait`
         seconds for one. Where they all step together, the outcome's `envs` is this very array.
@@ -117,7 +117,7 @@ class Pool(ABC):
         return self.leased
 
     @property
-    def sources(self) -> tuple[SourceFile, ...]:
+    def code(self) -> tuple[SourceFile, ...]:
         """Of the hosted simulator that it met last."""
         return ()
 

@@ -15,7 +15,7 @@ from greenroom_core.envs.maker import spaces_of, time_limit
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.masks import KEY, row_of
 from greenroom_core.supervision.activity import Activity
-from greenroom_core.user_code.env_warnings import remarks
+from greenroom_core.user_code import env_warnings
 
 _FINAL_KEYS = ("final_obs", "final_observation")  # The second is that of Gymnasium before 1.0.
 _SEEDER = "greenroom_seeder"
@@ -79,7 +79,7 @@ class VectorPool(Pool):
         if over.any() and isinstance(info, dict) and info.keys() & _FINAL_KEYS:
             self._mode, self._declared = AutoresetMode.SAME_STEP, True
         elif over.any():
-            remarks.make(
+            env_warnings.warn(
                 "autoreset",
                 "The vector env declares no autoreset mode, and gives no final_obs, so it is taken to reset "
                 f"an env in the next step (NEXT_STEP), as long as such steps have no reward. {_DECLARE}",

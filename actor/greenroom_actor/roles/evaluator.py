@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from greenroom_actor.link.connection import Connection
 from greenroom_actor.scoring.episodes import score
-from greenroom_actor.sizing.worker_envs import Order, WorkerEnvs
+from greenroom_actor.sizing.worker_envs import EnvRequest, WorkerEnvs
 from greenroom_core.base.clock import awake
 from greenroom_core.base.errors import GreenroomError, Refused, UsageError
 from greenroom_core.base.timers import Timers
@@ -22,15 +22,15 @@ _VIDEO_STEPS, _VIDEO_BYTES = 2000, 128 * 2**20
 
 
 class Evaluator:
-    def __init__(self, envs: WorkerEnvs, order: Order, activity: Activity, timers: Timers) -> None:
-        self._envs, self._order, self._activity, self._timers = envs, order, activity, timers
+    def __init__(self, envs: WorkerEnvs, request: EnvRequest, activity: Activity, timers: Timers) -> None:
+        self._envs, self._request, self._activity, self._timers = envs, request, activity, timers
 
-    def coast(self) -> bool:
+    def step_offline(self) -> bool:
         return False
 
     def serve(self, learner: Connection) -> NoReturn:
         while True:
-            tasks, policy = learner.orders, learner.policy
+            tasks, policy = learner.pending, learner.policy
             if tasks and policy and policy.version == tasks[0].version:
                 try:
                     self._timers.switch("score/env")
@@ -56,9 +56,9 @@ class Evaluator:
         from greenroom_actor.video import filmed_env, playback
 
         started, one = awake(), replace(task, episodes=1, max_steps=min(task.max_steps, _VIDEO_STEPS))
-        order, wait = self._order, playback.pausing(learner.poll)
+        request, wait = self._request, playback.pausing(learner.poll)
         try:
-            if (order.alone or order.one_per_process) and not self._envs.pool.leased:
+            if (request.alone or request.one_per_process) and not self._envs.pool.leased:
                 raise UsageError(
                     "It would take a second instance in the evaluator. Use `greenroom play --video`."
                 )
@@ -66,7 +66,7 @@ class Evaluator:
             with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:
                 path = Path(scratch, "best.mp4")
                 shown = filmed_env.FilmedEnv(
-                    order, policy.architecture, self._activity, wait, beside_scoring=True
+                    request, policy.architecture, self._activity, wait, beside_scoring=True
                 )
                 with contextlib.closing(shown):
                     playback.record(path, shown, policy, one, learner.poll)

@@ -12,7 +12,7 @@ from greenroom_actor.pools.threads import in_background
 from greenroom_actor.roles.actor import Actor
 from greenroom_actor.roles.evaluator import Evaluator
 from greenroom_actor.roles.job import Job
-from greenroom_actor.sizing.worker_envs import Order, WorkerEnvs
+from greenroom_actor.sizing.worker_envs import EnvRequest, WorkerEnvs
 from greenroom_core.base.address import HANDLE, Address, parse_handle
 from greenroom_core.base.errors import UsageError
 from greenroom_core.base.machine import keep_freed_memory
@@ -20,7 +20,7 @@ from greenroom_core.base.timers import Timers
 from greenroom_core.protocol.messages import ACTOR, Assignment, Goodbye, Join, Ready, Remark
 from greenroom_core.supervision import child
 from greenroom_core.supervision.activity import Activity
-from greenroom_core.user_code.env_warnings import remarks
+from greenroom_core.user_code import env_warnings
 from greenroom_core.wire.client import Disconnected, Link, retry_pause
 from greenroom_core.wire.services import LEARNER
 
@@ -50,7 +50,7 @@ class Worker:
                     log.info("Lost the learner: %s.", cause)
                     lost = True
                 finally:
-                    self._part_from(learner, lost=lost)
+                    self._disconnect(learner, lost=lost)
         except RunOver as status:
             log.info("The run is over: %s.", str(status).replace("_", " "))
             return child.DONE
@@ -62,7 +62,7 @@ class Worker:
         finally:
             self._close_envs()
 
-    def _part_from(self, learner: Connection, *, lost: bool) -> None:
+    def _disconnect(self, learner: Connection, *, lost: bool) -> None:
         """The envs' indices may be given out again only once they are closed."""
         if not lost:
             if isinstance(self._role, Actor):  # Its credit would hold others up while it closes.
@@ -76,14 +76,14 @@ class Worker:
         if envs:
             envs.close()
 
-    def _coast(self) -> bool:
-        return bool(self._role and self._role.coast())
+    def _step_offline(self) -> bool:
+        return bool(self._role and self._role.step_offline())
 
     def _pass_time(self) -> None:
         if child.leaving():
             raise Leaving
-        self._activity.beat()
-        if not self._coast():
+        self._activity.heartbeat()
+        if not self._step_offline():
             time.sleep(0.005)
 
     def _connect(self) -> Link:
@@ -105,7 +105,7 @@ class Worker:
         if first:
             kept = {key: getattr(first, key) for key in ("first_index", "worker_index", "source")}
             join = dataclasses.replace(join, **kept)
-        assignment = learner.join(join, self._coast)
+        assignment = learner.join(join, self._step_offline)
         self._activity.open_stream(assignment.stream)
         self._activity.set_limits(**vars(assignment.timeouts))
         if first and any(
@@ -124,14 +124,15 @@ class Worker:
             )
             return child.START_AFRESH
 
-        def remark(made: Remark) -> None:
-            learner.send(made)
-            log.info("%s", made.text)
+        def send_warning(topic: str, text: str) -> None:
+            learner.send(Remark(topic, text))
+            log.info("%s", text)
 
-        remarks.show, order = remark, self._order(first or assignment)
+        env_warnings.redirect(send_warning)
+        request = self._request(first or assignment)
         if not self._envs:
             self._envs, self._first = (
-                WorkerEnvs(order, self._activity, lambda: learner.poll(wait=True)),
+                WorkerEnvs(request, self._activity, lambda: learner.poll(wait=True)),
                 assignment,
             )
         envs = self._envs
@@ -148,14 +149,16 @@ class Worker:
             if self._activity.processes:
                 return child.START_AFRESH
             learner.demand(wanted=True, built=envs.pool.worlds or envs.pool.size)
-        return envs.drive(lambda: self._work(envs, assignment, order, learner))
+        return envs.drive(lambda: self._work(envs, assignment, request, learner))
 
-    def _work(self, envs: WorkerEnvs, assignment: Assignment, order: Order, learner: Connection) -> int:
+    def _work(
+        self, envs: WorkerEnvs, assignment: Assignment, request: EnvRequest, learner: Connection
+    ) -> int:
         self._instances_wanted = envs.pool.size if self._job.role == ACTOR else 1
         self._role = self._role or (
             Actor(envs.pool, assignment, self._activity, self._timers)
             if self._job.role == ACTOR
-            else Evaluator(envs, order, self._activity, self._timers)
+            else Evaluator(envs, request, self._activity, self._timers)
         )
         return self._role.serve(learner)
 
@@ -165,7 +168,7 @@ class Worker:
             pool.spaces,
             pool.size,
             leased=pool.leased,
-            sources=() if own else envs.sources,
+            sources=() if own else envs.code,
             time_limit=pool.time_limit,
             worlds=pool.worlds,
             growing=envs.growing,
@@ -173,11 +176,11 @@ class Worker:
             env_file="" if own else envs.file,
         )
 
-    def _order(self, assignment: Assignment) -> Order:
+    def _request(self, assignment: Assignment) -> EnvRequest:
         job, name = self._job, self._job.env or assignment.env.name
         if not job.env and name.startswith(_LEARNERS_HOST):
             name = f"{HANDLE}{Address(Address.parse(job.learner).host, parse_handle(name).port)}"
-        return Order(
+        return EnvRequest(
             dataclasses.replace(assignment.env, name=name),
             job.env_folders,
             assignment.envs,

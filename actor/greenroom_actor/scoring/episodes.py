@@ -12,7 +12,7 @@ import numpy as np
 
 from greenroom_actor.acting.bad_numbers import MOST_PATIENCE, BadNumbers
 from greenroom_actor.acting.policy_runner import PolicyRunner
-from greenroom_actor.pools.pool import NOBODY, Pool, Round, with_room
+from greenroom_actor.pools.pool import NO_ENVS, Pool, Round, with_room
 from greenroom_actor.scoring.unfamiliar_numbers import Unfamiliar
 from greenroom_actor.sizing.worker_envs import WorkerEnvs
 from greenroom_core.base.arrays import Array
@@ -20,7 +20,7 @@ from greenroom_core.base.clock import awake
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.policy import ActingPolicy
 from greenroom_core.protocol.messages import Evaluate, Score
-from greenroom_core.user_code.env_warnings import remarks
+from greenroom_core.user_code import env_warnings
 
 _WORTH_MORE_ENVS = 0.25  # Seconds that the rest of a score would take in the one env.
 
@@ -66,7 +66,7 @@ def score(
                 waiting.remove(first + env)
             elif failures[first + env] > 1 + episode.cut_off:
                 why = "was cut off" if episode.cut_off else "gave bad numbers"
-                remarks.make(
+                env_warnings.warn(
                     "no score",
                     f"The episode with seed {task.seed + first + env} {why} each time that it was played, so "
                     "there is no score.",
@@ -83,7 +83,7 @@ def score(
         int(capped.sum()),
         awake() - started,
         envs.pool.infos.take(),
-        sources=envs.sources,
+        sources=envs.code,
         unfamiliar=str(unfamiliar),
     )
 
@@ -124,7 +124,7 @@ def _play(
     bad_numbers = BadNumbers(pool.spaces.observation, MOST_PATIENCE)
     while len(envs := pool.ready()) or pool.busy:
         timers.switch("score/inference")
-        actions = NOBODY
+        actions = NO_ENVS
         if len(envs):
             choices = runner.choose(policy, envs, draws.of(envs) if draws else None)
             actions, counted = policy.to_env(choices.actions), ~done[envs]

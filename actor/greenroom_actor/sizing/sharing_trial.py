@@ -20,7 +20,7 @@ import numpy as np
 
 from greenroom_actor.acting.policy_runner import PolicyRunner
 from greenroom_actor.pools.list_pool import LONG_WAIT, mostly_waited
-from greenroom_actor.pools.pool import NOBODY, Pool, Round
+from greenroom_actor.pools.pool import NO_ENVS, Pool, Round
 from greenroom_actor.pools.threads import OwnThread
 from greenroom_actor.sizing import scratch_files
 from greenroom_core.base.arrays import Array
@@ -51,7 +51,7 @@ class SharingTrial:
 
     def __init__(self, policy: Any, seed: int, options: dict[str, Any] | None, *, sampled: bool) -> None:
         self._policy, self._seed, self._options, self._sampled = policy, seed, options, sampled
-        self._laps: list[tuple[float, float, bool]] = []
+        self._step_times: list[tuple[float, float, bool]] = []
         self._first: Array = np.zeros((0, 0))
         self._starts: defaultdict[int, list[bytes]] = defaultdict(list)  # By seed.
         self._choosing, self._other_seed, self._replays = (
@@ -75,7 +75,7 @@ class SharingTrial:
                 if len(rows) > _FEWEST_STEPS and time.perf_counter() > deadline:
                     break
         self._first, self._draws = np.array(rows), global_generators.drawn_from()
-        wall, computing, waited = zip(*self._laps, strict=True)
+        wall, computing, waited = zip(*self._step_times, strict=True)
         middle = statistics.median_low
         self._timing = Timing(reset, middle(wall), middle(computing), max(wall), stalls or middle(waited))
         return self._timing
@@ -155,12 +155,12 @@ class SharingTrial:
         runner, rng = PolicyRunner(pool), np.random.default_rng(seed) if self._sampled else None
         pool.begin(seed, Round(1, self._options, 0.0))
         while pool.busy and not len(pool.ready()):
-            pool.step(NOBODY, NOBODY)
+            pool.step(NO_ENVS, NO_ENVS)
         self._starts[seed].append(pool.observations[0].tobytes())
         yield np.append(pool.observations[0], [0.0, 0.0])
         while len(envs := pool.ready()) or pool.busy:
             child.leave_if_told()
-            actions = NOBODY
+            actions = NO_ENVS
             if len(envs):
                 with self._choosing:
                     actions = np.array(self._policy.to_env(runner.choose(self._policy, envs, rng).actions))
@@ -172,9 +172,9 @@ class SharingTrial:
             )
             outcome = pool.step(envs, actions)
             while pool.stepping and not len(outcome.envs):
-                outcome = pool.step(NOBODY, NOBODY)
+                outcome = pool.step(NO_ENVS, NO_ENVS)
             wall = time.perf_counter() - started
-            self._laps.append((wall, time.process_time() - cpu, mostly_waited(wall, own, blocked)))
+            self._step_times.append((wall, time.process_time() - cpu, mostly_waited(wall, own, blocked)))
             runner.saw(outcome)
             for row in np.flatnonzero(outcome.envs == 0):
                 over = outcome.terminated[row] or outcome.truncated[row]

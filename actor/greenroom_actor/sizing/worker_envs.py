@@ -33,8 +33,7 @@ from greenroom_core.protocol.messages import EnvRecipe, Shaping, SourceFile
 from greenroom_core.protocol.sim_messages import Description
 from greenroom_core.supervision import child
 from greenroom_core.supervision.activity import Activity, Call
-from greenroom_core.user_code import env_code
-from greenroom_core.user_code.env_warnings import remarks
+from greenroom_core.user_code import env_code, env_warnings
 
 # Past this a further env adds nothing: inference, which more envs share, is already a trifle.
 _VECTOR_STEP_SECONDS = 0.02
@@ -49,7 +48,7 @@ log = logging.getLogger("greenroom")
 
 
 @dataclass(frozen=True)
-class Order:
+class EnvRequest:
     recipe: EnvRecipe
     folders: Sequence[str]
     envs: int  # At most this many, unless `exact`.
@@ -66,11 +65,11 @@ class Order:
     worker_index: int = 0
 
 
-def connect(order: Order, meanwhile: Callable[[], None]) -> tuple[Handle, Description]:
-    """Waits until the order's host has a simulator."""
-    token = read_simulator_token() if order.simulator_token is None else order.simulator_token
-    handle = Handle(order.recipe.name, token)
-    handle.patience = order.patience
+def connect(request: EnvRequest, meanwhile: Callable[[], None]) -> tuple[Handle, Description]:
+    """Waits until the request's host has a simulator."""
+    token = read_simulator_token() if request.simulator_token is None else request.simulator_token
+    handle = Handle(request.recipe.name, token)
+    handle.patience = request.patience
     try:
         return handle, in_background(handle.describe, meanwhile)
     except BaseException:
@@ -88,7 +87,7 @@ def pool_of_worlds(first: World | Instance, others: list[Instance], activity: Ac
 def on_trial(activity: Activity, timing: Timing, build_seconds: float) -> Iterator[None]:
     """Instances that disturb each other may well hang, which must not take the usual time to show."""
     alone = (build_seconds, timing.reset, timing.slowest_step)
-    with activity.hurrying(*(_TRIAL_SECONDS + _TRIAL_FACTOR * seconds for seconds in alone)):
+    with activity.lower_limits(*(_TRIAL_SECONDS + _TRIAL_FACTOR * seconds for seconds in alone)):
         yield
 
 
@@ -103,18 +102,21 @@ def _check_threads(envs: int) -> None:
 class WorkerEnvs:
     """`meanwhile` is called, and may raise, while a handle's simulator is awaited.
 
-    If the env needs a process for each instance, this sets `pulse.processes`, and the process must end.
+    If the env needs a process for each instance, this sets `activity.processes`, and the process must end.
     """
 
     pool: Pool
 
     def __init__(
-        self, order: Order, activity: Activity, meanwhile: Callable[[], None] = lambda: time.sleep(0.02)
+        self,
+        request: EnvRequest,
+        activity: Activity,
+        meanwhile: Callable[[], None] = lambda: time.sleep(0.02),
     ) -> None:
-        self._order, self._activity, self.exact = order, activity, order.exact
+        self._request, self._activity, self.exact = request, activity, request.exact
         self.growing = False  # `grow` may build more.
         self.vector = False  # Of the user's own making, so it decides its size.
-        self._sources: tuple[SourceFile, ...] = ()
+        self._code: tuple[SourceFile, ...] = ()
         self.file = ""
         self._instances: list[Instance] = []
         self._main: MainThread | None = None
@@ -125,8 +127,8 @@ class WorkerEnvs:
             raise
 
     @property
-    def sources(self) -> tuple[SourceFile, ...]:
-        return (*self._sources, *self.pool.sources)
+    def code(self) -> tuple[SourceFile, ...]:
+        return (*self._code, *self.pool.code)
 
     def drive(self, work: Callable[[], T]) -> T:
         """For work that steps the pool. If its envs have a thread each, the first one's is the caller's."""
@@ -138,59 +140,59 @@ class WorkerEnvs:
 
     def _use(self, pool: Pool) -> None:
         self.pool = pool
-        pool.heed(self._order.shaping)
+        pool.configure(self._request.shaping)
 
     def _first_pool(self, meanwhile: Callable[[], None]) -> Pool:
-        order, activity = self._order, self._activity
+        request, activity = self._request, self._activity
         factory: Callable[[], Env] | None = None
-        if is_handle(order.recipe.name):
-            handle, found = connect(order, meanwhile)
-            if not order.recipe.wrappers:
-                limit = order.recipe.max_episode_steps
-                return HandlePool(handle, found, order.envs, exact=order.exact, max_steps=limit)
+        if is_handle(request.recipe.name):
+            handle, found = connect(request, meanwhile)
+            if not request.recipe.wrappers:
+                limit = request.recipe.max_episode_steps
+                return HandlePool(handle, found, request.envs, exact=request.exact, max_steps=limit)
             handles = itertools.chain([handle], iter(handle.another, None))
             factory = lambda: HandleEnv(next(handles))  # noqa: E731
-        global_generators.seed(order.seed)
+        global_generators.seed(request.seed)
         activity.enter(Call.START)
         self._maker = EnvMaker(
-            order.recipe, order.folders, factory, worker=(order.worker_index, order.first_index)
+            request.recipe, request.folders, factory, worker=(request.worker_index, request.first_index)
         )
         self._build_seconds, self._memory_before = 0.0, psutil.Process().memory_info().rss
-        one = order.alone or order.one_per_process
+        one = request.alone or request.one_per_process
         first = self._add(threaded=bool(factory))
-        self._sources = env_code.fingerprints(order.recipe.name, order.folders)
-        self.file = env_code.file_of(order.recipe.name, order.folders)
+        self._code = env_code.fingerprints(request.recipe.name, request.folders)
+        self.file = env_code.file_of(request.recipe.name, request.folders)
         if isinstance(first.env, VectorEnv):
             self.vector = True
             return VectorPool(self._instances.pop().env, activity)
         if isinstance(first.env, World):
-            self.growing = order.exact and order.envs > 1 and not (order.scoring or order.alone)
+            self.growing = request.exact and request.envs > 1 and not (request.scoring or request.alone)
             return self._pool_of([first])
         if isinstance(first.env.unwrapped, HandleEnv):
-            _check_threads(order.envs)
-            while len(self._instances) < (order.envs if order.exact else 1):
+            _check_threads(request.envs)
+            while len(self._instances) < (request.envs if request.exact else 1):
                 self._add(threaded=True)
             return ListPool(self._instances, activity)
         activity.enter(Call.START)
         native = (
             None
-            if order.stepping == "independent" or one
-            else self._maker.make_native_vector(order.envs, spaces_of(first.env))
+            if request.stepping == "independent" or one
+            else self._maker.make_native_vector(request.envs, spaces_of(first.env))
         )
         activity.leave()
         if native:
             close_all([self._instances.pop()], activity)
             return VectorPool(native, activity)
-        self.growing = order.envs > 1 and not order.alone and not (one and order.scoring)
+        self.growing = request.envs > 1 and not request.alone and not (one and request.scoring)
         return self._pool_of([first])
 
     def _add(self, *, threaded: bool) -> Instance:
-        number, order = len(self._instances), self._order
+        number, request = len(self._instances), self._request
 
         def build() -> Any:
             # The env's module may have seeded them itself. No score may depend on how many are built.
-            global_generators.seed(order.seed + (0 if order.scoring else number))
-            return self._maker.make(order.first_index + number)
+            global_generators.seed(request.seed + (0 if request.scoring else number))
+            return self._maker.make(request.first_index + number)
 
         started = time.monotonic()
         self._instances.append(Instance(build, self._activity, threaded=threaded))
@@ -212,25 +214,29 @@ class WorkerEnvs:
         most: int = limits.ENVS,
     ) -> None:
         """Only the policy's actions reach the env. The episodes in progress are lost."""
-        order, first, self.growing = self._order, self._instances[0], False
-        if order.exact and order.one_per_process is False and order.stepping != "auto":
-            self._add_the_rest(order.envs, threaded=order.stepping == "independent" or bool(self.pool.worlds))
+        request, first, self.growing = self._request, self._instances[0], False
+        if request.exact and request.one_per_process is False and request.stepping != "auto":
+            self._add_the_rest(
+                request.envs, threaded=request.stepping == "independent" or bool(self.pool.worlds)
+            )
             return
         trial = SharingTrial(policy, seed, options, sampled=sampled)
         timing = trial.time_alone(self._alone(first))
-        cost = timing.step if order.stepping == "together" else timing.computing
+        cost = timing.step if request.stepping == "together" else timing.computing
         wanted = (
-            order.envs if order.exact else min(order.envs, most, int(_VECTOR_STEP_SECONDS / max(cost, 1e-9)))
+            request.envs
+            if request.exact
+            else min(request.envs, most, int(_VECTOR_STEP_SECONDS / max(cost, 1e-9)))
         )
         # Its episodes would depend on each other's draws, so no two scores would play the same ones.
-        if wanted < 2 or (order.scoring and not order.exact and global_generators.drawn_from()):
+        if wanted < 2 or (request.scoring and not request.exact and global_generators.drawn_from()):
             return
         processes = self._processes(timing)
-        if order.one_per_process:
+        if request.one_per_process:
             self._activity.processes = processes * (processes > 1)
             return
         world = isinstance(first.env, World)
-        threaded = world or order.stepping == "independent" or (order.stepping == "auto" and timing.waits)
+        threaded = world or request.stepping == "independent" or (request.stepping == "auto" and timing.waits)
         _check_threads(wanted * threaded)
         if not self._may_add():
             return
@@ -248,11 +254,11 @@ class WorkerEnvs:
         if threaded and len(self._instances) > 1:
             self._main = self._instances[0].thread = MainThread()
         infos = self.pool.infos
-        self._use(self._pool_of(self._instances, "auto" if self._order.stepping == "auto" else "together"))
+        self._use(self._pool_of(self._instances, "auto" if self._request.stepping == "auto" else "together"))
         self.pool.infos = infos
 
     def _try_second(self, trial: SharingTrial, timing: Timing, *, threaded: bool) -> None:
-        if self._order.one_per_process is False:
+        if self._request.one_per_process is False:
             self._another(threaded=threaded)
             return
         with on_trial(self._activity, timing, self._build_seconds):
@@ -268,7 +274,7 @@ class WorkerEnvs:
         if file and disturbed:
             raise UsageError(about_file(file))
         if file:
-            remarks.make("shared file", about_file(file))
+            env_warnings.warn("shared file", about_file(file))
         if disturbed:
             raise GreenroomError("The same episode went another way while a second instance was stepping.")
 
@@ -280,8 +286,8 @@ class WorkerEnvs:
         file, disturbed = trial.shared_file(second), True
         with contextlib.suppress(*[Exception] * bool(file)):  # As when one finds it half written.
             disturbed = trial.disturbed(first, second, at_once=threaded)
-        if not (disturbed or self._order.scoring) and trial.copies(first):
-            remarks.make(
+        if not (disturbed or self._request.scoring) and trial.copies(first):
+            env_warnings.warn(
                 "copies",
                 "The env ignores the seed that reset() is given, and all its instances draw the same "
                 "random numbers. For more variety, seed its generator in reset().",
@@ -291,7 +297,7 @@ class WorkerEnvs:
     @contextlib.contextmanager
     def _failure_means_processes(self, processes: int) -> Iterator[None]:
         """Whatever fails, hangs or crashes meanwhile is put down to the second instance, or to the thread."""
-        trying = self._order.one_per_process is None
+        trying = self._request.one_per_process is None
         self._activity.processes = processes * trying
         try:
             yield
@@ -305,22 +311,22 @@ class WorkerEnvs:
 
     def _alone(self, instance: Instance) -> Pool:
         pool = self._pool_of([instance])
-        pool.heed(self._order.shaping)
+        pool.configure(self._request.shaping)
         return pool
 
     def _processes(self, timing: Timing) -> int:
         """Actors already take the cores, so more processes help only an env that waits."""
-        order = self._order
-        if order.scoring or not (order.exact or timing.waits):
+        request = self._request
+        if request.scoring or not (request.exact or timing.waits):
             return 1
         fitting = _MEMORY_SHARE * psutil.virtual_memory().available / psutil.Process().memory_info().rss
-        return order.envs if order.exact else max(1, min(order.envs, int(fitting)))
+        return request.envs if request.exact else max(1, min(request.envs, int(fitting)))
 
     def _may_add(self) -> bool:
         with_another = (len(self._instances) + 1) / len(self._instances)
         memory = psutil.Process().memory_info().rss - self._memory_before
         room = _MEMORY_SHARE * psutil.virtual_memory().available
-        return self._order.exact or (
+        return self._request.exact or (
             self._build_seconds * with_another <= _BUILD_SECONDS and memory * with_another <= room
         )
 
@@ -330,7 +336,7 @@ class WorkerEnvs:
         except Exception as error:
             if threaded and len(self._instances) == 1 and self._builds_here():
                 raise NeedsMainThread(error) from None
-            if self._order.exact:
+            if self._request.exact:
                 raise
             log.warning(
                 "Going on with %d of this env, since another failed: %r. If there can be only one, use "

@@ -16,7 +16,7 @@ from greenroom_actor.pools.instance import close_all
 from greenroom_actor.pools.list_pool import ListPool
 from greenroom_actor.pools.pool import Pool
 from greenroom_actor.pools.vector_pool import VectorPool
-from greenroom_actor.sizing.worker_envs import Order, connect, pool_of_worlds
+from greenroom_actor.sizing.worker_envs import EnvRequest, connect, pool_of_worlds
 from greenroom_actor.video import pictures
 from greenroom_core.base.address import is_handle
 from greenroom_core.base.arrays import Array
@@ -58,44 +58,44 @@ def prepare_renderers() -> None:
 class FilmedEnv:
     """`meanwhile` is called, and may raise, while a handle's simulator is awaited.
 
-    With `beside_scoring`, the env takes the index after those of the order.
+    With `beside_scoring`, the env takes the index after those of the request.
     """
 
     pool: Pool
 
     def __init__(
         self,
-        order: Order,
+        request: EnvRequest,
         architecture: Architecture,
         activity: Activity,
         meanwhile: Callable[[], None],
         *,
         beside_scoring: bool = False,
     ) -> None:
-        self.file, self.sources = "", tuple[SourceFile, ...]()
-        self._name, self._activity = order.recipe.name, activity
+        self.file, self.code = "", tuple[SourceFile, ...]()
+        self._name, self._activity = request.recipe.name, activity
         self.fps, self.many_agents, self.keeps_last_state = _USUAL_FPS, False, True
         self._render: Callable[[], Any] | None = None
         self._advice, self._has_rendered = _LOCAL_ADVICE, False
         with contextlib.ExitStack() as undo:
-            handle = connect(order, meanwhile)[0] if is_handle(self._name) else None
+            handle = connect(request, meanwhile)[0] if is_handle(self._name) else None
             if handle:
                 undo.callback(handle.close)
-            if handle and not order.recipe.wrappers:
-                self._use_handle(handle, order)
+            if handle and not request.recipe.wrappers:
+                self._use_handle(handle, request)
             else:
                 activity.enter(Call.START)
                 factory = (lambda: HandleEnv(handle)) if handle else None
-                worker = (order.worker_index, order.first_index)
-                maker = EnvMaker(order.recipe, order.folders, factory, pictures=True, worker=worker)
-                global_generators.seed(order.seed)
-                env = maker.make(order.first_index + order.envs * beside_scoring)
-                self.file = env_code.file_of(self._name, order.folders)
-                self.sources = env_code.fingerprints(self._name, order.folders)
+                worker = (request.worker_index, request.first_index)
+                maker = EnvMaker(request.recipe, request.folders, factory, pictures=True, worker=worker)
+                global_generators.seed(request.seed)
+                env = maker.make(request.first_index + request.envs * beside_scoring)
+                self.file = env_code.file_of(self._name, request.folders)
+                self.code = env_code.fingerprints(self._name, request.folders)
                 activity.leave()
                 undo.callback(close_all, [env], activity)
                 self._use_env(env)
-            self.pool.heed(order.shaping)
+            self.pool.configure(request.shaping)
             if difference := self.pool.spaces.difference(architecture.spaces):
                 raise UsageError(f"{self._name} does not fit this policy: {difference}.")
             self._observed = pictures.observed(self.pool.spaces.observation, architecture.images)
@@ -119,12 +119,12 @@ class FilmedEnv:
     def close(self) -> None:
         self.pool.close()
 
-    def _use_handle(self, handle: Handle, order: Order) -> None:
+    def _use_handle(self, handle: Handle, request: EnvRequest) -> None:
         def render() -> Array | None:
             return reply.pixels if isinstance(reply := handle.render(), Picture) else None
 
         found = handle.describe()
-        self.pool = HandlePool(handle, found, 1, exact=True, max_steps=order.recipe.max_episode_steps)
+        self.pool = HandlePool(handle, found, 1, exact=True, max_steps=request.recipe.max_episode_steps)
         self._render, self._advice = render if found.render_mode == PICTURES else None, _HOSTED_ADVICE
         self.fps, self.many_agents = _fps(found.render_fps), found.agents
 

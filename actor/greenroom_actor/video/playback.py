@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from greenroom_actor.acting.policy_runner import PolicyRunner
-from greenroom_actor.pools.pool import NOBODY, Round
+from greenroom_actor.pools.pool import NO_ENVS, Round
 from greenroom_actor.video.filmed_env import FilmedEnv
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.policy import ActingPolicy
@@ -75,7 +75,7 @@ def play(
         int(capped.sum()),
         seconds,
         infos,
-        sources=filmed.sources,
+        sources=filmed.code,
     )
 
 
@@ -105,7 +105,7 @@ def _episode(
                 return
             steps += 1
         outcome = pool.step(
-            envs, policy.to_env(runner.choose(policy, envs, rng).actions) if len(envs) else NOBODY
+            envs, policy.to_env(runner.choose(policy, envs, rng).actions) if len(envs) else NO_ENVS
         )
         runner.saw(outcome)
         counted = outcome.envs < rows

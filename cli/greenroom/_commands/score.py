@@ -95,7 +95,7 @@ def prepare(run: str, which: str | None, overrides: load.Layer) -> Scoring:
         "task": dataclasses.asdict(task := settings.evaluation(0)),
         "shaping": dataclasses.asdict(settings.shaping),
         "timeouts": settings.timeouts.model_dump(),
-        "order": {
+        "request": {
             "folders": places.folders,
             "envs": 1 if shared else settings.most_envs_per_evaluator,
             "exact": settings.envs_per_actor is not None,
@@ -117,7 +117,7 @@ def _hosted(scoring: Scoring) -> Iterator[None]:
     scored = {"env_args": settings.env_args | settings.eval.env_args, "shared": True}
     hosted = settings.model_copy(update=scored | {"eval": settings.eval.model_copy(update={"env_args": {}})})
     scoring.job["recipe"] = dataclasses.asdict(EnvRecipe(f"{HANDLE}{listen}"))
-    scoring.job["order"] |= {"simulator_token": token, "patience": _HOST_SECONDS}
+    scoring.job["request"] |= {"simulator_token": token, "patience": _HOST_SECONDS}
     with contextlib.closing(start_host(hosted, scoring.places, listen, token, deaths.append, lambda: False)):
         try:
             yield

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from greenroom_core.base.errors import GreenroomError
-from greenroom_core.user_code.env_warnings import remarks
+from greenroom_core.user_code import env_warnings
 
 _MOST_TRIES, _MOST_SECONDS, _REMEMBERED = 20, 5.0, 1000
 _SAME_SEED_TRIES = 2  # One failure may have had another cause.
@@ -45,7 +45,9 @@ def reset(attempt: Callable[[int | None], T], seed: int | None) -> tuple[T, int 
 
 def note(seed: int | None, worked: int | None, cause: str) -> None:
     if worked == seed:
-        remarks.make("reset", f"The env's reset() failed ({cause:.300}), and worked when it was tried again.")
+        env_warnings.warn(
+            "reset", f"The env's reset() failed ({cause:.300}), and worked when it was tried again."
+        )
     else:
         text = f"The env cannot be reset with seed {seed} ({cause:.300}), so seed {worked} takes its place."
-        remarks.make(f"seed {seed}", text)
+        env_warnings.warn(f"seed {seed}", text)

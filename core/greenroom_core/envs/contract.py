@@ -1,4 +1,4 @@
-"""Calls into one env, watched by the pulse and held to Gymnasium's contract."""
+"""Calls into one env. The parent process can see each, and its result is held to Gymnasium's contract."""
 
 import copy
 from collections.abc import Mapping
@@ -14,22 +14,22 @@ from greenroom_core.spaces import packing
 from greenroom_core.spaces.kinds import Box, Space, leaves
 from greenroom_core.spaces.masks import KEY
 from greenroom_core.supervision.activity import Activity, Call
-from greenroom_core.user_code.env_warnings import remarks
+from greenroom_core.user_code import env_warnings
 
 
 def reset(
-    env: Any, seed: int | None, options: dict[str, Any] | None, activity: Activity, lane: int = 0
+    env: Any, seed: int | None, options: dict[str, Any] | None, activity: Activity, slot: int = 0
 ) -> tuple[Any, Any]:
     """A seed also seeds the global generators. `info["replaced_seed"]` is one that took its place."""
 
     def attempt(seed: int | None) -> Any:
         if seed is not None:
             global_generators.seed(seed)
-        activity.enter(Call.RESET, lane)
+        activity.enter(Call.RESET, slot)
         try:
             return env.reset(seed=seed, options=options and dict(options))
         finally:
-            activity.leave(lane)
+            activity.leave(slot)
 
     result, used = bad_seeds.reset(attempt, seed)
     if not (isinstance(result, tuple) and len(result) == 2):
@@ -39,10 +39,10 @@ def reset(
     return result
 
 
-def step(env: Any, action: Any, activity: Activity, lane: int = 0) -> tuple[Any, Any, Any, Any, Any]:
-    activity.enter(Call.STEP, lane)
+def step(env: Any, action: Any, activity: Activity, slot: int = 0) -> tuple[Any, Any, Any, Any, Any]:
+    activity.enter(Call.STEP, slot)
     result: Any = env.step(action)
-    activity.leave(lane)
+    activity.leave(slot)
     if not (isinstance(result, (tuple, list)) and len(result) == 5):
         raise BrokenContract(
             "The env's step() must return (observation, reward, terminated, truncated, info), not "
@@ -66,10 +66,10 @@ def with_mask(info: Any, method: Any) -> Any:
     return {**info, KEY: copy.copy(mask)} if mask is not None else dict(info)
 
 
-def close(env: Any, activity: Activity, lane: int = 0) -> None:
-    activity.enter(Call.CLOSE, lane)
+def close(env: Any, activity: Activity, slot: int = 0) -> None:
+    activity.enter(Call.CLOSE, slot)
     env.close()
-    activity.leave(lane)
+    activity.leave(slot)
 
 
 def observation(value: Any, space: Space, rows: tuple[int, ...] = (), what: str = "observation") -> Array:
@@ -96,7 +96,7 @@ def _cast(what: str, array: Array, dtype: np.dtype[Any]) -> Array:
     if array.dtype.kind == dtype.kind == "f" and array.dtype.itemsize > dtype.itemsize:
         lost_changes.see(what, array, dtype)
     elif array.dtype.kind == "f" and dtype.kind != "f" and (lost := cast != array).any():
-        remarks.make(
+        env_warnings.warn(
             f"dtype of {what}",
             f"The env's {what} holds {array[lost].flat[0]:g}, which its space's dtype, {dtype}, turns into "
             f"{cast[lost].flat[0]}. Declare the dtype that it has.",

@@ -34,14 +34,14 @@ class Handle:
     def __init__(self, name: str, token: str) -> None:
         self.name = name
         self.description: m.Description | None = None
-        self.sources: tuple[SourceFile, ...] = ()  # Of the instance that it met last.
+        self.code: tuple[SourceFile, ...] = ()  # Of the instance that it met last.
         self.patience = math.inf  # Seconds to wait for a host that cannot be reached.
         self._address, self._token = parse_handle(name), token
         self._link: Link | None = None
         self._closed = threading.Event()
         self._lease = self._steps = self._instances = 0
         self._busy = 0.0
-        self._trouble = ""
+        self._problem = ""
         with _handles_lock:
             _handles.add(self)
 
@@ -66,7 +66,7 @@ class Handle:
             seed = bad_seeds.for_try(request.seed, number) if request.eval_share else request.seed
             if isinstance(reply := self._call(dataclasses.replace(request, seed=seed)), m.Frame):
                 self._lease, self._steps, self._instances = reply.lease, 0, reply.instances
-                self.sources = reply.sources
+                self.code = reply.sources
                 if seed != request.seed:
                     bad_seeds.note(request.seed, seed, cause)
                 return reply
@@ -116,9 +116,9 @@ class Handle:
             return m.Lost("the connection was lost")
         try:
             while isinstance(reply := link.receive(), m.Notice):
-                self._trouble = reply.text
+                self._problem = reply.text
                 log.warning("%s: %s", self.name, reply.text)
-            self._trouble = ""
+            self._problem = ""
             return reply
         except BaseException as error:  # After an interrupt too, the next reply would be to the wrong call.
             self._drop()
@@ -135,15 +135,15 @@ class Handle:
                 self._link = Link(SIMULATOR, self._address, self._token)
             except Disconnected as cause:
                 waited = time.monotonic() - started
-                self._trouble = f"It cannot be reached: {cause}." * (waited > _QUIET_SECONDS)
+                self._problem = f"It cannot be reached: {cause}." * (waited > _QUIET_SECONDS)
                 if waited >= self.patience:
                     raise GreenroomError(f"Cannot reach {self.name}: {cause}. {_ADVICE}") from None
-                if self._trouble not in said:
+                if self._problem not in said:
                     log.warning("Waiting up to %g s for %s: %s. %s", self.patience, self.name, cause, _ADVICE)
-                    said.add(self._trouble)
+                    said.add(self._problem)
                 self._closed.wait(retry_pause(waited))
                 continue
-            self._trouble = ""
+            self._problem = ""
             if isinstance(found := self._call(m.Describe()), m.Description):
                 self._accept(found)
 
@@ -151,7 +151,7 @@ class Handle:
         if (known := self.description) and (difference := found.spaces.difference(known.spaces)):
             self._drop()
             raise Refused(f"{self.name} is now another simulator: {difference}.")
-        self.description, self.sources = found, found.sources
+        self.description, self.code = found, found.sources
 
 
 def simulators_in_use() -> tuple[SimulatorState, ...]:
@@ -162,7 +162,7 @@ def simulators_in_use() -> tuple[SimulatorState, ...]:
         SimulatorState(
             name,
             max(handle._instances for handle in handles if handle.name == name),
-            max(handle._trouble for handle in handles if handle.name == name),
+            max(handle._problem for handle in handles if handle.name == name),
             max(handle._busy for handle in handles if handle.name == name),
         )
         for name in sorted({handle.name for handle in handles})

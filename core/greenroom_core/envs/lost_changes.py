@@ -3,7 +3,7 @@
 import numpy as np
 
 from greenroom_core.base.arrays import Array
-from greenroom_core.user_code.env_warnings import remarks
+from greenroom_core.user_code import env_warnings
 
 _CASTS = 200  # Only the first are looked at.
 _NOISE = 1e-12  # Of a number's size.
@@ -28,7 +28,7 @@ def see(what: str, given: Array, dtype: np.dtype[np.floating]) -> None:
             lost = varies & (seen.low.astype(dtype) == seen.high.astype(dtype))
         if lost.any():
             low, high = (float(each[lost].flat[0]) for each in (seen.low, seen.high))
-            remarks.make(
+            env_warnings.warn(
                 f"dtype of {what}",
                 f"A number in the env's {what} varies from {low!r} to {high!r}, which its space's dtype, "
                 f"{dtype}, cannot tell apart. Declare the space as {given.dtype}.",

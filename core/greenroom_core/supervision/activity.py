@@ -15,9 +15,9 @@ from typing import Self
 
 from greenroom_core.base import limits
 
-LANES = limits.THREADED_ENVS + 1
-_LIMITS, _STREAM, _STEPS, _TOTAL_STEPS, _BEATS, _PROCESSES, _FINISHED, _FIRST_LANE = 0, *range(5, 12)
-_TEXT = 8 * (_FIRST_LANE + LANES)
+SLOTS = limits.THREADED_ENVS + 1
+_LIMITS, _STREAM, _STEPS, _TOTAL_STEPS, _HEARTBEATS, _PROCESSES, _FINISHED, _FIRST_SLOT = 0, *range(5, 12)
+_TEXT = 8 * (_FIRST_SLOT + SLOTS)
 _SIZE = _TEXT + 2**15
 _KINDS = 8
 
@@ -56,18 +56,18 @@ class Activity:
         if self.path:
             self.path.unlink(missing_ok=True)
 
-    def enter(self, call: Call, lane: int = 0) -> None:
-        """Each thread that calls into an env has a lane of its own."""
+    def enter(self, call: Call, slot: int = 0) -> None:
+        """Each thread that calls into an env has a slot of its own."""
         self._calls += _KINDS
-        self._cells[_FIRST_LANE + lane] = self._calls + call
+        self._cells[_FIRST_SLOT + slot] = self._calls + call
 
-    def leave(self, lane: int = 0) -> None:
-        self._cells[_FIRST_LANE + lane] = 0
+    def leave(self, slot: int = 0) -> None:
+        self._cells[_FIRST_SLOT + slot] = 0
 
     def calls(self) -> dict[int, Call]:
         """The calls in progress, by a number that tells each from the next."""
-        used = -(-len(self._memory[8 * _FIRST_LANE : _TEXT].rstrip(b"\0")) // 8)  # Most lanes never are.
-        cells = self._cells[_FIRST_LANE : _FIRST_LANE + used].tolist()
+        used = -(-len(self._memory[8 * _FIRST_SLOT : _TEXT].rstrip(b"\0")) // 8)  # Most slots never are.
+        cells = self._cells[_FIRST_SLOT : _FIRST_SLOT + used].tolist()
         return {int(cell): Call(int(cell) % _KINDS) for cell in cells if cell}
 
     def set_limits(self, start: float, reset: float, step: float) -> None:
@@ -75,7 +75,7 @@ class Activity:
             self._cells[_LIMITS + call] = seconds
 
     @contextlib.contextmanager
-    def hurrying(self, start: float, reset: float, step: float) -> Iterator[None]:
+    def lower_limits(self, start: float, reset: float, step: float) -> Iterator[None]:
         """Lowers the limits for a while."""
         before = [self.limit(call) for call in (Call.START, Call.RESET, Call.STEP)]
         self.set_limits(*map(min, before, (start, reset, step)))
@@ -87,13 +87,13 @@ class Activity:
     def limit(self, call: Call) -> float:
         return self._cells[_LIMITS + call] or float("inf")
 
-    def beat(self) -> None:
-        """From its first beat on, a child that is in no call and does not beat is taken to be frozen."""
-        self._cells[_BEATS] += 1
+    def heartbeat(self) -> None:
+        """After its first heartbeat, a child that is in no call and gives no more is taken to be frozen."""
+        self._cells[_HEARTBEATS] += 1
 
     @property
-    def beats(self) -> int:
-        return int(self._cells[_BEATS])
+    def heartbeats(self) -> int:
+        return int(self._cells[_HEARTBEATS])
 
     @property
     def processes(self) -> int:
@@ -129,17 +129,17 @@ class Activity:
         return int(self._cells[_TOTAL_STEPS])
 
     @property
-    def last_words(self) -> str:
+    def error_text(self) -> str:
         return self._memory[_TEXT:].rstrip(b"\0").decode(errors="replace")
 
-    @last_words.setter
-    def last_words(self, text: str) -> None:
+    @error_text.setter
+    def error_text(self, text: str) -> None:
         room = _SIZE - _TEXT
         self._memory[_TEXT:] = text.encode(errors="replace")[-room:].ljust(room, b"\0")
 
 
 def _new_file(folder: str | None) -> Path:
-    descriptor, name = tempfile.mkstemp(prefix="greenroom-pulse-", dir=folder)
+    descriptor, name = tempfile.mkstemp(prefix="greenroom-activity-", dir=folder)
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(bytes(_SIZE))

@@ -36,16 +36,16 @@ _told_to_leave: list[bool] = []
 
 def read_job(on_stop: Callable[[], None]) -> dict[str, Any]:
     """Reads the job from standard input. When that closes, the parent wants us gone or is gone itself."""
-    lifeline = os.dup(0)
+    from_parent = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Users' code must not read from it, nor inherit it.
-    with open(lifeline, "rb", closefd=False) as file:
+    with open(from_parent, "rb", closefd=False) as file:
         job: dict[str, Any] = json.loads(file.readline() or sys.exit(FAILED))
 
     def wait() -> None:
-        os.read(lifeline, 1)
+        os.read(from_parent, 1)
         on_stop()
 
-    threading.Thread(target=wait, name="lifeline", daemon=True).start()
+    threading.Thread(target=wait, name="parent", daemon=True).start()
     return job
 
 
@@ -60,7 +60,7 @@ def leave_if_told() -> None:
 
 
 def run(work: Callable[[dict[str, Any], Activity], int]) -> NoReturn:
-    """Runs `work(job, pulse)` and exits with its result, leaving any error where the parent finds it."""
+    """Runs `work(job, activity)` and exits with its result, leaving any error where the parent finds it."""
     faulthandler.enable()
     if STACK_SIGNAL:
         # Chained, so that it also kills: a stuck call that the signal woke would return rubbish.
@@ -72,7 +72,7 @@ def run(work: Callable[[dict[str, Any], Activity], int]) -> NoReturn:
     _enter(job.pop("working_folder"))
     log = logging.getLogger("greenroom")
     log.handlers, log.propagate = [logging.StreamHandler()], False
-    path = Path(job.pop("pulse"))
+    path = Path(job.pop("activity"))
     activity = Activity(path)
     with contextlib.suppress(OSError):  # Both ends have it mapped, and now no kill can leave it behind.
         path.unlink()
@@ -81,9 +81,9 @@ def run(work: Callable[[dict[str, Any], Activity], int]) -> NoReturn:
     except KeyboardInterrupt:
         status = START_AFRESH
     except GreenroomError as error:
-        activity.last_words, status = str(error), MISUSED if error.exit_status == 2 else FAILED
+        activity.error_text, status = str(error), MISUSED if error.exit_status == 2 else FAILED
     except BaseException as error:
-        activity.last_words, status = users_traceback(error), CANNOT_IMPORT if _of_import(error) else FAILED
+        activity.error_text, status = users_traceback(error), CANNOT_IMPORT if _of_import(error) else FAILED
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError):
             stream.flush()

@@ -1,4 +1,4 @@
-"""Watches one child for calls that hang and for a freeze, and sees it out."""
+"""Watches one child for calls that hang and for a freeze, and ends it."""
 
 import contextlib
 import logging
@@ -52,19 +52,19 @@ class ChildWatch:
         self.pid = self._process.pid
         self._process_tree = ProcessTree(self.pid, self.mark)
         self._relay = process.relay(self._process, lambda line: log.info("[%s] %s", name, line))
-        process.send_job(self._process, {**job, "pulse": str(self._activity.path)})
+        process.send_job(self._process, {**job, "activity": str(self._activity.path)})
         self._ages: dict[int, float] = {}
         self._first_step: float | None = None
         self._steps = self.steps_reported = 0
         self.healthy = self.renewing = False
         self.cause = ""
-        self._beats, self._silent, self._cpu_then = 0, 0.0, 0.0
+        self._heartbeats, self._silent, self._cpu_then = 0, 0.0, 0.0
 
     def watch(self, stopping: threading.Event, hurried: Callable[[], bool]) -> None:
         ticks = 0
         while self._process.poll() is None and not self.cause:
             if stopping.wait(_TICK) or self.renewing:
-                self._see_out(hurried)
+                self._end_child(hurried)
                 break
             ticks += 1
             if ticks % _SURVEY_TICKS == 0:
@@ -76,12 +76,12 @@ class ChildWatch:
         self.status = self._process.wait()
         process.ask_to_leave(self._process)
         self._relay.join(1.0)
-        self.cause = self._activity.last_words or self.cause or f"Its process {describe_exit(self.status)}"
+        self.cause = self._activity.error_text or self.cause or f"Its process {describe_exit(self.status)}"
         self.stream, self.processes = self._activity.stream, self._activity.processes
         self._activity.close()
 
     def _check_health(self) -> None:
-        """A child that has worked for a while has its earlier failures forgiven."""
+        """A child that has worked for a while has its earlier failures forgotten."""
         if (steps := self._activity.total_steps + self.steps_reported) > self._steps:
             self._steps, now = steps, time.monotonic()
             self._first_step = self._first_step or now
@@ -96,9 +96,9 @@ class ChildWatch:
             if self._ages[number] > limit:
                 self._give_up(_describe_hang(call, limit, in_trial=bool(self._activity.processes)))
                 return
-        if calls or self._activity.beats != self._beats:
-            self._beats, self._silent = self._activity.beats, 0.0
-        elif self._beats and (limit := self._activity.limit(Call.STEP)) < math.inf:
+        if calls or self._activity.heartbeats != self._heartbeats:
+            self._heartbeats, self._silent = self._activity.heartbeats, 0.0
+        elif self._heartbeats and (limit := self._activity.limit(Call.STEP)) < math.inf:
             self._check_freeze(min(_FROZEN_SECONDS, max(_LEAST_FROZEN_SECONDS, limit)))
 
     def _check_freeze(self, limit: float) -> None:
@@ -119,7 +119,7 @@ class ChildWatch:
             self._process.send_signal(child.STACK_SIGNAL)
             time.sleep(0.2)
 
-    def _see_out(self, hurried: Callable[[], bool]) -> None:
+    def _end_child(self, hurried: Callable[[], bool]) -> None:
         """The child may finish its call, is then interrupted, and has a long time to close its envs."""
         self._process_tree.survey()
         process.ask_to_leave(self._process)

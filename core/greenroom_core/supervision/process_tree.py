@@ -27,7 +27,7 @@ class ProcessTree:
                     member.children(recursive=True) if _may_have_children(member.pid) else ()
                 )
 
-    def head_alive(self) -> bool:
+    def root_alive(self) -> bool:
         with contextlib.suppress(psutil.Error):
             for member in self._members:
                 if member.pid == self._pid:

@@ -13,21 +13,19 @@ _GRACE_SECONDS = 2.0
 
 
 def main() -> None:
-    families: dict[int, ProcessTree] = {}
+    trees: dict[int, ProcessTree] = {}
     for line in sys.stdin:
         sign, pid, *mark = line.split()
         if sign == "+":
-            families[int(pid)] = ProcessTree(int(pid), *mark)
+            trees[int(pid)] = ProcessTree(int(pid), *mark)
         else:
-            families.pop(int(pid), None)
+            trees.pop(int(pid), None)
     deadline = time.monotonic() + _GRACE_SECONDS
-    while time.monotonic() < deadline and any(
-        process_tree.head_alive() for process_tree in families.values()
-    ):
-        for process_tree in families.values():
+    while time.monotonic() < deadline and any(process_tree.root_alive() for process_tree in trees.values()):
+        for process_tree in trees.values():
             process_tree.survey()
         time.sleep(0.05)
-    for process_tree in families.values():
+    for process_tree in trees.values():
         process_tree.kill()
 
 

@@ -51,13 +51,13 @@ class Supervisor:
         self._on_death, self._hurried, self._stay, self._tries = on_death, hurried, stay, tries
         self._retry_errors, self._working_folder = retry_errors, working_folder
         self._environment = ONE_THREAD if one_thread else {}
-        self._lives: dict[str, ChildWatch] = {}
+        self._watches: dict[str, ChildWatch] = {}
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._reaper = process.spawn("greenroom_core.supervision.reaper")
 
     def start(self, name: str, module: str, job: Mapping[str, Any]) -> None:
-        thread = threading.Thread(target=self._keep, args=(name, module, job), name=name, daemon=True)
+        thread = threading.Thread(target=self._keep_running, args=(name, module, job), name=name, daemon=True)
         self._threads.append(thread)
         thread.start()
 
@@ -74,15 +74,15 @@ class Supervisor:
         self._stopping.set()
 
     def pid(self, name: str) -> int | None:
-        return self._lives[name].pid if name in self._lives else None
+        return self._watches[name].pid if name in self._watches else None
 
     def worked(self, name: str) -> None:
         """For a child that cannot report its own steps."""
-        self._lives[name].steps_reported += 1
+        self._watches[name].steps_reported += 1
 
     def replace(self, name: str, cause: str | None) -> None:
         """With a cause, the child is killed and that is a failure. Without one it is asked to leave."""
-        watch = self._lives[name]
+        watch = self._watches[name]
         watch.cause, watch.renewing = cause or "", cause is None
 
     def close(self) -> None:
@@ -93,12 +93,12 @@ class Supervisor:
         process.ask_to_leave(self._reaper)
         self._reaper.wait()
 
-    def _keep(self, name: str, module: str, job: Mapping[str, Any]) -> None:
+    def _keep_running(self, name: str, module: str, job: Mapping[str, Any]) -> None:
         failures, shown, stream = 0, "", (0, 0)
         job = given = {**job, "working_folder": self._working_folder}
         while not self._stopping.is_set():
             try:
-                watch = self._lives[name] = ChildWatch(name, module, job, stream, self._environment)
+                watch = self._watches[name] = ChildWatch(name, module, job, stream, self._environment)
             except OSError as error:
                 self._on_death(Death(name, f"Cannot start {name}: {error}", lasting=True, usage=False))
                 return

@@ -38,20 +38,20 @@ def fingerprints(name: str, folders: Sequence[str]) -> tuple[SourceFile, ...]:
     found, loaded, waiting = [], set(files), list(files.items())
     for module_name, path in waiting:
         with contextlib.suppress(OSError, SyntaxError):
-            source = path.read_bytes().replace(b"\r\n", b"\n")  # A checkout on Windows has other line ends.
-            found.append(SourceFile(module_name, zlib.crc32(source)))
+            text = path.read_bytes().replace(b"\r\n", b"\n")  # A checkout on Windows has other line ends.
+            found.append(SourceFile(module_name, zlib.crc32(text)))
             package = module_name if path.stem == "__init__" else module_name.rpartition(".")[0]
             ours = _in_project(module_name, path, roots)
-            for later in _imports(source, package, loaded=module_name in loaded) if ours else ():
+            for later in _imports(text, package, loaded=module_name in loaded) if ours else ():
                 if later not in files and (its_path := _project_file(later, roots)):
                     files[later] = its_path
                     waiting.append((later, its_path))
     return tuple(found[: limits.SOURCE_FILES])
 
 
-def _imports(source: bytes, package: str, *, loaded: bool) -> Iterator[str]:
+def _imports(text: bytes, package: str, *, loaded: bool) -> Iterator[str]:
     """The names that a module may yet import. Those at the top of a loaded one are done."""
-    tree = ast.parse(source) if not loaded or _INDENTED_IMPORT.search(source) else ast.parse("")
+    tree = ast.parse(text) if not loaded or _INDENTED_IMPORT.search(text) else ast.parse("")
     functions = (each for each in ast.walk(tree) if isinstance(each, ast.FunctionDef) and each.name != "main")
     for node in (node for part in (functions if loaded else [tree]) for node in ast.walk(part)):
         if isinstance(node, ast.Import):

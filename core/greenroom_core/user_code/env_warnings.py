@@ -1,24 +1,23 @@
-"""Warnings about an env that are given once for each topic. A worker passes them on to its learner."""
+"""Warnings about an env, which a process gives once for each topic."""
 
 import logging
 from collections.abc import Callable
-
-from greenroom_core.protocol.messages import Remark
 
 _MOST_TOPICS = 20
 
 log = logging.getLogger("greenroom")
 
-
-class EnvWarnings:
-    def __init__(self) -> None:
-        self.show: Callable[[Remark], None] = lambda remark: log.warning("%s", remark.text)
-        self._topics: set[str] = set()
-
-    def make(self, topic: str, text: str) -> None:
-        if topic not in self._topics and len(self._topics) < _MOST_TOPICS:
-            self._topics.add(topic)
-            self.show(Remark(topic, text))
+_topics: set[str] = set()
+_send: Callable[[str, str], None] | None = None
 
 
-remarks = EnvWarnings()  # This process's.
+def warn(topic: str, text: str) -> None:
+    if topic not in _topics and len(_topics) < _MOST_TOPICS:
+        _topics.add(topic)
+        _send(topic, text) if _send else log.warning("%s", text)
+
+
+def redirect(send: Callable[[str, str], None]) -> None:
+    """`send` gets each later topic and text in place of the log, as when a worker tells its learner."""
+    global _send
+    _send = send

@@ -16,7 +16,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from greenroom_core.base.errors import UsageError
-from greenroom_core.user_code.env_warnings import remarks
+from greenroom_core.user_code import env_warnings
 
 ADVICE = (
     "Workers run the script again, without its arguments or its __main__ block, as far as its first "
@@ -68,7 +68,7 @@ def check(module: ModuleType) -> None:
                 f"The env reads the global `{name}`, which has another value in workers. {ADVICE}"
             )
         # It may be only a count or a cache, which the program's own use of the env has changed.
-        remarks.make(
+        env_warnings.warn(
             name,
             f"The env's `{name}` has another value in workers than in your program. They import its file "
             "afresh, and see nothing that was set later. Pass what varies as env_args.",

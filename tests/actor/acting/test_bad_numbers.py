@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import fussy
 from greenroom_actor.pools.list_pool import ListPool
-from greenroom_actor.pools.pool import NOBODY
+from greenroom_actor.pools.pool import NO_ENVS
 from greenroom_actor.pools.vector_pool import VectorPool
 from greenroom_core.protocol.messages import Evaluate
 from greenroom_core.supervision.activity import Activity
@@ -58,7 +58,7 @@ def test_one_env_is_cut_off_and_the_others_go_on(kind):
 
     def settle():
         while pool.busy:
-            pool.step(NOBODY, NOBODY)
+            pool.step(NO_ENVS, NO_ENVS)
 
     pool.begin(0)
     settle()

@@ -68,8 +68,8 @@ def test_no_transition_spans_a_break_and_a_broken_episode_has_no_score(events):
 
 
 def test_missed_beats_are_counted_within_an_episode_only():
-    beat, env = Deadlines(), np.array([0])
-    assert sum(beat.acted(env, 0.05 * tick + 0.004 * (tick % 3)) for tick in range(21)) == 0
-    assert beat.acted(env, 1.2) == 3
-    beat.ended([0])
-    assert beat.acted(env, 9) == 0
+    deadlines, env = Deadlines(), np.array([0])
+    assert sum(deadlines.acted(env, 0.05 * tick + 0.004 * (tick % 3)) for tick in range(21)) == 0
+    assert deadlines.acted(env, 1.2) == 3
+    deadlines.ended([0])
+    assert deadlines.acted(env, 9) == 0

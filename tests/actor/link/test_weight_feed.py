@@ -16,35 +16,35 @@ def voucher(version, *, inline=False):
 
 @given(st.lists(st.tuples(st.sampled_from(["vouch", "inline", "fetch", "stray", "fail"]), st.integers(0, 9))))
 def test_only_vouched_weights_are_used_and_versions_only_rise(events):
-    feed, vouched, held = WeightFeed(redis=True), [], -1
+    feed, announced, held = WeightFeed(redis=True), [], -1
     for event, version in events:
         if event in ("vouch", "inline"):
-            vouched.append(len(vouched))
-            feed.vouched(voucher(vouched[-1], inline=event == "inline"), 0)
+            announced.append(len(announced))
+            feed.announced(voucher(announced[-1], inline=event == "inline"), 0)
         elif event == "fail":
             feed.redis_failed()
         else:
             feed.fetched(blob(version) if event == "fetch" else b"stray", 0)
         if feed.weights:
-            assert feed.weights.version in vouched
+            assert feed.weights.version in announced
             assert feed.weights.data == blob(feed.weights.version)
             assert feed.weights.version >= held
             held = feed.weights.version
-        assert event != "inline" or held == vouched[-1]
+        assert event != "inline" or held == announced[-1]
 
 
 def test_bytes_may_come_before_their_voucher():
     feed = WeightFeed(redis=True)
     feed.fetched(blob(1), 0)
     assert feed.weights is None
-    feed.vouched(voucher(1), 0)
+    feed.announced(voucher(1), 0)
     assert feed.weights.version == 1
 
 
 def test_a_redis_without_our_weights_is_left_until_it_has_the_newest():
     feed = WeightFeed(redis=True)
-    feed.vouched(voucher(1), 10)
-    feed.vouched(voucher(2), 10 + PATIENCE)
+    feed.announced(voucher(1), 10)
+    feed.announced(voucher(2), 10 + PATIENCE)
     feed.tick(10.1 + PATIENCE)
     assert not feed.redis
     feed.fetched(blob(1), 20)

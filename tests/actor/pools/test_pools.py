@@ -10,9 +10,9 @@ import zoo
 from greenroom_actor.acting.fragments import FragmentBuilder
 from greenroom_actor.acting.policy_runner import Choices
 from greenroom_actor.pools.list_pool import ListPool
-from greenroom_actor.pools.pool import NOBODY
+from greenroom_actor.pools.pool import NO_ENVS
 from greenroom_actor.pools.vector_pool import VectorPool
-from greenroom_actor.sizing.worker_envs import Order
+from greenroom_actor.sizing.worker_envs import EnvRequest
 from greenroom_core.base.errors import BrokenContract, UsageError
 from greenroom_core.protocol.messages import EnvRecipe, Evaluate
 from greenroom_core.supervision.activity import Activity
@@ -38,7 +38,7 @@ def collect(pool, vector_steps):
             pool.step(envs, zeros),
         )
     while pool.stepping:
-        builder.add(None, pool.step(NOBODY, NOBODY))
+        builder.add(None, pool.step(NO_ENVS, NO_ENVS))
     return builder.take()
 
 
@@ -97,7 +97,7 @@ def test_a_broken_contract_is_named(result, complaint):
     ],
 )
 def test_how_many_envs_are_built(name, args, exact, kind, size):
-    pool = build_pool(Order(EnvRecipe(name, args), [], 6, exact), Activity())
+    pool = build_pool(EnvRequest(EnvRecipe(name, args), [], 6, exact), Activity())
     assert (type(pool), pool.size) == (kind, size)
 
 
@@ -115,15 +115,15 @@ def test_envs_that_are_measured_to_wait_get_threads_and_the_others_do_not():
 
 
 def test_over_a_thousand_waiting_envs_all_step_and_a_stated_limit_refuses_more():
-    order = Order(EnvRecipe("zoo:Counter", "delay = 0.002"), [], 1100, exact=True)
-    with contextlib.closing(build_pool(order)) as pool:
+    request = EnvRequest(EnvRecipe("zoo:Counter", "delay = 0.002"), [], 1100, exact=True)
+    with contextlib.closing(build_pool(request)) as pool:
         assert pool.independent and all(each.thread for each in pool._instances)
         stepped = set()
         pool.begin(0)
         while len(stepped) < 1100:
             stepped |= set(pool.step(envs := pool.ready(), np.zeros(len(envs), np.int64)).envs.tolist())
     with pytest.raises(UsageError, match="at most 4,096, not 5,000"):
-        build_pool(dataclasses.replace(order, envs=5000))
+        build_pool(dataclasses.replace(request, envs=5000))
 
 
 @pytest.mark.parametrize("deterministic", [True, False])

@@ -8,9 +8,9 @@ import exotic
 from greenroom_actor.acting.fragments import FragmentBuilder
 from greenroom_actor.acting.policy_runner import PolicyRunner
 from greenroom_actor.pools.list_pool import ListPool
-from greenroom_actor.pools.pool import NOBODY
+from greenroom_actor.pools.pool import NO_ENVS
 from greenroom_actor.pools.vector_pool import VectorPool
-from greenroom_actor.sizing.worker_envs import Order
+from greenroom_actor.sizing.worker_envs import EnvRequest
 from greenroom_core.base.errors import BrokenContract, UsageError
 from greenroom_core.envs.info_tally import means
 from greenroom_core.network.policy import ActingPolicy
@@ -41,10 +41,10 @@ def collect(pool, steps, shaping=None, memory="none"):
     pool.begin(0)
     rng = np.random.default_rng(0)
     while builder.steps < steps or pool.stepping:
-        envs = pool.ready() if builder.steps < steps else NOBODY
+        envs = pool.ready() if builder.steps < steps else NO_ENVS
         choices = runner.choose(policy, envs, rng) if len(envs) else None
         builder.before_step(envs)
-        outcome = pool.step(envs, policy.to_env(choices.actions) if choices else NOBODY)
+        outcome = pool.step(envs, policy.to_env(choices.actions) if choices else NO_ENVS)
         runner.saw(outcome)
         builder.add(choices, outcome)
     fragment = builder.take()
@@ -70,7 +70,7 @@ def test_no_action_is_illegal_and_the_learner_is_told_the_mask(kind, way):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_lost_life_ends_only_the_learners_episode(kind):
     pool = make_pool(kind, exotic.Lives)
-    pool.heed(Shaping(("t", "absent")))
+    pool.configure(Shaping(("t", "absent")))
     fragment = collect(pool, 60, Shaping((), clip_rewards=True, episodic_life=True), memory="gru")
     t = fragment.observations[:, 0] + 1
     assert fragment.terminated.tolist() == (t % 2 == 0).tolist()
@@ -84,14 +84,14 @@ def test_a_lost_life_ends_only_the_learners_episode(kind):
 
 def test_masks_can_be_ignored():
     pool = make_pool("together", exotic.Picky)
-    pool.heed(Shaping(ignore_masks=True))
+    pool.configure(Shaping(ignore_masks=True))
     with pytest.raises(AssertionError, match="an illegal action"):
         collect(pool, 60)
 
 
 def test_agents_that_come_and_go_each_have_episodes_of_their_own():
     pool = build_pool(
-        Order(EnvRecipe("exotic:Relay"), [], 2, exact=True, shaping=Shaping(("pace",))), Activity()
+        EnvRequest(EnvRecipe("exotic:Relay"), [], 2, exact=True, shaping=Shaping(("pace",))), Activity()
     )
     fragment = collect(pool, 200, memory="lstm")
     age = np.concatenate([np.arange(rows) % 3 for rows in fragment.run_length])
@@ -106,7 +106,7 @@ def test_agents_that_come_and_go_each_have_episodes_of_their_own():
 def test_breakout_plays_on_after_a_lost_life_and_reports_whole_games(wrappers):
     recipe = EnvRecipe("ALE/Breakout-v5", "", None, wrappers, atari_frames=True)
     # A step waits for ALE's thread, so "auto" may move an instance to a thread, which cuts its game off.
-    pool = build_pool(Order(recipe, [], 2, True, stepping="together"), Activity())
+    pool = build_pool(EnvRequest(recipe, [], 2, True, stepping="together"), Activity())
     assert type(pool) is (ListPool if wrappers else VectorPool)
     fragment = collect(pool, 700, Shaping((), clip_rewards=True, episodic_life=True))
     assert (fragment.observations.shape[1:], fragment.observations.dtype) == ((4, 84, 84), np.uint8)
@@ -117,14 +117,14 @@ def test_breakout_plays_on_after_a_lost_life_and_reports_whole_games(wrappers):
 
 def test_atari_scores_are_raw():
     pool = build_pool(
-        Order(EnvRecipe("ALE/SpaceInvaders-v5", "", 150, atari_frames=True), [], 2, True), Activity()
+        EnvRequest(EnvRecipe("ALE/SpaceInvaders-v5", "", 150, atari_frames=True), [], 2, True), Activity()
     )
     fragment = collect(pool, 320, Shaping((), clip_rewards=True))
     assert fragment.rewards.max() == 1
     assert fragment.episode_returns.sum() >= 5 * fragment.rewards[:150].sum() > 0
     with pytest.raises(UsageError, match="Use the setting episodic_life"):
         build_pool(
-            Order(EnvRecipe("ALE/Pong-v5", "episodic_life = true", atari_frames=True), [], 1, True),
+            EnvRequest(EnvRecipe("ALE/Pong-v5", "episodic_life = true", atari_frames=True), [], 1, True),
             Activity(),
         )
 
@@ -134,5 +134,5 @@ def test_a_mask_in_the_observation_outlives_a_wrapper(wrapper):
     recipe = EnvRecipe(
         "exotic:Picky", "way = 'key'", None, (Wrapper(f"gymnasium.wrappers:{wrapper[0]}", wrapper[1]),)
     )
-    fragment = collect(build_pool(Order(recipe, [], 2, exact=False), Activity()), 20)
+    fragment = collect(build_pool(EnvRequest(recipe, [], 2, exact=False), Activity()), 20)
     assert (np.unpackbits(fragment.banned, axis=1).sum(1) == 1398).all()

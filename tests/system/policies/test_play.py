@@ -10,7 +10,7 @@ import pytest
 import drawing
 import exotic
 from greenroom._commands.play import play
-from greenroom_actor.sizing.worker_envs import Order
+from greenroom_actor.sizing.worker_envs import EnvRequest
 from greenroom_actor.video import pictures, video_files
 from greenroom_actor.video.filmed_env import FilmedEnv
 from greenroom_actor.video.playback import Closed, record
@@ -41,13 +41,13 @@ def steps_shown(path):
 
 def film(path, recipe, episodes=1, max_steps=100):
     """The video's score, and how an evaluator scores the same policy."""
-    order = Order(recipe, [ENVS], 1, exact=True, scoring=True, patience=5)
+    request = EnvRequest(recipe, [ENVS], 1, exact=True, scoring=True, patience=5)
     task = Evaluate(0, episodes, 5, True, max_steps, "")
-    with contextlib.closing(build_pool(order, Activity())) as pool:
+    with contextlib.closing(build_pool(request, Activity())) as pool:
         design = architecture(pool.spaces.observation, pool.spaces.action, memory="lstm")
         policy = ActingPolicy(design, untrained.tensors(design, np.random.default_rng(0)))
         scored = score(pool, policy, task)
-    with contextlib.closing(FilmedEnv(order, design, Activity(), lambda: time.sleep(0.02))) as filmed:
+    with contextlib.closing(FilmedEnv(request, design, Activity(), lambda: time.sleep(0.02))) as filmed:
         return record(path, filmed, policy, task, lambda: None), scored
 
 

@@ -1,4 +1,4 @@
-"""The process behind `greenroom doctor TARGET`: it examines one env, stage by stage."""
+"""The process behind `greenroom doctor TARGET`: it examines one env, in phases."""
 
 import contextlib
 import json
@@ -10,8 +10,16 @@ from typing import Any
 from greenroom_actor.jobs.check_env import examined_env, footprint
 from greenroom_actor.jobs.check_env.call_recorder import timing
 from greenroom_actor.jobs.check_env.examined_env import ExaminedEnv
-from greenroom_actor.jobs.check_env.findings import APART, OR_APART, Cost, FilmedEnv, Finding, Findings, Level
-from greenroom_actor.jobs.check_env.line_sampler import Sampler
+from greenroom_actor.jobs.check_env.findings import (
+    NEEDS_PROCESSES,
+    OR_PROCESSES,
+    Cost,
+    EnvFacts,
+    Finding,
+    Level,
+    Phase,
+)
+from greenroom_actor.jobs.check_env.line_sampler import LineSampler
 from greenroom_actor.jobs.check_env.random_play import RandomPlay, RandomPolicy, check_seed
 from greenroom_actor.pools.instance import Instance
 from greenroom_actor.sizing.sharing_trial import SharingTrial, about_file
@@ -36,142 +44,148 @@ class EnvCheck:
     def __init__(self, job: dict[str, Any], activity: Activity, closing: contextlib.ExitStack) -> None:
         self._job, self._activity, self._closing = job, activity, closing
         self._recipe, self._shaping = EnvRecipe.from_json(job["recipe"]), Shaping(**job["shaping"])
-        self._chart = Findings(process_bytes=footprint.memory())
+        self._facts = EnvFacts(process_bytes=footprint.memory())
 
     def run(self) -> None:
         self._activity.set_limits(**self._job["timeouts"])
         first = self._build()
         self._enter("play")
-        self._chart.findings.append(check_seed(first))
+        self._facts.findings.append(check_seed(first))
         self._play(first)
-        self._chart.one_per_process = bool(self._job["one_per_process"])
-        if first.kind != "handle" and not (self._job["shared"] or self._chart.one_per_process):
+        self._facts.one_per_process = bool(self._job["one_per_process"])
+        if first.kind != "handle" and not (self._job["shared"] or self._facts.one_per_process):
             if first.kind == "single" and self._job["native"]:
                 self._time_native(first)
             self._build_another(first)
         self._enter("close")
 
-    def _enter(self, stage: FilmedEnv) -> None:
-        self._chart.stage = stage
-        self._chart.save(Path(self._job["result"]))
+    def _enter(self, phase: Phase) -> None:
+        self._facts.phase = phase
+        self._facts.save(Path(self._job["result"]))
 
-    def _admit(self, new: ExaminedEnv) -> ExaminedEnv:
+    def _keep(self, new: ExaminedEnv) -> ExaminedEnv:
         self._closing.callback(new.pool.close)
-        new.pool.heed(self._shaping)
+        new.pool.configure(self._shaping)
         return new
 
     def _make(self, index: int) -> ExaminedEnv:
         self._activity.enter(Call.START)
         try:
-            return self._admit(examined_env.of_env(self._maker.make(index), self._activity))
+            return self._keep(examined_env.of_env(self._maker.make(index), self._activity))
         finally:
             self._activity.leave()
 
     def _build(self) -> ExaminedEnv:
-        chart, recipe, handle = self._chart, self._recipe, None
+        facts, recipe, handle = self._facts, self._recipe, None
         if is_handle(recipe.name):
             handle = Handle(recipe.name, read_simulator_token())
             handle.patience = _HOST_SECONDS
             self._closing.callback(handle.close)
             examined_env.leased(recipe.name, handle.describe, _SIMULATOR_SECONDS)
         if handle and not recipe.wrappers:
-            first = self._admit(examined_env.of_handle(handle, recipe.max_episode_steps))
+            first = self._keep(examined_env.of_handle(handle, recipe.max_episode_steps))
         else:
             self._activity.enter(Call.START)
             started = time.perf_counter()
             self._maker = EnvMaker(
                 recipe, self._job["folders"], (lambda: HandleEnv(handle)) if handle else None
             )
-            chart.import_seconds = time.perf_counter() - started
-            chart.import_bytes = max(0, (imported := footprint.memory()) - chart.process_bytes)
+            facts.import_seconds = time.perf_counter() - started
+            facts.import_bytes = max(0, (imported := footprint.memory()) - facts.process_bytes)
             started = time.perf_counter()
             first = self._make(0)
-            chart.build_seconds = time.perf_counter() - started
-            chart.first_bytes = max(0, footprint.memory() - imported)
+            facts.build_seconds = time.perf_counter() - started
+            facts.first_bytes = max(0, footprint.memory() - imported)
         spaces = first.pool.spaces
-        chart.kind, chart.spaces = first.kind, json.dumps(space_json.to_json(spaces))
+        facts.kind, facts.spaces = first.kind, json.dumps(space_json.to_json(spaces))
         return first
 
     def _play(self, first: ExaminedEnv) -> None:
-        chart, tap, profile = self._chart, first.tap, self._job["profile"] and first.kind != "handle"
-        exercise = RandomPlay(first)
-        symptoms, resets, programs = exercise.symptoms, len(tap.resets), footprint.childrens_cpu()
+        facts, recorder, profile = (
+            self._facts,
+            first.recorder,
+            self._job["profile"] and first.kind != "handle",
+        )
+        play = RandomPlay(first)
+        checks, resets, programs = play.checks, len(recorder.resets), footprint.childrens_cpu()
 
         def enough(calls: int) -> bool:
-            settled = symptoms.episodes and symptoms.rewarded
+            settled = checks.episodes and checks.rewarded
             return calls >= (_CALLS if settled else max(_MOST_CALLS, first.pool.time_limit))
 
         try:
-            exercise.go_on(_SECONDS - _PROFILE_SECONDS * profile, enough)
+            play.go_on(_SECONDS - _PROFILE_SECONDS * profile, enough)
         except Exception:
-            chart.findings += symptoms.faults()  # A NaN is often why it then raised.
+            facts.findings += checks.faults()  # A NaN is often why it then raised.
             self._enter("play")
             raise
-        chart.findings[:0] = symptoms.findings(first.pool.time_limit)
-        chart.reset, chart.step = timing(tap.resets), timing(tap.steps)
-        chart.cost = _cost(first, resets, symptoms.steps, footprint.childrens_cpu() - programs)
-        chart.instances = max([1, *(each.instances for each in simulators_in_use())])
+        facts.findings[:0] = checks.findings(first.pool.time_limit)
+        facts.reset, facts.step = timing(recorder.resets), timing(recorder.steps)
+        facts.cost = _cost(first, resets, checks.steps, footprint.childrens_cpu() - programs)
+        facts.instances = max([1, *(each.instances for each in simulators_in_use())])
         if profile:  # Apart from the timing, which it would disturb.
             self._enter("play")
-            sampler = Sampler(first.env, tap)
+            sampler = LineSampler(first.env, recorder)
             with sampler.watching():
-                exercise.go_on(_PROFILE_SECONDS)
-            chart.lines = sampler.lines()
+                play.go_on(_PROFILE_SECONDS)
+            facts.lines = sampler.lines()
 
     def _time_native(self, first: ExaminedEnv) -> None:
         self._activity.enter(Call.START)
         vector = self._maker.make_native_vector(_NATIVE_ENVS, first.pool.spaces)
         self._activity.leave()
         if vector:
-            native = self._admit(examined_env.of_env(vector, self._activity))
-            exercise = RandomPlay(native)
-            exercise.go_on(_NATIVE_SECONDS, lambda calls: calls >= _CALLS // 2)
-            self._chart.native = _cost(native, 1, exercise.symptoms.steps, 0.0)
+            native = self._keep(examined_env.of_env(vector, self._activity))
+            play = RandomPlay(native)
+            play.go_on(_NATIVE_SECONDS, lambda calls: calls >= _CALLS // 2)
+            self._facts.native = _cost(native, 1, play.checks.steps, 0.0)
 
     def _build_another(self, first: ExaminedEnv) -> None:
-        chart, limits = self._chart, self._job["timeouts"]
+        facts, limits = self._facts, self._job["timeouts"]
         trial = SharingTrial(RandomPolicy(first.pool.spaces.action), 0, None, sampled=True)
         alone = trial.time_alone(first.pool)
         self._enter("second")
         # One that waits for the first one's lock would otherwise take all of timeouts.start to say so.
-        start = _SECOND_BUILD_GRACE + 3 * chart.build_seconds
-        reset = _SECOND_BUILD_GRACE + 3 * (chart.reset.tail if chart.reset else 0)
+        start = _SECOND_BUILD_GRACE + 3 * facts.build_seconds
+        reset = _SECOND_BUILD_GRACE + 3 * (facts.reset.tail if facts.reset else 0)
         self._activity.set_limits(min(limits["start"], start), min(limits["reset"], reset), limits["step"])
         threaded = alone.waits and first.kind != "vector" and self._job["threads"]
         before, started = footprint.memory(), time.perf_counter()
         try:
             instance = Instance(lambda: self._maker.make(1), self._activity, threaded=threaded)
-            second = self._admit(examined_env.of_env(instance, self._activity))
-            chart.further_seconds = time.perf_counter() - started
+            second = self._keep(examined_env.of_env(instance, self._activity))
+            facts.further_seconds = time.perf_counter() - started
             # Many envs take their port, or their memory, only now.
             instance.thread.call(lambda: second.start(1)).result() if instance.thread else second.start(1)
         except (Exception, SystemExit) as error:
-            chart.only_one, chart.further_seconds = True, None
-            text = f"A second one fails beside the first, so use --shared. {OR_APART}\n"
+            facts.only_one, facts.further_seconds = True, None
+            text = f"A second one fails beside the first, so use --shared. {OR_PROCESSES}\n"
             text += child.users_traceback(error)
-            chart.findings.append(Finding("warn", "Instances", text))
+            facts.findings.append(Finding("warn", "Instances", text))
             return
-        chart.further_bytes = max(0, footprint.memory() - before)
+        facts.further_bytes = max(0, footprint.memory() - before)
         if difference := second.pool.spaces.difference(first.pool.spaces):
             difference = difference.replace("the run's", "the first one's")
-            chart.findings.append(Finding("FAIL", "Instances", f"The second differs: {difference}."))
+            facts.findings.append(Finding("FAIL", "Instances", f"The second differs: {difference}."))
         elif first.kind == "vector" or self._job["one_per_process"] is False:
-            chart.findings.append(Finding("ok", "Instances", "A second one works beside the first."))
+            facts.findings.append(Finding("ok", "Instances", "A second one works beside the first."))
         else:
             self._enter("sharing")
-            with on_trial(self._activity, alone, chart.build_seconds):
+            with on_trial(self._activity, alone, facts.build_seconds):
                 file = trial.shared_file(second.pool)
                 disturbed = not file and trial.disturbed(first.pool, second.pool, at_once=threaded)
-            chart.only_one, chart.one_per_process = bool(file), disturbed
+            facts.only_one, facts.one_per_process = bool(file), disturbed
             level: Level = "warn" if file or disturbed else "ok"
             text = "A second one works beside the first, and does not disturb it."
-            text = f"An episode goes another way beside a second one. {APART}" if disturbed else text
-            chart.findings.append(Finding(level, "Instances", about_file(file) if file else text))
+            text = (
+                f"An episode goes another way beside a second one. {NEEDS_PROCESSES}" if disturbed else text
+            )
+            facts.findings.append(Finding(level, "Instances", about_file(file) if file else text))
 
 
 def _cost(of: ExaminedEnv, earlier_resets: int, steps: int, programs: float) -> Cost:
-    laps, calls = of.tap.steps + of.tap.resets[earlier_resets:], len(of.tap.steps)
-    computing, waiting = sum(lap.computing for lap in laps), sum(lap.waiting for lap in laps)
+    times, calls = of.recorder.steps + of.recorder.resets[earlier_resets:], len(of.recorder.steps)
+    computing, waiting = sum(call.computing for call in times), sum(call.waiting for call in times)
     return Cost((computing + programs) / calls, max(0.0, waiting - programs) / calls, max(1, steps) / calls)
 
 

@@ -12,7 +12,7 @@ from greenroom_core.base.machine import times_blocked
 from greenroom_core.envs.handle import Handle
 
 
-class Lap(NamedTuple):
+class CallTime(NamedTuple):
     wall: float
     computing: float
     waiting: float
@@ -20,8 +20,8 @@ class Lap(NamedTuple):
 
 class CallRecorder:
     def __init__(self) -> None:
-        self.resets: list[Lap] = []
-        self.steps: list[Lap] = []
+        self.resets: list[CallTime] = []
+        self.steps: list[CallTime] = []
         self.last_step: Any = None
         self.thread: int | None = None  # The one that is inside the env now.
         self.stepping = False
@@ -46,16 +46,16 @@ class CallRecorder:
         def finish_step() -> Any:
             reply = finish()
             self.stepping, seconds = False, time.perf_counter() - sent
-            self.steps.append(Lap(seconds, 0.0, seconds))
+            self.steps.append(CallTime(seconds, 0.0, seconds))
             return reply
 
         target.reset = lambda request: self.timed(self.resets, reset, request)
         target.start_step, target.finish_step = start_step, finish_step
 
-    def timed(self, laps: list[Lap], call: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
+    def timed(self, times: list[CallTime], call: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
         if self.thread == threading.get_ident():  # A step() that calls its own reset().
             return call(*args, **named)
-        self.thread, self.stepping = threading.get_ident(), laps is self.steps
+        self.thread, self.stepping = threading.get_ident(), times is self.steps
         own = time.thread_time()
         blocked, cpu, started = times_blocked(), time.process_time(), time.perf_counter()
         try:
@@ -67,15 +67,15 @@ class CallRecorder:
         waited &= cpu - (time.thread_time() - own) < 0.1 * wall  # Else its own threads were at work.
         # The CPU clock also counts reading the clocks, and only an env with threads is far above the wall's.
         computing = cpu if cpu > 1.5 * wall > 1e-4 else min(cpu, wall)
-        laps.append(Lap(wall, computing, max(0.0, wall - cpu) * waited))
-        if laps is self.steps:
+        times.append(CallTime(wall, computing, max(0.0, wall - cpu) * waited))
+        if times is self.steps:
             self.last_step = result
         return result
 
 
-def timing(laps: list[Lap]) -> Timing | None:
-    if not laps:
+def timing(times: list[CallTime]) -> Timing | None:
+    if not times:
         return None
-    wall, computing, waiting = np.array(laps).T
+    wall, computing, waiting = np.array(times).T
     median, tail = np.median(wall), np.quantile(wall, 0.99, method="higher")
-    return Timing(len(laps), float(median), float(tail), float(computing.mean()), float(waiting.mean()))
+    return Timing(len(times), float(median), float(tail), float(computing.mean()), float(waiting.mean()))

@@ -38,15 +38,15 @@ class ExaminedEnv:
     kind: Kind
     env: Any  # None for a bare handle.
     pool: Pool
-    tap: CallRecorder
+    recorder: CallRecorder
     start: Callable[[int], Array]  # Resets with a seed, and gives the first observations.
 
 
 def of_env(made: AnyEnv | Instance, activity: Activity) -> ExaminedEnv:
-    tap, instance = CallRecorder(), Instance.of(made, activity)
+    recorder, instance = CallRecorder(), Instance.of(made, activity)
     env = instance.env
     if isinstance(env, World):
-        tap.attach(env.env)
+        recorder.attach(env.env)
         world = HandlePool(
             LocalWorld(instance, activity, []),
             Description(env.spaces, agents=True),
@@ -58,8 +58,8 @@ def of_env(made: AnyEnv | Instance, activity: Activity) -> ExaminedEnv:
         def start_world(seed: int) -> Array:
             return np.array([each.observation for each in env.reset(seed, None, activity).values()])
 
-        return ExaminedEnv("world", env.env, world, tap, start_world)
-    tap.attach(env)
+        return ExaminedEnv("world", env.env, world, recorder, start_world)
+    recorder.attach(env)
     pool = (
         VectorPool(env, activity)
         if isinstance(env, VectorEnv)
@@ -73,19 +73,19 @@ def of_env(made: AnyEnv | Instance, activity: Activity) -> ExaminedEnv:
 
     if isinstance(inner := env.unwrapped, HandleEnv):
         name = inner.handle.name
-        return ExaminedEnv("handle", env, pool, tap, lambda seed: leased(name, lambda: start(seed)))
-    return ExaminedEnv("vector" if rows else "single", env, pool, tap, start)
+        return ExaminedEnv("handle", env, pool, recorder, lambda seed: leased(name, lambda: start(seed)))
+    return ExaminedEnv("vector" if rows else "single", env, pool, recorder, start)
 
 
 def of_handle(handle: Handle, max_steps: int | None) -> ExaminedEnv:
-    tap = CallRecorder()
-    tap.attach_to_handle(handle)
+    recorder = CallRecorder()
+    recorder.attach_to_handle(handle)
     pool = HandlePool(handle, handle.describe(), 1, exact=True, max_steps=max_steps)
 
     def start(seed: int) -> Array:
         return leased(handle.name, lambda: handle.reset(Reset(seed, False)).observations)
 
-    return ExaminedEnv("handle", None, pool, tap, start)
+    return ExaminedEnv("handle", None, pool, recorder, start)
 
 
 def leased(name: str, call: Callable[[], T], seconds: float = LEASE_SECONDS) -> T:

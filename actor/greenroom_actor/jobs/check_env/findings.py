@@ -1,4 +1,4 @@
-"""What is learned about an env. It is saved after each stage, so that a crash loses little."""
+"""What is learned about an env. It is saved after each phase, so that a crash loses little."""
 
 import dataclasses
 import json
@@ -8,10 +8,10 @@ from typing import Literal, Self
 
 Level = Literal["ok", "note", "warn", "FAIL"]
 Kind = Literal["single", "vector", "world", "handle"]
-FilmedEnv = Literal["build", "play", "second", "sharing", "close"]
+Phase = Literal["build", "play", "second", "sharing", "close"]
 
-APART = "Instances disturb each other, so each needs a process of its own: one_per_process = true."
-OR_APART = "If only a process cannot hold two, set one_per_process = true instead."
+NEEDS_PROCESSES = "Instances disturb each other, so each needs a process of its own: one_per_process = true."
+OR_PROCESSES = "If only a process cannot hold two, set one_per_process = true instead."
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ class Line:
 
 
 @dataclass
-class Findings:
-    stage: FilmedEnv = "build"  # The one in progress.
+class EnvFacts:
+    phase: Phase = "build"  # The one in progress.
     kind: Kind = "single"
     spaces: str = ""  # As `Spaces.to_json` has them.
     findings: list[Finding] = field(default_factory=list)

@@ -23,9 +23,9 @@ _MOST_LINES = 10
 _LEAST_SHARE = 0.01
 
 
-class Sampler:
-    def __init__(self, env: Any, tap: CallRecorder) -> None:
-        self._tap = tap
+class LineSampler:
+    def __init__(self, env: Any, recorder: CallRecorder) -> None:
+        self._recorder = recorder
         self._seconds: dict[tuple[str, int], float] = defaultdict(float)
         installed = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
         self._libraries = (*(f"{Path(folder, '_')}"[:-1] for folder in installed), "<")
@@ -59,13 +59,13 @@ class Sampler:
         last = time.perf_counter()
         while not done.wait(_INTERVAL):
             # A look is weighed by the time since the last, since native code may have held it up.
-            now, frame = time.perf_counter(), sys._current_frames().get(self._tap.thread or 0)
+            now, frame = time.perf_counter(), sys._current_frames().get(self._recorder.thread or 0)
             if place := self._place(frame):
                 self._seconds[place] += now - last
             last = now
 
     def _place(self, frame: FrameType | None) -> tuple[str, int] | None:
-        """The innermost line of the env's own, or else the outermost of a library's under the tap."""
+        """The innermost line of the env's own, or else the outermost of a library's inside the timed call."""
         place = None
         while frame and frame.f_code is not CallRecorder.timed.__code__:
             file = frame.f_code.co_filename

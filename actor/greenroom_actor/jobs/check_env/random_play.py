@@ -7,7 +7,7 @@ import numpy as np
 
 from greenroom_actor.jobs.check_env.examined_env import ExaminedEnv
 from greenroom_actor.jobs.check_env.findings import Finding
-from greenroom_actor.jobs.check_env.value_checks import Symptoms
+from greenroom_actor.jobs.check_env.value_checks import ValueChecks
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.policy import Decision
 from greenroom_core.network.sampling import at_random
@@ -20,13 +20,13 @@ _SEED_SECONDS = 1.0
 _SLOW_RESET = 10.0
 
 
-def check_seed(patient: ExaminedEnv) -> Finding:
+def check_seed(examined: ExaminedEnv) -> Finding:
     started, starts = time.monotonic(), set()
     for seed in range(1, _SEEDS + 1):
-        first = patient.start(seed).tobytes()
+        first = examined.start(seed).tobytes()
         if seed == 1 and time.monotonic() - started > _SLOW_RESET:
             return Finding("note", "Seed", "Not checked, because a reset takes so long.")
-        if patient.start(seed).tobytes() != first:
+        if examined.start(seed).tobytes() != first:
             text = (
                 "The same seed gave two different starts, so runs and scores will not repeat. Call "
                 "super().reset(seed=seed), and draw from self.np_random."
@@ -58,28 +58,28 @@ class RandomPolicy:
 
 
 class RandomPlay:
-    def __init__(self, patient: ExaminedEnv) -> None:
-        self._patient, self._rng = patient, np.random.default_rng(0)
-        self.symptoms = Symptoms(patient.pool.spaces.observation)
-        patient.pool.begin(0)
+    def __init__(self, examined: ExaminedEnv) -> None:
+        self._examined, self._rng = examined, np.random.default_rng(0)
+        self.checks = ValueChecks(examined.pool.spaces.observation)
+        examined.pool.begin(0)
 
     def go_on(self, seconds: float, enough: Callable[[int], bool] = lambda _: False) -> None:
         """`enough` is told how many calls of step() there have been."""
-        pool, tap, symptoms = self._patient.pool, self._patient.tap, self.symptoms
-        deadline, before = time.monotonic() + seconds, len(tap.steps)
+        pool, recorder, checks = self._examined.pool, self._examined.recorder, self.checks
+        deadline, before = time.monotonic() + seconds, len(recorder.steps)
         while True:
             leave_if_told()
-            envs, calls = pool.ready(), len(tap.steps) - before
+            envs, calls = pool.ready(), len(recorder.steps) - before
             late = time.monotonic() > deadline
             # A handle that has gone to somebody else may not come back for a long time.
-            unleased = pool.leased and late and symptoms.steps and not len(envs) and not tap.stepping
+            unleased = pool.leased and late and checks.steps and not len(envs) and not recorder.stepping
             if unleased or (calls >= _FEWEST_STEPS and (late or enough(calls))):
                 return
             actions = np.zeros((0, *pool.spaces.action.shape), pool.spaces.action.dtype)
             if len(envs):
-                symptoms.see(seen := pool.observations[envs])
-                symptoms.see_mask(banned := pool.banned(envs, seen))
+                checks.see(seen := pool.observations[envs])
+                checks.see_mask(banned := pool.banned(envs, seen))
                 actions = at_random(pool.spaces.action, len(envs), banned, self._rng)
-            symptoms.see_outcome(pool.step(envs, actions))
-            if self._patient.kind == "single":
-                symptoms.see_types(tap.last_step)
+            checks.see_outcome(pool.step(envs, actions))
+            if self._examined.kind == "single":
+                checks.see_types(recorder.last_step)

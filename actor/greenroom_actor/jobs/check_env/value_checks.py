@@ -1,4 +1,4 @@
-"""Judges what an env shows and pays. What an actor would refuse outright, the pool has refused already."""
+"""Checks an env's observations and rewards. The pool has already refused what an actor would refuse."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ from greenroom_core.spaces.kinds import Box, Space, leaves
 _TO_CALL_CONSTANT = 20  # Steps. Fewer that are alike prove nothing.
 
 
-class Symptoms:
+class ValueChecks:
     def __init__(self, space: Space) -> None:
         self._space = space
         self.steps = self.episodes = 0
@@ -111,8 +111,8 @@ class Symptoms:
     def _rewards(self) -> Finding:
         if self._least == self._most == 0:
             text = (
-                f"Always zero in {count(self.steps, 'random step')}. PPO learns nothing until it meets a "
-                "reward, so if they are this rare, pay for progress too."
+                f"Always zero in {count(self.steps, 'random step')}. A policy learns nothing until it meets "
+                "a reward, so if they are this rare, pay for progress too."
             )
             return Finding("warn", "Rewards", text)
         return Finding("ok", "Rewards", f"Finite, from {self._least:g} to {self._most:g}.")

@@ -29,10 +29,10 @@ class Printout:
 
     def conclude(self) -> int:
         broken, warnings = self._levels["FAIL"], self._levels["warn"]
-        verdict = (
+        summary = (
             f"{broken} {'check' if broken == 1 else 'checks'} failed." if broken else "Nothing is broken."
         )
-        self.say(f"\n{verdict}" + f" {warnings} warning{'s' * (warnings > 1)}." * bool(warnings))
+        self.say(f"\n{summary}" + f" {warnings} warning{'s' * (warnings > 1)}." * bool(warnings))
         return int(bool(broken))
 
 

@@ -14,7 +14,7 @@ from greenroom_core.spaces.kinds import Spaces
 from greenroom_core.supervision.activity import Activity
 
 
-class Sighting(NamedTuple):
+class AgentStep(NamedTuple):
     observation: Array
     reward: float
     terminated: bool
@@ -61,21 +61,23 @@ class World:
             difference = difference.replace("the run's", f"those of {self._first!r}")
             raise UsageError(f"All agents share one policy, but {agent!r} differs: {difference}.")
 
-    def reset(self, seed: int | None, options: Any, activity: Activity, lane: int = 0) -> dict[str, Sighting]:
+    def reset(
+        self, seed: int | None, options: Any, activity: Activity, slot: int = 0
+    ) -> dict[str, AgentStep]:
         self._ids, self._last, self._steps = {}, {}, 0
-        seen, infos = contract.reset(self.env, seed, options, activity, lane)
+        seen, infos = contract.reset(self.env, seed, options, activity, slot)
         if not self.env.agents:
             raise BrokenContract("The env has no agents after reset().")
         return self._report(seen, {}, {}, {}, infos)
 
-    def step(self, actions: dict[str, Any], activity: Activity, lane: int = 0) -> dict[str, Sighting]:
+    def step(self, actions: dict[str, Any], activity: Activity, slot: int = 0) -> dict[str, AgentStep]:
         self._steps += 1
         by_id = {self._ids[name]: action for name, action in actions.items()}
         if self._narrow:
             by_id = {agent: as_declared(self.env.action_space(agent), each) for agent, each in by_id.items()}
-        return self._report(*contract.step(self.env, by_id, activity, lane))
+        return self._report(*contract.step(self.env, by_id, activity, slot))
 
-    def _report(self, seen: Any, rewards: Any, ended: Any, cut: Any, infos: Any) -> dict[str, Sighting]:
+    def _report(self, seen: Any, rewards: Any, ended: Any, cut: Any, infos: Any) -> dict[str, AgentStep]:
         alive = {str(agent): agent for agent in self.env.agents}
         out_of_time = self._steps == self.max_episode_steps
         report = {}
@@ -91,7 +93,7 @@ class World:
             elif not (name in self._last and (terminated or truncated)):
                 raise BrokenContract(f"The env gave no observation for its agent {agent!r}.")
             reward, info = contract.reward(rewards.get(agent, 0.0)), infos.get(agent)
-            report[name] = Sighting(
+            report[name] = AgentStep(
                 self._last[name], reward, terminated, truncated, info if isinstance(info, Mapping) else {}
             )
         self._ids = {

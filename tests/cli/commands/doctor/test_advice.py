@@ -5,35 +5,35 @@ import shlex
 import pytest
 
 from greenroom._commands.doctor import hardware
-from greenroom._commands.doctor.env.advice import Advice, Means, advise
+from greenroom._commands.doctor.env.advice import Advice, Resources, advise
 from greenroom._commands.doctor.env.command import train_command
 from greenroom._commands.doctor.install.reference import Reference
 from greenroom._commands.doctor.install.speed import Speed
-from greenroom._commands.doctor.install.speed_check import Conditions, expect, judge
+from greenroom._commands.doctor.install.speed_check import Conditions, compare, expect
 from greenroom._commands.doctor.install.trial import Trial
-from greenroom_actor.jobs.check_env.findings import Cost, Findings
+from greenroom_actor.jobs.check_env.findings import Cost, EnvFacts
 from greenroom_core.settings.load import parse_assignments
 
 REFERENCE = Reference("a made-up machine", 100, 1e6, 60_000, 40_000, 1.0)
 SAME, QUARTER = Speed(100, 1e6), Speed(25, 0.25e6)
-MEANS = Means(cores=8, free_memory=16 * 10**9, speed=SAME, learner_rate=50_000)
+RESOURCES = Resources(cores=8, free_memory=16 * 10**9, speed=SAME, learner_rate=50_000)
 
 
 def test_a_slow_machine_is_judged_by_its_own_speed():
     assert expect(QUARTER, 2, REFERENCE) == Trial(pytest.approx(15_000), 4.0)
     assert expect(SAME, 1, REFERENCE).steps_per_second == pytest.approx(40_000)
-    findings = judge(Trial(14_000, 4.5), QUARTER, Conditions(2), REFERENCE)
+    findings = compare(Trial(14_000, 4.5), QUARTER, Conditions(2), REFERENCE)
     assert [each.text.split(":")[0] for each in findings] == ["Right for this machine"] * 2
 
 
 def test_a_slow_run_gets_the_causes_that_show_and_no_others():
     seen = Conditions(1, 3.9, 4, 0.5, {"OMP_NUM_THREADS": "8"}, bytecode_cached=False)
-    rate, start = judge(Trial(10_000, 10.0), SAME, seen, REFERENCE)
+    rate, start = compare(Trial(10_000, 10.0), SAME, seen, REFERENCE)
     assert (rate.level, start.level) == ("warn", "warn")
     assert rate.text.startswith("4.0 times slower") and start.text.startswith("5.0 times slower")
     assert all(cause in rate.text for cause in ("3.9 of the 4 cores", "quota of 0.5", "OMP_NUM_THREADS=8"))
     assert "bytecode" in start.text and "bytecode" not in rate.text
-    rate, start = judge(Trial(10_000, 1.0), SAME, Conditions(16, 4.0), REFERENCE)
+    rate, start = compare(Trial(10_000, 1.0), SAME, Conditions(16, 4.0), REFERENCE)
     assert "No cause shows" in rate.text and start.level == "ok"
 
 
@@ -47,20 +47,20 @@ def test_a_container_s_limits_are_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("chart", "actors", "envs", "rate", "reason"),
+    ("facts", "actors", "envs", "rate", "reason"),
     [
-        (Findings(cost=Cost(2e-6, 0)), 2, 8, 50_000, "learner"),
-        (Findings(cost=Cost(0.05, 0)), 8, 1, 159, "computes"),
-        (Findings(cost=Cost(0, 0.1)), 8, 64, 5120, "waits"),
-        (Findings(cost=Cost(0, 0.1), further_bytes=10**9), 4, 2, 80, "memory"),
-        (Findings(cost=Cost(0.01, 0, 8), kind="vector"), 8, None, 6210, "its own size"),
-        (Findings(cost=Cost(0, 0.1), kind="handle", instances=3), 1, 3, 30, "lease"),
-        (Findings(cost=Cost(0.1, 0), only_one=True), 1, None, 10, "One instance"),
+        (EnvFacts(cost=Cost(2e-6, 0)), 2, 8, 50_000, "learner"),
+        (EnvFacts(cost=Cost(0.05, 0)), 8, 1, 159, "computes"),
+        (EnvFacts(cost=Cost(0, 0.1)), 8, 64, 5120, "waits"),
+        (EnvFacts(cost=Cost(0, 0.1), further_bytes=10**9), 4, 2, 80, "memory"),
+        (EnvFacts(cost=Cost(0.01, 0, 8), kind="vector"), 8, None, 6210, "its own size"),
+        (EnvFacts(cost=Cost(0, 0.1), kind="handle", instances=3), 1, 3, 30, "lease"),
+        (EnvFacts(cost=Cost(0.1, 0), only_one=True), 1, None, 10, "One instance"),
     ],
 )
-def test_advice_suits_the_env(chart, actors, envs, rate, reason):
-    found = advise(chart, MEANS)
-    assert (found.actors, found.envs, found.shared) == (actors, envs, chart.only_one)
+def test_advice_suits_the_env(facts, actors, envs, rate, reason):
+    found = advise(facts, RESOURCES)
+    assert (found.actors, found.envs, found.shared) == (actors, envs, facts.only_one)
     assert found.steps_per_second == pytest.approx(rate, rel=0.02)
     assert reason in found.reason
 

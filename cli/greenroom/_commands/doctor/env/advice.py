@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from greenroom._commands.doctor.install.speed import Speed
 from greenroom._commands.doctor.printout import roughly
-from greenroom_actor.jobs.check_env.findings import Cost, Findings
+from greenroom_actor.jobs.check_env.findings import Cost, EnvFacts
 from greenroom_actor.pools.list_pool import WORTH_A_THREAD
 
 # An actor's own work, in NumPy calls: choosing actions for a round, and handling one env or one thread.
@@ -20,7 +20,7 @@ _LEAST, _MOST = 0.6, 1.2  # What a real run makes of the estimate.
 
 
 @dataclass(frozen=True)
-class Means:
+class Resources:
     cores: int
     free_memory: int
     speed: Speed
@@ -41,52 +41,52 @@ class Advice:
         return f"{roughly(_LEAST * self.steps_per_second)} to {roughly(_MOST * self.steps_per_second)}"
 
 
-def advise(chart: Findings, means: Means, *, shared: bool = False, threads: bool = True) -> Advice:
+def advise(facts: EnvFacts, resources: Resources, *, shared: bool = False, threads: bool = True) -> Advice:
     """The fewest actors, and then the fewest envs, that come near the best rate."""
-    cost = chart.native or chart.cost
+    cost = facts.native or facts.cost
     assert cost
-    call, on_one_core = 1 / means.speed.calls_per_second, means.learner_rate or math.inf
-    learner = on_one_core * means.learner_threads
-    if chart.kind == "handle" or chart.only_one or shared:
+    call, on_one_core = 1 / resources.speed.calls_per_second, resources.learner_rate or math.inf
+    learner = on_one_core * resources.learner_threads
+    if facts.kind == "handle" or facts.only_one or shared:
         seconds = cost.computing + cost.waiting + (_ROUND_CALLS + 2 * _THREAD_CALLS) * call
-        rate = min(chart.instances * cost.steps / seconds, learner)
-        if chart.kind == "handle":
-            reason = f"One actor can lease all that the host has, which is {chart.instances}."
-            return Advice(1, chart.instances, False, rate, f"{reason} More instances there would add speed.")
+        rate = min(facts.instances * cost.steps / seconds, learner)
+        if facts.kind == "handle":
+            reason = f"One actor can lease all that the host has, which is {facts.instances}."
+            return Advice(1, facts.instances, False, rate, f"{reason} More instances there would add speed.")
         return Advice(1, None, True, rate, "One instance serves everybody, so more actors would only queue.")
 
     waits = cost.waiting > max(cost.computing, WORTH_A_THREAD)
-    apart = waits and not chart.native and (chart.kind == "world" or (chart.kind == "single" and threads))
-    apart &= not chart.one_per_process
+    threaded = waits and not facts.native and (facts.kind == "world" or (facts.kind == "single" and threads))
+    threaded &= not facts.one_per_process
 
     def rate_of(actors: int, envs: int) -> float:
-        if chart.native:  # Its cost is taken to grow in step with its size.
+        if facts.native:  # Its cost is taken to grow in step with its size.
             each = Cost(cost.computing / cost.steps, cost.waiting / cost.steps)
             cpu = envs * each.computing + _ROUND_CALLS * call
         else:
             each = cost
-            own = _ENV_CALLS * cost.steps * (chart.kind != "vector")
-            own += _THREAD_CALLS * (apart or chart.kind == "world")
+            own = _ENV_CALLS * cost.steps * (facts.kind != "vector")
+            own += _THREAD_CALLS * (threaded or facts.kind == "world")
             cpu = envs * (cost.computing + own * call) + _ROUND_CALLS * call
-        seconds = max(cpu, each.computing + each.waiting) if apart else cpu + envs * each.waiting
+        seconds = max(cpu, each.computing + each.waiting) if threaded else cpu + envs * each.waiting
         steps = envs * each.steps
-        return min(actors * steps / seconds, learner, means.cores / (cpu / steps + 1 / on_one_core))
+        return min(actors * steps / seconds, learner, resources.cores / (cpu / steps + 1 / on_one_core))
 
     def fits(actors: int, envs: int) -> bool:
-        further = chart.further_bytes or 0
-        process = chart.process_bytes + chart.import_bytes + max(chart.first_bytes, further)
+        further = facts.further_bytes or 0
+        process = facts.process_bytes + facts.import_bytes + max(facts.first_bytes, further)
         # The evaluator builds as many as an actor.
         memory = (actors + 1) * (process + (envs - 1) * further)
-        slow = (envs - 1) * (chart.further_seconds or 0) > _BUILD_SECONDS
-        return memory <= _MEMORY_SHARE * means.free_memory and not slow
+        slow = (envs - 1) * (facts.further_seconds or 0) > _BUILD_SECONDS
+        return memory <= _MEMORY_SHARE * resources.free_memory and not slow
 
-    most_actors = means.cores * (4 if waits and not apart else 1)
-    sizes = (1,) if chart.kind == "vector" or chart.one_per_process else _ENVS if apart else _ENVS[:5]
+    most_actors = resources.cores * (4 if waits and not threaded else 1)
+    sizes = (1,) if facts.kind == "vector" or facts.one_per_process else _ENVS if threaded else _ENVS[:5]
     every = list(itertools.product(range(1, most_actors + 1), sizes))
     rates = {each: rate_of(*each) for each in every if each == (1, 1) or fits(*each)}
     best = max(rates.values())
     actors, envs = min(each for each, rate in rates.items() if rate >= _GOOD_ENOUGH * best)
-    if chart.kind == "single" and not waits:  # While they are cheap, many envs make a more varied batch.
+    if facts.kind == "single" and not waits:  # While they are cheap, many envs make a more varied batch.
         cheap = (
             n for n in sizes if (actors, n) in rates and n * cost.computing / cost.steps < _ROUND_SECONDS
         )
@@ -96,12 +96,12 @@ def advise(chart: Findings, means: Means, *, shared: bool = False, threads: bool
         reason = "More would be faster, but would not fit in memory, or take too long to build."
     elif best >= 0.5 * learner:
         reason = f"The learner takes about {roughly(learner)} steps a second, and this keeps it busy."
-    elif apart:
+    elif threaded:
         reason = "The env mostly waits, so many instances can wait at once, each on a thread."
     elif waits:
         reason = "The env mostly waits and holds its actor up meanwhile, so there are more actors than cores."
     else:
         reason = "The env computes, so cores set the rate, and more envs in an actor would only take turns."
-    if chart.kind == "vector":
+    if facts.kind == "vector":
         reason += " A vector env sets its own size."
-    return Advice(actors, None if chart.kind == "vector" else envs, False, rates[actors, envs], reason)
+    return Advice(actors, None if facts.kind == "vector" else envs, False, rates[actors, envs], reason)

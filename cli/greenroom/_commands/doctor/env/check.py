@@ -7,12 +7,12 @@ from typing import Any
 
 from greenroom._commands.doctor import hardware
 from greenroom._commands.doctor.env import advice, command, findings_text, learner_speed
-from greenroom._commands.doctor.env.examine import visit
+from greenroom._commands.doctor.env.examine import examine_in_child
 from greenroom._commands.doctor.install import services, speed
 from greenroom._commands.doctor.printout import Printout
 from greenroom._container import host_paths
 from greenroom._launch.target import names_run, read_target
-from greenroom_actor.jobs.check_env.findings import Finding, Findings
+from greenroom_actor.jobs.check_env.findings import EnvFacts, Finding
 from greenroom_core.base.address import is_handle
 from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.settings import load
@@ -42,25 +42,25 @@ def examine_envs(
     for number, (title, recipe) in enumerate(zip(titles, recipes, strict=True)):
         out.say("\n" * bool(number) + title)
         out.show(Finding("note", "Actions", "The doctor now sends it random actions. No other command does."))
-        chart = visit(settings, recipe, folders, profile=profile)
-        if not chart.spaces:
-            out.show(*chart.findings)
+        facts = examine_in_child(settings, recipe, folders, profile=profile)
+        if not facts.spaces:
+            out.show(*facts.findings)
             continue
-        spaces = space_json.from_json(json.loads(chart.spaces))
+        spaces = space_json.from_json(json.loads(facts.spaces))
         first = first or spaces
-        text = f"{findings_text.KINDS[chart.kind]} that shows {spaces.observation} and takes {spaces.action}."
+        text = f"{findings_text.KINDS[facts.kind]} that shows {spaces.observation} and takes {spaces.action}."
         out.show(Finding("ok", "Spaces", text))
         if hint := not settings.model.action_range and action_range.hint(spaces.action):
             out.show(Finding("note", "Actions", hint))
         if difference := spaces.difference(first):
-            chart.findings.append(
+            facts.findings.append(
                 Finding("FAIL", "Spaces", f"One policy must fit all envs, but {difference}.")
             )
-        out.show(*chart.findings, *findings_text.measurements(chart))
-        if profile and chart.kind == "handle":
+        out.show(*facts.findings, *findings_text.measurements(facts))
+        if profile and facts.kind == "handle":
             out.show(Finding("note", "Profile", _ELSEWHERE))
-        if number < len(sources) and chart.cost and all(each.level != "FAIL" for each in chart.findings):
-            out.show(_recommend(target, given, settings, chart, spaces))
+        if number < len(sources) and facts.cost and all(each.level != "FAIL" for each in facts.findings):
+            out.show(_recommend(target, given, settings, facts, spaces))
 
 
 def _read(target: str, given: dict[str, Any]) -> tuple[Settings, list[str]]:
@@ -73,7 +73,7 @@ def _read(target: str, given: dict[str, Any]) -> tuple[Settings, list[str]]:
 
 
 def _recommend(
-    target: str, given: dict[str, Any], settings: Settings, chart: Findings, spaces: Spaces
+    target: str, given: dict[str, Any], settings: Settings, facts: EnvFacts, spaces: Spaces
 ) -> Finding:
     try:
         machine, core = hardware.survey(), _speed()
@@ -81,9 +81,9 @@ def _recommend(
     except GreenroomError as error:
         return Finding("FAIL", "Learner", str(error))
     local = max(1, sum(not is_handle(source.env) for source in settings.all_sources))
-    paces = (learner.rate, learner.threads) if learner else (None, 1)
-    means = advice.Means(max(1, machine.cores // local), machine.free_memory // local, core, *paces)
-    found = advice.advise(chart, means, shared=settings.shared, threads=settings.stepping != "together")
+    speeds = (learner.rate, learner.threads) if learner else (None, 1)
+    resources = advice.Resources(max(1, machine.cores // local), machine.free_memory // local, core, *speeds)
+    found = advice.advise(facts, resources, shared=settings.shared, threads=settings.stepping != "together")
     rate = f"{found.range} steps a second"
     text = (
         f"{found.reason} Expect {rate} on an idle machine"
@@ -95,6 +95,6 @@ def _recommend(
         return Finding(
             "ok", "Advice", f"{text}, with its share of the cores.{where}\n{command.source_lines(found)}"
         )
-    given = given | ({"one_per_process": True} if chart.one_per_process and not found.shared else {})
+    given = given | ({"one_per_process": True} if facts.one_per_process and not found.shared else {})
     line = command.train_command(target, given, found, filed_envs=settings.envs_per_actor is not None)
     return Finding("ok", "Advice", f"{text}.\n{line}")

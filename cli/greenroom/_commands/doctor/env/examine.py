@@ -6,19 +6,19 @@ import tempfile
 import time
 from pathlib import Path
 
-from greenroom_actor.jobs.check_env.findings import APART, OR_APART, Finding, Findings
+from greenroom_actor.jobs.check_env.findings import NEEDS_PROCESSES, OR_PROCESSES, EnvFacts, Finding
 from greenroom_core.protocol.messages import EnvRecipe
 from greenroom_core.settings.schema import Settings
 from greenroom_core.supervision.signals import on_interrupt
 from greenroom_core.supervision.supervisor import Death, Supervisor
 
 
-def visit(settings: Settings, recipe: EnvRecipe, folders: list[str], *, profile: bool) -> Findings:
+def examine_in_child(settings: Settings, recipe: EnvRecipe, folders: list[str], *, profile: bool) -> EnvFacts:
     """What was learned, with the child's death, if any, as the last finding."""
     deaths: list[Death] = []
     interruptions: list[int] = []
     with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:
-        result = Path(scratch, "chart.json")
+        result = Path(scratch, "facts.json")
         job = {
             "recipe": dataclasses.asdict(recipe),
             "shaping": dataclasses.asdict(settings.shaping),
@@ -40,21 +40,20 @@ def visit(settings: Settings, recipe: EnvRecipe, folders: list[str], *, profile:
                 time.sleep(0.02)
         if interruptions:
             raise KeyboardInterrupt(interruptions[0])
-        chart = Findings.read(result) if result.exists() else Findings()
+        facts = EnvFacts.read(result) if result.exists() else EnvFacts()
     for death in deaths:
         if death.usage:
             raise death.error()
-        if chart.stage == "second":
-            chart.only_one = True
-            text = (
-                f"A second one hangs or crashes beside the first, so use --shared. {OR_APART}\n{death.text}"
-            )
-            chart.findings.append(Finding("warn", "Instances", text))
-        elif chart.stage == "sharing":
-            chart.one_per_process = True
-            text = f"It fails while a second one steps beside it. {APART}\n{death.text}"
-            chart.findings.append(Finding("warn", "Instances", text))
+        if facts.phase == "second":
+            facts.only_one = True
+            text = f"A second one hangs or crashes beside the first, so use --shared. {OR_PROCESSES}"
+            text += f"\n{death.text}"
+            facts.findings.append(Finding("warn", "Instances", text))
+        elif facts.phase == "sharing":
+            facts.one_per_process = True
+            text = f"It fails while a second one steps beside it. {NEEDS_PROCESSES}\n{death.text}"
+            facts.findings.append(Finding("warn", "Instances", text))
         else:
-            doing = {"build": "starting", "play": "playing", "close": "closing"}[chart.stage]
-            chart.findings.append(Finding("FAIL", "Env", f"It failed while {doing}.\n{death.text}"))
-    return chart
+            doing = {"build": "starting", "play": "playing", "close": "closing"}[facts.phase]
+            facts.findings.append(Finding("FAIL", "Env", f"It failed while {doing}.\n{death.text}"))
+    return facts

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from greenroom._commands.doctor.printout import duration, size
-from greenroom_actor.jobs.check_env.findings import Finding, Findings, Line, Timing
+from greenroom_actor.jobs.check_env.findings import EnvFacts, Finding, Line, Timing
 from greenroom_core.base.text import count
 
 KINDS = {
@@ -15,44 +15,44 @@ KINDS = {
 }
 
 
-def measurements(chart: Findings) -> Iterator[Finding]:
-    if not (chart.reset and chart.step and chart.cost):
+def measurements(facts: EnvFacts) -> Iterator[Finding]:
+    if not (facts.reset and facts.step and facts.cost):
         return
-    remote = chart.kind == "handle"
+    remote = facts.kind == "handle"
     if not remote:
-        text = f"{duration(chart.import_seconds)} to import, {duration(chart.build_seconds)} for the first"
-        if chart.further_seconds is not None:
-            text += f", and {duration(chart.further_seconds)} for a further instance"
+        text = f"{duration(facts.import_seconds)} to import, {duration(facts.build_seconds)} for the first"
+        if facts.further_seconds is not None:
+            text += f", and {duration(facts.further_seconds)} for a further instance"
         yield Finding("ok", "Build", f"{text}.")
-    resetting = _nature(chart.reset.computing, chart.reset.waiting)
-    yield Finding("ok", "Reset", _timing(chart.reset, "That includes the lease." if remote else resetting))
-    text = _nature(chart.cost.computing, chart.cost.waiting)
-    text = _timing(chart.step, "That includes the network." if remote else text)
-    if chart.cost.steps > 1.05:
-        text += f" A call gives {chart.cost.steps:.1f} steps."
-    if native := chart.native:
+    resetting = _waits_or_computes(facts.reset.computing, facts.reset.waiting)
+    yield Finding("ok", "Reset", _timing(facts.reset, "That includes the lease." if remote else resetting))
+    text = _waits_or_computes(facts.cost.computing, facts.cost.waiting)
+    text = _timing(facts.step, "That includes the network." if remote else text)
+    if facts.cost.steps > 1.05:
+        text += f" A call gives {facts.cost.steps:.1f} steps."
+    if native := facts.native:
         each = duration((native.computing + native.waiting) / native.steps)
         text += f" Actors use its own vector form, which takes {each} a step."
     yield Finding("ok", "Step", text)
     if not remote:
-        text = f"The import takes {size(chart.import_bytes)} in each actor, the first instance "
-        text += size(chart.first_bytes)
-        if chart.further_bytes is not None:
-            text += f", and each further one {size(chart.further_bytes)}"
+        text = f"The import takes {size(facts.import_bytes)} in each actor, the first instance "
+        text += size(facts.first_bytes)
+        if facts.further_bytes is not None:
+            text += f", and each further one {size(facts.further_bytes)}"
         yield Finding("ok", "Memory", f"{text}.")
-    if chart.lines is not None:
-        yield _profile(chart.lines)
+    if facts.lines is not None:
+        yield _profile(facts.lines)
 
 
-def _timing(timing: Timing, remark: str) -> str:
+def _timing(timing: Timing, detail: str) -> str:
     tail = "99th percentile" if timing.calls > 100 else "slowest"
     return (
         f"Median {duration(timing.median)}, {tail} {duration(timing.tail)}, over "
-        f"{count(timing.calls, 'call')}. {remark}"
+        f"{count(timing.calls, 'call')}. {detail}"
     )
 
 
-def _nature(computing: float, waiting: float) -> str:
+def _waits_or_computes(computing: float, waiting: float) -> str:
     share = waiting / max(computing + waiting, 1e-12)
     return f"It mostly waits ({share:.0%})." if share > 0.5 else f"It mostly computes ({1 - share:.0%})."
 

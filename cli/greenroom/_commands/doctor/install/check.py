@@ -52,7 +52,7 @@ def _examine_machine(out: Printout, redis: str | None) -> None:
     seen = speed_check.Conditions(
         machine.cores, busy, machine.allowed, machine.quota, threads, _bytecode_cached(), bool(library.load())
     )
-    out.show(*speed_check.judge(found, core, seen))
+    out.show(*speed_check.compare(found, core, seen))
 
 
 def _bytecode_cached() -> bool:

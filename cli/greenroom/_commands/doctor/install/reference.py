@@ -1,4 +1,4 @@
-"""The machine that others are judged by. `python benchmarks/reference.py` prints these figures."""
+"""The machine that others are compared with. `python benchmarks/reference.py` prints these figures."""
 
 from dataclasses import dataclass
 

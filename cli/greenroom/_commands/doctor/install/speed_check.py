@@ -32,7 +32,7 @@ def expect(speed: Speed, cores: int, reference: Reference = REFERENCE) -> Trial:
     return Trial(reference.one_core_steps_per_second / slower, 2 * reference.startup_seconds * calls)
 
 
-def judge(trial: Trial, speed: Speed, seen: Conditions, reference: Reference = REFERENCE) -> list[Finding]:
+def compare(trial: Trial, speed: Speed, seen: Conditions, reference: Reference = REFERENCE) -> list[Finding]:
     due = expect(speed, seen.cores, reference)
     rate = f"{roughly(trial.steps_per_second)} steps a second, where {roughly(due.steps_per_second)} are due"
     start = f"{trial.startup_seconds:.1f} s, where {due.startup_seconds:.1f} s is due"
