@@ -16,7 +16,8 @@ from greenroom_core.base.timers import Timers
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces.gym_spaces import to_gym
 from greenroom_core.spaces.kinds import Discrete, Spaces
-from greenroom_learner.algorithms.ppo.build import Cores, build
+from greenroom_learner.algorithms import table
+from greenroom_learner.algorithms.algorithm import Resources
 from greenroom_learner.devices import device
 from peers import sb3
 from peers.job import Job, SetUp, Work
@@ -59,9 +60,11 @@ def ours(work: Work, spaces: Spaces, memory: str, on: str, seconds: float, **way
     }
     settings = Settings(env="none", ppo=ppo, model={"hidden": work.hidden, "memory": memory}, **way)
     design = settings.model.architecture(spaces)
-    algorithm, _ = build(settings, design, [], device.choose(on), Cores(usable_cores()), Timers())
+    updater = table.choose(settings).build(
+        design, Resources(device.choose(on).name, usable_cores(), Timers())
+    )
     batch = random_batch(design, work.batch_steps, np.random.default_rng(0))
-    return milliseconds(lambda: (algorithm.update(batch, 0, unheeded), algorithm.state()), seconds)
+    return milliseconds(lambda: (updater.update(batch, 0, unheeded), updater.state()), seconds)
 
 
 class Noise:

@@ -1,4 +1,4 @@
-"""Greenroom: distributed actor-learner PPO for Gymnasium envs.
+"""Greenroom: distributed actor-learner reinforcement learning for Gymnasium envs.
 
 The names in `__all__` are the whole Python interface. Each loads on first use, so importing is instant.
 """

@@ -1,1 +1,1 @@
-"""Intake, credit, batches, PPO, checkpoints and metrics. Private. It never builds or imports an env."""
+"""Takes in steps, trains, and writes the run folder. Private. It never builds or imports an env."""

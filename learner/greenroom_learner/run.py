@@ -24,8 +24,8 @@ from greenroom_core.spaces import action_range
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
 from greenroom_learner import torchrun
-from greenroom_learner.algorithms.algorithm import Algorithm
-from greenroom_learner.algorithms.ppo.build import Cores, build, needs_torch, worth_a_gpu
+from greenroom_learner.algorithms import table
+from greenroom_learner.algorithms.algorithm import Resources, Updater
 from greenroom_learner.devices import device
 from greenroom_learner.devices.ranks import Ranks
 from greenroom_learner.devices.torch_import import load_torch
@@ -172,9 +172,10 @@ class Run:
         # NumPy lets go of the GIL in every call, and by default would wait up to 5 ms to get it back.
         sys.setswitchinterval(0.0005)
         settings, hub, ranks = self._settings, self._hub, self._placement.ranks
-        if needs_torch(settings):  # Beside the actors' start, and not after it.
+        algorithm = table.choose(settings)
+        if algorithm.needs_torch:  # Beside the actors' start, and not after it.
             load_torch()
-        depends_on_spaces = settings.device == "auto" and not (needs_torch(settings) or ranks)
+        depends_on_spaces = settings.device == "auto" and not (algorithm.needs_torch or ranks)
         chosen = None if depends_on_spaces else device.choose(settings.device, ranks)
         self.monitor.waiting_for = "an actor and its env"
         spaces = hub.wait_for(lambda _: hub.spaces if hub.had_actor or self._at_budget else None)
@@ -185,13 +186,13 @@ class Run:
         if hint := not (earlier or architecture.action_range) and action_range.hint(spaces.action):
             self._metrics.warn(hint)
         self.monitor.waiting_for = "the network to be built"
-        chosen = chosen or device.choose("auto", worth_a_gpu=worth_a_gpu(settings, architecture))
-        algorithm = self._build(architecture, chosen)
+        chosen = chosen or device.choose("auto", worth_a_gpu=algorithm.worth_a_gpu(architecture))
+        updater = self._build(architecture, chosen)
         self._ending.check()
         if self._origin.resumed:
-            algorithm.restore(self._origin.resumed.tensors)
+            updater.restore(self._origin.resumed.tensors)
         elif self._origin.policy:
-            algorithm.start_from(self._origin.policy.tensors)
+            updater.start_from(self._origin.policy.tensors)
         self._metrics.eval_return, self._metrics.best_eval_return = self._writer.begin(self._metrics.counters)
         if undone := self._writer.undone:
             log.warning(
@@ -203,7 +204,7 @@ class Run:
         return Trainer(
             settings,
             architecture,
-            algorithm,
+            updater,
             hub,
             self._publisher,
             self._metrics,
@@ -212,21 +213,23 @@ class Run:
             self._ending,
         )
 
-    def _build(self, architecture: Architecture, on: device.Choice) -> Algorithm:
+    def _build(self, architecture: Architecture, on: device.Choice) -> Updater:
         hub, ranks = self._hub, self._placement.ranks
         # An actor that somebody else started on this machine is invisible, so a core is left for one.
         local = max(1, self._placement.local_actors)
-        cores = Cores(
+        resources = Resources(
+            on.name,
             max(1, usable_cores() // (ranks.local_size if ranks else 1)),
+            self._timers,
             lambda: min(local, hub.read(lambda: hub.collection.credit.holders)),
+            ranks,
+            self._env_folders,
         )
         if ranks:
             torchrun.invite(ranks, self._settings, architecture, self._env_folders, on.name)
-        algorithm, where = build(
-            self._settings, architecture, self._env_folders, on, cores, self._timers, ranks
-        )
-        log.info("Training on %s.", where)
-        return torchrun.Leader(algorithm, ranks) if ranks else algorithm
+        updater = table.choose(self._settings).build(architecture, resources)
+        log.info("%s", plan.describe_device(on, updater, ranks.size if ranks else 1))
+        return torchrun.Leader(updater, ranks) if ranks else updater
 
     def _await_envs(self, trainer: Trainer) -> None:
         """An actor builds all but its first env only once it has weights to try that one with."""
@@ -244,7 +247,7 @@ class Run:
                 self._metrics.counters.updates,
                 on_gpu=self._on_gpu,
                 small_network=small,
-                worth_a_gpu=worth_a_gpu(self._settings, architecture),
+                worth_a_gpu=table.choose(self._settings).worth_a_gpu(architecture),
             )
         settings = self._settings
         if (

@@ -12,13 +12,13 @@ from greenroom_core.base.machine import keep_freed_memory, usable_cores
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.settings import load
-from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.settings.schema import Settings
-from greenroom_learner.algorithms.algorithm import Algorithm, OnProgress, Tensors
-from greenroom_learner.algorithms.ppo.build import Cores, build
+from greenroom_learner.algorithms import table
+from greenroom_learner.algorithms.algorithm import OnProgress, Resources, Tensors, Updater
 from greenroom_learner.devices import device
 from greenroom_learner.devices.ranks import Ranks
 from greenroom_learner.experience.batch import Batch
+from greenroom_learner.experience.credit import BatchPlan
 
 
 @contextlib.contextmanager
@@ -45,37 +45,33 @@ def invite(
     )
 
 
-class Leader:
-    """An algorithm whose every change is made on the other ranks too."""
+class Leader(Updater):
+    """An updater whose every change is made on the other ranks too."""
 
-    def __init__(self, algorithm: Algorithm, ranks: Ranks) -> None:
-        self._algorithm, self._ranks = algorithm, ranks
-
-    @property
-    def skipped(self) -> float:
-        return self._algorithm.skipped
-
-    @property
-    def steps_without_signal(self) -> int:
-        return self._algorithm.steps_without_signal
+    def __init__(self, updater: Updater, ranks: Ranks) -> None:
+        self._updater, self._ranks = updater, ranks
+        self._told: Settings | None = None
 
     def policy(self) -> Tensors:
-        return self._algorithm.policy()
+        return self._updater.policy()
 
     def state(self) -> Tensors:
-        return self._algorithm.state()
+        return self._updater.state()
 
-    def retune(self, settings: PpoSettings) -> None:
-        self._ranks.tell({"call": "retune", "settings": settings.model_dump()})
-        self._algorithm.retune(settings)
+    def plan_batch(self, settings: Settings, env_steps: int) -> BatchPlan:
+        if settings is not self._told:
+            self._told = settings
+            self._ranks.tell({"call": "settings", "settings": settings.to_toml()})
+        self._ranks.tell({"call": "plan_batch", "env_steps": env_steps})
+        return self._updater.plan_batch(settings, env_steps)
 
     def restore(self, state: Tensors) -> None:
         self._ranks.tell({"call": "restore"}, state)
-        self._algorithm.restore(state)
+        self._updater.restore(state)
 
     def start_from(self, state: Tensors) -> None:
         self._ranks.tell({"call": "start_from"}, state)
-        self._algorithm.start_from(state)
+        self._updater.start_from(state)
 
     def update(self, batch: Batch, run_fraction: float, on_progress: OnProgress) -> dict[str, float]:
         """The large columns go from device to device, so only their shapes are sent here."""
@@ -97,7 +93,9 @@ class Leader:
             finally:
                 self._ranks.agree(going_on)
 
-        return self._algorithm.update(batch, run_fraction, progressed)
+        figures = self._updater.update(batch, run_fraction, progressed)
+        self.skipped = self._updater.skipped
+        return figures
 
 
 class _Abandoned(Exception):
@@ -109,7 +107,7 @@ def follow(ranks: Ranks) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # The leader gets them too, and needs us until it stops.
         signal.signal(number, signal.SIG_IGN)
     keep_freed_memory()
-    algorithm: Any = None
+    updater: Any = None
 
     def progressed(done: float, learnt: float, *, epoch_end: bool) -> None:
         if not ranks.agree():
@@ -122,18 +120,17 @@ def follow(ranks: Ranks) -> None:
                 return
             case "build":
                 settings = load.validate(tomllib.loads(order["settings"]))
-                architecture, on = (
-                    Architecture.from_json(order["network"]),
-                    device.choose(settings.device, ranks),
-                )
-                cores = Cores(max(1, usable_cores() // ranks.local_size))
-                algorithm = build(settings, architecture, order["folders"], on, cores, Timers(), ranks)[0]
-            case "retune":
-                algorithm.retune(PpoSettings(**order["settings"]))
+                on, cores = device.choose(settings.device, ranks), max(1, usable_cores() // ranks.local_size)
+                resources = Resources(on.name, cores, Timers(), ranks=ranks, folders=order["folders"])
+                updater = table.choose(settings).build(Architecture.from_json(order["network"]), resources)
+            case "settings":
+                settings = load.validate(tomllib.loads(order["settings"]))
+            case "plan_batch":
+                updater.plan_batch(settings, order["env_steps"])
             case "restore" | "start_from":
-                getattr(algorithm, order["call"])(tensors)
+                getattr(updater, order["call"])(tensors)
             case "update":
                 for name, shape in order["shapes"].items():
                     tensors[name] = np.zeros(shape, tensors[name].dtype)
                 with contextlib.suppress(_Abandoned):
-                    algorithm.update(Batch(**tensors), order["run_fraction"], progressed)
+                    updater.update(Batch(**tensors), order["run_fraction"], progressed)

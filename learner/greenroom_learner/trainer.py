@@ -4,18 +4,18 @@ import time
 
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
-from greenroom_core.network.sampling import ActionLayout
 from greenroom_core.network.scaling import Scaling
 from greenroom_core.protocol.messages import VERSIONS_PER_UPDATE
 from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.settings.schema import Settings
-from greenroom_learner.algorithms.algorithm import Algorithm, Tensors
+from greenroom_learner.algorithms import table
+from greenroom_learner.algorithms.algorithm import Tensors, Updater
 from greenroom_learner.algorithms.divergence import Guard
-from greenroom_learner.algorithms.ppo.update_warnings import Symptoms
 from greenroom_learner.ending import Ending
 from greenroom_learner.experience.batch import BatchMemory, assemble
 from greenroom_learner.metrics import Metrics
 from greenroom_learner.reporting.early_warnings import EarlyWarnings
+from greenroom_learner.reporting.update_warnings import update_warnings
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.storage.run_writer import RunWriter
@@ -29,7 +29,7 @@ class Trainer:
         self,
         settings: Settings,
         architecture: Architecture,
-        algorithm: Algorithm,
+        updater: Updater,
         hub: Hub,
         publisher: Publisher,
         metrics: Metrics,
@@ -37,19 +37,19 @@ class Trainer:
         timers: Timers,
         ending: Ending,
     ) -> None:
-        self._settings, self._architecture, self._algorithm = settings, architecture, algorithm
+        self._settings, self._architecture, self._updater = settings, architecture, updater
         self._hub, self._publisher, self._metrics, self._writer = hub, publisher, metrics, writer
         self._timers, self._ending = timers, ending
         self._credit = hub.collection.credit
         hub.collection.state_size = architecture.state_size
         self._early_warnings = EarlyWarnings(settings)
-        self._symptoms = Symptoms(ActionLayout(architecture.spaces.action), resumed=metrics.resumed_at > 0)
+        algorithm, resumed = table.choose(settings), metrics.resumed_at > 0
+        self._warnings = update_warnings(algorithm, architecture, resumed=resumed)
         self._settings_text = settings.to_toml()
         self._published = 0.0
-        self._sized = self._tuned = settings.ppo  # For the next update, and as the algorithm last heard.
-        self._guard, self._memory = Guard(algorithm), BatchMemory()
+        self._guard, self._memory = Guard(updater, algorithm.remedies.steadier), BatchMemory()
         # The end of the last update: what a checkpoint holds, whenever one is asked for.
-        self.state = self._checkpoint(algorithm.state())
+        self.state = self._checkpoint(updater.state())
 
     def _checkpoint(self, tensors: Tensors) -> Checkpoint:
         counters, source = self._metrics.counters, self._hub.versions.trained
@@ -67,12 +67,7 @@ class Trainer:
             self._size_next_update()
 
     def _size_next_update(self) -> None:
-        """Early batches are for the start of learning, so steps that taught nothing do not use them up."""
-        unused = self._algorithm.steps_without_signal
-        self._sized = self._settings.ppo.after(
-            self.state.counters.env_steps - unused, self._settings.steps - unused
-        )
-        self._hub.collection.resize(self._sized.batch_steps)
+        self._hub.collection.follow(self._updater.plan_batch(self._settings, self.state.counters.env_steps))
 
     def train(self) -> None:
         """Returns at the budget. Raises Ended if the run ends sooner."""
@@ -89,11 +84,8 @@ class Trainer:
         with self._timers("update"):
             with self._timers("update/assemble"):
                 batch = assemble(arrivals, self._memory)
-            if self._sized != self._tuned:
-                self._tuned = self._sized
-                self._algorithm.retune(self._sized)
             run_fraction = self.state.counters.env_steps / self._settings.steps
-            figures = self._algorithm.update(batch, run_fraction, self._progressed)
+            figures = self._updater.update(batch, run_fraction, self._progressed)
             self._timers.switch("update/record")
             tensors = self._guard.sound_state(self.state.tensors)
             with self._hub.changing() as now:
@@ -108,8 +100,9 @@ class Trainer:
                 self._early_warnings.read(
                     batch, line, self.state.counters, self._hub.collection.actors.values()
                 )
-                for warning in self._symptoms.read(figures, batch, run_fraction):
-                    self._metrics.warn(warning)
+                for warnings in self._warnings:
+                    for text in warnings.read(figures, batch, run_fraction):
+                        self._metrics.warn(text)
 
     def _progressed(self, done: float, learnt: float, *, epoch_end: bool) -> None:
         self._ending.check()
@@ -125,7 +118,7 @@ class Trainer:
         # Credit that was held back goes out with the weights of this very moment.
         if self._hub.read(lambda: self._credit.progressed(done, now) or (stale and self._credit.holders)):
             with self._timers("update/publish"):
-                tensors = self._algorithm.policy() if newer else None  # It may wait for a GPU.
+                tensors = self._updater.policy() if newer else None  # It may wait for a GPU.
                 with self._hub.changing():
                     if tensors:
                         self._publish(version, tensors)

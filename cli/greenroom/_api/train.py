@@ -43,7 +43,7 @@ def train(
     """Trains, as `greenroom train` does, and returns when the run has ended.
 
     `target` is an env's name, a settings file, or an importable env class or factory. Every setting is a
-    keyword, and a section is a dict: `steps=100_000, ppo={"gamma": 0.98}`. `quiet` shows only warnings.
+    keyword, and a section is a dict: `steps=100_000, eval={"episodes": 5}`. `quiet` shows only warnings.
 
     Raises UsageError for bad settings, and GreenroomError if the run fails. A KeyboardInterrupt goes on
     once the run is saved.

@@ -14,7 +14,7 @@ from greenroom._terminal import command_process
 from greenroom_core.base.errors import GreenroomError, UsageError
 
 app = typer.Typer(
-    help="Distributed PPO for Gymnasium envs. Try: greenroom train CartPole-v1 --target-return 475",
+    help="Distributed RL for Gymnasium envs. Try: greenroom train CartPole-v1 --target-return 475",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

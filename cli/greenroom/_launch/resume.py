@@ -9,7 +9,7 @@ from greenroom_core.base.errors import UsageError
 from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.runs.run_folder import RunFolder
 from greenroom_core.settings import derived, load
-from greenroom_core.settings.schema import Settings
+from greenroom_core.settings.schema import DEFAULT_ALGORITHM, Settings
 
 log = logging.getLogger("greenroom")
 
@@ -32,6 +32,9 @@ def resume(
     config = folder.config if folder.config.exists() else None
     recorded = load.read_file(config) if config else trained_with
     merged, keys = _merge(folder, recorded, given, trained_with if state.counters.updates else None)
+    algorithm = trained_with.get("algorithm", DEFAULT_ALGORITHM)
+    if str(merged.get("algorithm", DEFAULT_ALGORITHM)).lower() != algorithm:
+        raise UsageError(f"This run's algorithm is {algorithm}, which --resume cannot change.")
     settings, before = load.validate(merged, file, config), load.validate(trained_with)
     if settings.preset != before.preset:
         raise UsageError(
@@ -51,24 +54,7 @@ def resume(
 def _merge(
     folder: RunFolder, recorded: load.Layer, given: load.Layer, trained_with: load.Layer | None
 ) -> tuple[load.Layer, list[str]]:
-    """What was derived is worked out anew before the first update, and afterwards only if a size changes."""
-    merged = load.merge(recorded, given)
-    batch, minibatch = (derived.value(merged, key) for key in derived.SIZES)
-    earlier = folder.read_manifest().get("derived")
-    if not isinstance(
-        earlier, dict
-    ):  # Formats 1 and 2 do not say. A minibatch that no longer fits gives way.
-        too_large = isinstance(batch, int | float) and isinstance(minibatch, int) and minibatch > batch
-        earlier = {derived.SIZES[1]: minibatch} if too_large else {}
-    keys = [
-        key for key in derived.keys(given) if key in earlier and earlier[key] == derived.value(recorded, key)
-    ]
-    if trained_with is None:
-        anew = keys
-    else:
-        resized = [batch, minibatch] != [derived.value(trained_with, key) for key in derived.SIZES]
-        anew = [key for key in keys if resized and key in derived.FITTED]
-    return load.with_preset(derived.without(merged, anew)) if anew else merged, keys
+    return derived.merge(recorded, given, folder.read_manifest().get("derived"), trained_with)
 
 
 def check_model(settings: Settings, state: Checkpoint, option: str) -> None:

@@ -3,29 +3,51 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from greenroom_core.settings.ppo import PpoSettings
+from greenroom_core.settings import load
 from greenroom_core.settings.schema import Settings
 
-SIZES = ("ppo.batch_steps", "ppo.minibatch_steps")  # Each one's default depends on the other.
-FITTED = (*SIZES, "ppo.early_batch_steps")
-_KEYS = (*(f"ppo.{name}" for name in PpoSettings.model_fields), "eval.episodes")
+_SIZES = ("ppo.batch_steps", "ppo.minibatch_steps")  # Their defaults fit each other.
+_FITTED = (*_SIZES, "ppo.early_batch_steps")
 
 
-def value(layer: Mapping[str, Any], key: str) -> Any:
+def keys(given: Mapping[str, Any]) -> list[str]:
+    sections = Settings.algorithm_sections().items()
+    adaptable = [f"{section}.{name}" for section, kind in sections for name in kind.model_fields]
+    return [key for key in (*adaptable, "eval.episodes") if _value(given, key) is None]
+
+
+def values(settings: Settings, keys: Iterable[str]) -> dict[str, Any]:
+    used = settings.model_dump(include={settings.algorithm, "eval"})
+    return {key: _value(used, key) for key in keys if key.partition(".")[0] in used}
+
+
+def merge(
+    recorded: load.Layer, given: load.Layer, earlier: object, trained_with: load.Layer | None
+) -> tuple[load.Layer, list[str]]:
+    """The settings of a resume, and the keys that are still derived. `earlier` are the last start's `values`.
+
+    What was derived is worked out anew before the first update, and afterwards only if a size changes.
+    """
+    merged = load.merge(recorded, given)
+    batch, minibatch = (_value(merged, key) for key in _SIZES)
+    if not isinstance(earlier, dict):  # Formats 1 and 2 do not say. Too large a minibatch gives way.
+        too_large = isinstance(batch, int | float) and isinstance(minibatch, int) and minibatch > batch
+        earlier = {_SIZES[1]: minibatch} if too_large else {}
+    still = [key for key in keys(given) if key in earlier and earlier[key] == _value(recorded, key)]
+    if trained_with is None:
+        anew = still
+    else:
+        resized = [batch, minibatch] != [_value(trained_with, key) for key in _SIZES]
+        anew = [key for key in still if resized and key in _FITTED]
+    return load.with_preset(_without(merged, anew)) if anew else merged, still
+
+
+def _value(layer: Mapping[str, Any], key: str) -> Any:
     section, name = key.split(".")
     return table.get(name) if isinstance(table := layer.get(section), Mapping) else None
 
 
-def keys(given: Mapping[str, Any]) -> list[str]:
-    return [key for key in _KEYS if value(given, key) is None]
-
-
-def values(settings: Settings, keys: Iterable[str]) -> dict[str, Any]:
-    everything = settings.model_dump()
-    return {key: value(everything, key) for key in keys}
-
-
-def without(layer: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+def _without(layer: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
     rest = dict(layer)
     for section, name in (key.split(".") for key in keys):
         rest[section] = {key: each for key, each in rest[section].items() if key != name}

@@ -161,5 +161,5 @@ def resolve(settings: Settings, *, local_actors: bool) -> Settings:
         leased = settings.shared or is_handle(settings.env)
         chosen["actors"] = 1 if leased else min(4, max(1, usable_cores() - 1))
     if settings.scores_by_lease:
-        chosen["eval"] = slow_env.with_defaults(settings.eval, episodes=slow_env.FEW_EPISODES)
+        chosen["eval"] = settings.eval.with_defaults(episodes=slow_env.FEW_EPISODES)
     return settings.model_copy(update=chosen)

@@ -8,8 +8,15 @@ from pydantic import Field, model_validator
 from greenroom_core.settings.kinds import Count, Fraction, Lower, Positive, Small, Unset, Weight
 from greenroom_core.settings.sections import AlgorithmSettings
 
-EARLY_STEPS, EARLY_MINIBATCHES = 4096, 4
+EARLY_STEPS, _EARLY_MINIBATCHES = 4096, 4
 _SMALLEST_EARLY_MINIBATCH = 32
+_BATCH_SECONDS = 10.0
+# Small batches tie continuous actions to the first habit that pays. So those get them only to spare a long
+# wait, or in a run that would otherwise have few updates.
+_CONTINUOUS_BATCH_SECONDS, _SHORT_RUN_BATCHES = 300.0, 8
+_SMALLEST_BATCH = 64
+# Under this many steps a second, even a CNN's learner on two cores keeps up with so many epochs.
+_IDLE_LEARNER_RATE, _MANY_EPOCHS = 50, 20
 
 
 class PpoSettings(AlgorithmSettings):
@@ -87,6 +94,21 @@ class PpoSettings(AlgorithmSettings):
             )
         return self
 
+    def for_env_speed(self, steps_per_second: float, budget: int, *, continuous: bool) -> Self:
+        if steps_per_second * _BATCH_SECONDS >= self.batch_steps or "batch_steps" in self.model_fields_set:
+            return self
+        short = budget <= _SHORT_RUN_BATCHES * self.batch_steps
+        seconds = _CONTINUOUS_BATCH_SECONDS if continuous and not short else _BATCH_SECONDS
+        early = self._early_batch(min(steps_per_second * seconds, budget / 2))
+        suited = self.with_defaults(early_batch_steps=early) if early < self.batch_steps else self
+        return suited.with_defaults(epochs=_MANY_EPOCHS) if steps_per_second < _IDLE_LEARNER_RATE else suited
+
+    def _early_batch(self, wanted: float) -> int:
+        """A power of two, unless a larger batch is needed to keep the minibatch that the user gave."""
+        batch: int = 2 ** round(math.log2(max(_SMALLEST_BATCH, wanted)))
+        given = "minibatch_steps" in self.model_fields_set
+        return max(batch, _EARLY_MINIBATCHES * self.minibatch_steps) if given else batch
+
     def after(self, env_steps: int, budget: float) -> Self:
         """With the sizes of the update that follows `env_steps` of the run's `budget`.
 
@@ -101,6 +123,6 @@ class PpoSettings(AlgorithmSettings):
         if batch == self.batch_steps:
             return self
         minibatch = min(
-            self.minibatch_steps, batch, max(_SMALLEST_EARLY_MINIBATCH, batch // EARLY_MINIBATCHES)
+            self.minibatch_steps, batch, max(_SMALLEST_EARLY_MINIBATCH, batch // _EARLY_MINIBATCHES)
         )
         return self.model_copy(update={"batch_steps": batch, "minibatch_steps": minibatch})

@@ -1,7 +1,7 @@
 """The top-level settings, and what follows from all of the settings together."""
 
 import zlib
-from typing import Annotated, Literal, Self
+from typing import Annotated, Final, Literal, Self
 
 import tomli_w
 from pydantic import Field, model_validator
@@ -23,6 +23,7 @@ from greenroom_core.settings.kinds import (
 )
 from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.settings.sections import (
+    AlgorithmSettings,
     CheckpointSettings,
     EvalSettings,
     ModelSettings,
@@ -32,12 +33,18 @@ from greenroom_core.settings.sections import (
     TimeoutSettings,
 )
 
+DEFAULT_ALGORITHM: Final = "ppo"
+
 
 class Settings(Section):
     env: Name | None = Field(
         default=None,
         description="A Gymnasium id, module:Id-v0, module:factory, path/to/file.py:factory or "
         "sim://host:port.",
+    )
+    algorithm: Annotated[Literal["ppo"], Lower] = Field(
+        default=DEFAULT_ALGORITHM,
+        description="The learning algorithm. Its settings are in the section of that name.",
     )
     preset: Annotated[Literal["none", "atari", "ppo1-atari", "ppo1-mujoco"], Lower] = Field(
         default="none",
@@ -160,10 +167,29 @@ class Settings(Section):
             "[simulator] is for a host: use --shared, or give it to `greenroom simulator`": not self.shared
             and any(vars(self.simulator).values()),
         }
+        for name in self._unused_algorithms & self.model_fields_set:
+            raise ValueError(f"[{name}] has no effect, since the algorithm is {self.algorithm}")
         for complaint, found in contradictions.items():
             if found:
                 raise ValueError(complaint)
         return self
+
+    @classmethod
+    def algorithm_sections(cls) -> dict[str, type[AlgorithmSettings]]:
+        return {
+            name: field.annotation
+            for name, field in cls.model_fields.items()
+            if isinstance(field.annotation, type) and issubclass(field.annotation, AlgorithmSettings)
+        }
+
+    @property
+    def algorithm_settings(self) -> AlgorithmSettings:
+        section: AlgorithmSettings = getattr(self, self.algorithm)
+        return section
+
+    @property
+    def _unused_algorithms(self) -> set[str]:
+        return self.algorithm_sections().keys() - {self.algorithm}
 
     @property
     def all_sources(self) -> tuple[Source, ...]:
@@ -230,6 +256,9 @@ class Settings(Section):
         )
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(
-            self.model_dump(exclude_none=True, exclude=None if self.sources else {"sources"})
-        )
+        left_out = self._unused_algorithms
+        if not self.sources:
+            left_out.add("sources")
+        if self.algorithm == DEFAULT_ALGORITHM:  # Runs that do not name one use it.
+            left_out.add("algorithm")
+        return tomli_w.dumps(self.model_dump(exclude_none=True, exclude=left_out))

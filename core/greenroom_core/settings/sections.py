@@ -1,6 +1,6 @@
 """The settings under each [section], with their types, their defaults and what they mean."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field
@@ -30,9 +30,17 @@ from greenroom_core.spaces.kinds import Spaces
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
+    def with_defaults(self, **defaults: int) -> Self:
+        """Changes only what the user did not give."""
+        return self.model_copy(update={k: v for k, v in defaults.items() if k not in self.model_fields_set})
+
 
 class AlgorithmSettings(Section):
     """The section of one algorithm. A run records only that of the algorithm that it uses."""
+
+    def for_env_speed(self, steps_per_second: float, budget: int, *, continuous: bool) -> Self:
+        """With defaults that suit this speed. `continuous` is whether any part of an action is."""
+        return self
 
 
 class ModelSettings(Section):

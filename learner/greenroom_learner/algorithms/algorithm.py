@@ -1,11 +1,21 @@
-"""What the rest of the learner needs of a learning algorithm. Only the training thread calls it."""
+"""What a learning algorithm provides. The rest of Greenroom knows no algorithm by name.
 
-from collections.abc import Mapping
-from typing import Protocol
+An `Algorithm` says what follows from the settings alone, and builds an `Updater`, which holds the networks
+and trains them. `table.py` lists the algorithms.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
 
 from greenroom_core.base.arrays import Array
-from greenroom_core.settings.ppo import PpoSettings
+from greenroom_core.base.timers import Timers
+from greenroom_core.network.architecture import Architecture
+from greenroom_core.settings.schema import Settings
+from greenroom_learner.devices.ranks import Ranks
 from greenroom_learner.experience.batch import Batch
+from greenroom_learner.experience.credit import BatchPlan
 
 Tensors = Mapping[str, Array]
 
@@ -18,28 +28,135 @@ class OnProgress(Protocol):
         """
 
 
-class Algorithm(Protocol):
-    @property
-    def skipped(self) -> float:
-        """The share of the last update's gradient steps that were not finite, and so not taken."""
+class Updater(ABC):
+    """Only the training thread calls it."""
 
-    @property
-    def steps_without_signal(self) -> int:
-        """How many of the run's first steps held nothing to learn from, as all turned out the same."""
+    library: str = "NumPy"  # What it computes in.
+    threads: int = 1  # The most that it uses.
+    skipped: float = 0.0  # The share of the last update's gradient steps that were not finite.
 
-    def retune(self, settings: PpoSettings) -> None:
-        """Between updates: once the env's speed is known, and as the batch's size changes."""
+    @abstractmethod
+    def plan_batch(self, settings: Settings, env_steps: int) -> BatchPlan:
+        """Called before each update, with the settings as they are now and the steps trained on so far."""
 
+    @abstractmethod
     def update(self, batch: Batch, run_fraction: float, on_progress: OnProgress) -> dict[str, float]:
-        """Trains on the batch, and returns figures for the metrics."""
+        """Trains on the batch, and returns figures for the metrics. The next batch overwrites this one."""
 
+    @abstractmethod
     def policy(self) -> Tensors:
         """A copy of what actors need, which may be asked for during an update."""
 
+    @abstractmethod
     def state(self) -> Tensors:
-        """A copy of all that training needs to go on."""
+        """A copy of the policy, and of all else that training needs to go on."""
 
-    def restore(self, state: Tensors) -> None: ...
+    @abstractmethod
+    def restore(self, state: Tensors) -> None:
+        """Goes back to a state of this run."""
 
+    @abstractmethod
     def start_from(self, state: Tensors) -> None:
-        """Takes the networks and their normalisers, and leaves the optimiser new."""
+        """Takes another run's networks and their normalisers, and leaves the optimiser new."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What an updater may compute on."""
+
+    device: str  # As torch names it.
+    cores: int
+    timers: Timers
+    cores_taken: Callable[[], int] = lambda: 0  # By this machine's actors, just now.
+    ranks: Ranks | None = None
+    folders: Sequence[str] = ()  # Where a module of the user's own is looked for.
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A number in an update's line of metrics, and how a report charts it."""
+
+    key: str
+    title: str
+    hint: str = ""
+    from_zero: bool = False
+
+
+@dataclass(frozen=True)
+class Description:
+    """The algorithm's part of the plan that a run shows."""
+
+    updates: int  # About how many the run makes.
+    update: str  # What one does.
+    batch_sizes: str = ""  # How they differ from the usual size.
+
+
+@dataclass(frozen=True)
+class LighterUpdate:
+    setting: str
+    value: int
+    saved: float  # The share of the gradient steps' time.
+
+
+@dataclass(frozen=True)
+class Remedies:
+    """What advice may tell the user to change. Advice that needs a missing one is left out."""
+
+    batch_setting: str = ""  # The setting behind `BatchPlan.batch_steps`.
+    lag_setting: str = ""  # The setting behind `BatchPlan.max_lag`.
+    lighter_update: LighterUpdate | None = None
+    without_lighter_update: str = "Only a smaller network would help."
+    steadier: str = "Lower the learning rate"
+    more_exploration: str = ""
+
+
+class UpdateWarnings(Protocol):
+    def read(self, figures: Mapping[str, float], batch: Batch, run_fraction: float) -> list[str]:
+        """What this update newly shows to have gone wrong, in words."""
+
+
+class Algorithm(ABC):
+    figures: ClassVar[Sequence[Figure]] = ()
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @property
+    @abstractmethod
+    def usual_batches(self) -> BatchPlan:
+        """It holds until the updater has planned a batch, and advice is based on it."""
+
+    @abstractmethod
+    def describe(self) -> Description: ...
+
+    @abstractmethod
+    def build(self, architecture: Architecture, resources: Resources) -> Updater: ...
+
+    @property
+    def remedies(self) -> Remedies:
+        return Remedies()
+
+    @property
+    def needs_torch(self) -> bool:
+        """As far as can be told before the env's spaces are known."""
+        model, settings = self.settings.model, self.settings
+        return bool(
+            model.module
+            or model.memory != "none"
+            or settings.atari_frames
+            or settings.precision == "bfloat16"
+        )
+
+    def worth_a_gpu(self, architecture: Architecture) -> bool:
+        return self.needs_torch or not architecture.plain
+
+    def refusal(self, architecture: Architecture) -> str:
+        """Why it cannot train this network on this machine; empty if it can."""
+        return ""
+
+    def describe_changes(self, before: Settings, steps_per_second: float) -> list[str]:
+        """A sentence for each default that has changed since `before`, because the env is slow."""
+        return []
+
+    def warnings(self, architecture: Architecture, *, resumed: bool) -> list[UpdateWarnings]:
+        return []

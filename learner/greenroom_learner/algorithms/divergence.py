@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from greenroom_core.base.errors import GreenroomError
-from greenroom_learner.algorithms.algorithm import Algorithm, Tensors
+from greenroom_learner.algorithms.algorithm import Tensors, Updater
 
 _MOST_UNDONE = 3  # Updates in a row.
 _MOST_SKIPPED = 0.5  # If more of an update's steps overflow, its first ones have ruined the weights.
@@ -20,21 +20,23 @@ def sound(tensors: Tensors) -> bool:
 
 
 class Guard:
-    def __init__(self, algorithm: Algorithm) -> None:
-        self._algorithm, self._undone, self._warned = algorithm, 0, False
+    """`steadier` is the algorithm's advice for such a run."""
+
+    def __init__(self, updater: Updater, steadier: str) -> None:
+        self._updater, self._steadier, self._undone, self._warned = updater, steadier, 0, False
 
     def sound_state(self, before: Tensors) -> Tensors:
         """The state after an update, or `before` if the update had to be undone."""
-        tensors, skipped = self._algorithm.state(), self._algorithm.skipped
+        tensors, skipped = self._updater.state(), self._updater.skipped
         if skipped > _MOST_SKIPPED or not sound(tensors):
             self._undone += 1
             if self._undone == _MOST_UNDONE:
                 raise GreenroomError(
-                    "Updates keep making the weights or their gradients overflow. Lower ppo.learning_rate, "
+                    f"Updates keep making the weights or their gradients overflow. {self._steadier}, "
                     "and check model.module if you have one."
                 )
             log.warning("An update made the weights or their gradients overflow, and was undone.")
-            self._algorithm.restore(before)
+            self._updater.restore(before)
             return before
         self._undone = 0
         if skipped and not self._warned:

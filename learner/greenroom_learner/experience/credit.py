@@ -29,6 +29,14 @@ _PACE_MARGIN = 1.1
 _FIRST_UPDATE_SECONDS = 1.0  # A guess, until one has been timed.
 
 
+@dataclass(frozen=True)
+class BatchPlan:
+    """How an algorithm takes in steps."""
+
+    batch_steps: int  # An update starts once so many are queued.
+    max_lag: int  # How many batches collection may run ahead of training. With 0, the two take turns.
+
+
 @dataclass
 class _Account:
     envs: int
@@ -98,8 +106,8 @@ class Credit:
     def wants(self, actor: int) -> bool:
         return self._accounts[actor].wanting
 
-    def resize(self, batch_steps: int) -> None:
-        self._batch = batch_steps
+    def follow(self, plan: BatchPlan) -> None:
+        self._batch, self._max_lag = plan.batch_steps, plan.max_lag
 
     @property
     def fastest_rate(self) -> float:

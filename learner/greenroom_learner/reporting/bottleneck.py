@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass, replace
 
 from greenroom_core.base.text import count
+from greenroom_learner.algorithms.algorithm import Remedies
 
 _WORTHWHILE = 1.15
 _MOST_GROWTH = 16  # Further than that, the estimate is a guess.
@@ -38,8 +39,8 @@ class Facts:
     load: float | None  # The share of the cores in use, if every process is on this machine.
     learner_load: float  # The learner's part of it.
     batch_steps: int
-    epochs: int
     max_lag: int
+    remedies: Remedies
     on_gpu: bool
     small_network: bool
     worth_a_gpu: bool = False
@@ -105,13 +106,14 @@ def _for_other_load(facts: Facts, starved: float, who: str) -> Advice:
 
 def _for_the_run(facts: Facts) -> Advice:
     busier = max(facts.updating, facts.acting) / (facts.updating + facts.acting)
-    if facts.max_lag == 0 and (overlap := 1 / max(busier / _FULL_CORES, facts.least_period)) >= 1.3:
+    overlap, lag = 1 / max(busier / _FULL_CORES, facts.least_period), facts.remedies.lag_setting
+    if facts.max_lag == 0 and lag and overlap >= 1.3:
         return Advice(
             "learner" if facts.updating >= facts.acting else _slowest_part(facts),
             f"The learner works {facts.updating:.0%} of the time and actors {facts.acting:.0%}, in turn.",
-            f"With ppo.max_lag = 1 they work at once, for {_times(overlap)}.",
+            f"With {lag} = 1 they work at once, for {_times(overlap)}.",
             overlap,
-            {"ppo.max_lag": 1},
+            {lag: 1},
         )
     if facts.updating + facts.acting < 0.6:
         return _for_trips(facts)
@@ -143,14 +145,14 @@ def _times(gain: float) -> str:
 def _for_trips(facts: Facts) -> Advice:
     working = facts.updating + facts.acting
     gain, batch = 1 / max(working + (1 - working) / 4, facts.least_period), 4 * facts.batch_steps
-    return Advice(
-        "network",
+    finding = (
         f"The learner works only {facts.updating:.0%} of the time and actors {facts.acting:.0%}. "
-        "The rest goes on the trips of credit and steps between them.",
-        f"ppo.batch_steps = {batch} makes a quarter as many, for {_times(gain)}. So would a shorter link.",
-        gain,
-        {"ppo.batch_steps": batch},
+        "The rest goes on the trips of credit and steps between them."
     )
+    if not (setting := facts.remedies.batch_setting):
+        return Advice("network", finding, "A shorter link would help.")
+    text = f"{setting} = {batch} makes a quarter as many, for {_times(gain)}. So would a shorter link."
+    return Advice("network", finding, text, gain, {setting: batch})
 
 
 def _for_learner(facts: Facts) -> Advice:
@@ -158,22 +160,19 @@ def _for_learner(facts: Facts) -> Advice:
         f"The learner sets the pace: it is busy {facts.updating:.0%} of the time, and actors "
         f"{facts.acting:.0%}, so more actors will not help."
     )
-    epochs = math.ceil(facts.epochs / 2)
-    saved = facts.gradient * (1 - epochs / facts.epochs)
-    gain = facts.gain(facts.updating - saved, facts.acting, facts.learner_load * saved / facts.updating)
     most = facts.gain(0, facts.acting, facts.learner_load)
     hardware = "more GPUs, under torchrun," if facts.on_gpu else "a GPU"
     other = f" With {hardware} it could be at most {_times(most)}." * facts.worth_a_gpu
-    if gain < _WORTHWHILE and facts.epochs > 1:
+    if not (lighter := facts.remedies.lighter_update):
+        return Advice("learner", finding, f"{facts.remedies.without_lighter_update}{other}")
+    saved = facts.gradient * lighter.saved
+    gain = facts.gain(facts.updating - saved, facts.acting, facts.learner_load * saved / facts.updating)
+    if gain < _WORTHWHILE:
         return Advice(
             "learner", finding, f"The rest is nearly as busy, so no one change would gain much.{other}"
         )
-    if gain < _WORTHWHILE:
-        return Advice(
-            "learner", finding, f"With one epoch already, only a smaller network would help.{other}"
-        )
-    text = f"ppo.epochs = {epochs} gives {_times(gain)}, and learns less from each step.{other}"
-    return Advice("learner", finding, text, gain, {"ppo.epochs": epochs})
+    text = f"{lighter.setting} = {lighter.value} gives {_times(gain)}, and learns less from each step.{other}"
+    return Advice("learner", finding, text, gain, {lighter.setting: lighter.value})
 
 
 def _for_simulator(facts: Facts) -> Advice:
@@ -242,7 +241,8 @@ def _more_actors(facts: Facts, part: str, finding: str) -> Advice:
         text = f"More actors will help, up to {actors}{where}: {options} gives {_times(gain)}."
         return Advice(part, finding, text, gain, change)
     if room < _WORTHWHILE:
-        return Advice(part, finding, "More actors will help only with a larger ppo.batch_steps.")
+        batch = facts.remedies.batch_setting or "batch"
+        return Advice(part, finding, f"More actors will help only with a larger {batch}.")
     if keeps_up < _WORTHWHILE:
         return Advice(part, finding, "The learner is nearly as busy, so no one change would gain much.")
     more = count(math.ceil(facts.actors * (keeps_up - 1)), "more actor")

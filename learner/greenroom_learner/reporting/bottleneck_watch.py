@@ -10,6 +10,7 @@ from typing import Any
 from greenroom_core.base.machine import starved_seconds, usable_cores
 from greenroom_core.base.timers import Timer, Timers
 from greenroom_core.protocol.messages import ACTOR
+from greenroom_learner.algorithms import table
 from greenroom_learner.reporting.bottleneck import STARVED, Advice, Facts, advise
 from greenroom_learner.reporting.other_load import OtherLoad
 from greenroom_learner.server.hub import Hub
@@ -110,9 +111,9 @@ class BottleneckWatch:
         return len(names) <= self._local_actors
 
     def _facts(self, now: _Sample, members: Iterable[Member]) -> Facts | None:
-        mark, ppo, everybody = (
+        mark, algorithm, everybody = (
             self._marks[0],
-            self._hub.settings.ppo,
+            table.choose(self._hub.settings),
             [each for each in members if each.built],
         )
         learner, spent = now.learner - mark.learner, {k: now.actors[k] - mark.actors[k] for k in now.actors}
@@ -157,9 +158,9 @@ class BottleneckWatch:
             simulator_busy=max((state.busy for state in simulators), default=0.0),
             load=learner_load + workers_load if self._all_local(everybody) else None,
             learner_load=learner_load,
-            batch_steps=ppo.batch_steps,
-            epochs=ppo.epochs,
-            max_lag=ppo.max_lag,
+            batch_steps=algorithm.usual_batches.batch_steps,
+            remedies=algorithm.remedies,
+            max_lag=algorithm.usual_batches.max_lag,
             on_gpu=self._on_gpu,
             small_network=self._small_network,
             worth_a_gpu=self._worth_a_gpu,

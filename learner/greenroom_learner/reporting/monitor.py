@@ -10,6 +10,7 @@ from typing import Any
 from greenroom_core.base import timers
 from greenroom_core.protocol.messages import ACTOR, EVALUATOR
 from greenroom_core.runs.run_folder import STATUS_SECONDS, strict_json
+from greenroom_learner.algorithms import table
 from greenroom_learner.ending import Ending
 from greenroom_learner.metrics import Metrics, Progress
 from greenroom_learner.reporting.bottleneck_watch import BottleneckWatch
@@ -93,7 +94,7 @@ class Monitor:
                     **{role: timers.tree(hub.roster.timers(role)) for role in (ACTOR, EVALUATOR)},
                     "background": timers.tree(hub.chores.read()),
                 },
-                **take(hub, hub.settings.ppo.batch_steps, time.monotonic()),
+                **take(hub, table.choose(hub.settings), time.monotonic()),
             }
 
         return hub.read(look)

@@ -5,39 +5,34 @@ import math
 from greenroom_core.base.address import is_handle
 from greenroom_core.base.text import count
 from greenroom_core.network.architecture import Architecture
-from greenroom_core.settings.ppo import EARLY_STEPS
 from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import Source
+from greenroom_learner.algorithms import table
+from greenroom_learner.algorithms.algorithm import Updater
+from greenroom_learner.devices.device import Choice
 
 
 def describe(settings: Settings, *, local_actors: bool) -> list[tuple[str, str]]:
     """A heading and a paragraph for each part of the plan."""
-    ppo = settings.ppo
-    early = min(settings.steps, EARLY_STEPS) if ppo.early_batch_steps else 0
-    updates = math.ceil(early / (ppo.early_batch_steps or 1)) + math.ceil(
-        (settings.steps - early) / ppo.batch_steps
-    )
+    algorithm = table.choose(settings)
+    its_part, batches = algorithm.describe(), algorithm.usual_batches
     envs = " and ".join(source.env for source in settings.all_sources)
-    goal = f"Train on {envs} for {count(settings.steps, 'step')}, about {count(updates, 'update')}"
+    goal = f"Train on {envs} for {count(settings.steps, 'step')}, about {count(its_part.updates, 'update')}"
     if settings.target_return is not None:
         goal += f", or until an evaluation reaches {settings.target_return:g}"
     return [
         ("Goal", f"{goal}. Seed {settings.seed}."),
         *([("Env", text)] if (text := _env(settings)) else []),
-        ("Batch", _batch(settings, local_actors)),
-        ("Update", _update(settings)),
-        ("Actors", _overlap(settings.ppo.max_lag) + _realtime(settings)),
+        ("Batch", f"{_batch(settings, batches.batch_steps, local_actors)} {its_part.batch_sizes}".rstrip()),
+        ("Update", its_part.update),
+        ("Actors", _overlap(batches.max_lag) + _realtime(settings)),
         ("Scoring", _scoring(settings) + " It keeps best.mp4 in the run folder." * _records_video(settings)),
     ]
 
 
 def describe_slow_env(before: Settings, after: Settings, steps_per_second: float) -> str:
     """What has become of the plan now that the env has been timed; empty if it stands."""
-    changes = []
-    if (early := after.ppo.early_batch_steps) and early != before.ppo.early_batch_steps:
-        changes.append(f"{_early(after)} That is about {early / steps_per_second:.0f} s' worth.")
-    if after.ppo.epochs != before.ppo.epochs:
-        changes.append(f"An update makes {count(after.ppo.epochs, 'pass')} over its batch.")
+    changes = table.choose(after).describe_changes(before, steps_per_second)
     if after.eval.episodes != before.eval.episodes and after.eval.actors:
         changes.append(f"A score takes {count(after.eval.episodes, 'episode')}.")
     return " ".join(["The env is slow, so the defaults change.", *changes]) if changes else ""
@@ -69,23 +64,23 @@ def describe_network(architecture: Architecture) -> str:
     return f"The network is {', then '.join([*stages, heads])} each for the policy and the critic."
 
 
-def _batch(settings: Settings, local_actors: bool) -> str:
-    origins = [_origin(settings, source, local_actors) for source in settings.all_sources]
-    adapts = (
-        "" if "batch_steps" in settings.ppo.model_fields_set else " A slow env makes the first ones smaller."
-    )
-    adapts = f" {_early(settings)}" if settings.ppo.early_batch_steps else adapts
+def describe_device(on: Choice, updater: Updater, ranks: int) -> str:
+    threads = f"{'up to ' * (updater.threads > 1)}{count(updater.threads, 'thread')}"
+    where = f"the CPU with {threads}" if on.name == "cpu" else on.name
+    where += f" ({on.remark})" * bool(on.remark) + f", in {updater.library}"
+    where += f", as one of {ranks} ranks" * (ranks > 1)
+    return f"Training on {where}."
+
+
+def _batch(settings: Settings, batch_steps: int, local_actors: bool) -> str:
+    origins = [_origin(settings, source, batch_steps, local_actors) for source in settings.all_sources]
     return (
-        f"An update takes {count(settings.ppo.batch_steps, 'step')} from {'; and '.join(origins)}. A batch "
-        f"runs across episode ends: it holds many short episodes, or a part of a long one.{adapts}"
+        f"An update takes {count(batch_steps, 'step')} from {'; and '.join(origins)}. A batch "
+        "runs across episode ends: it holds many short episodes, or a part of a long one."
     )
 
 
-def _early(settings: Settings) -> str:
-    return f"For the first {EARLY_STEPS:,} steps, an update takes {settings.ppo.early_batch_steps:,}."
-
-
-def _origin(settings: Settings, source: Source, local_actors: bool) -> str:
+def _origin(settings: Settings, source: Source, batch_steps: int, local_actors: bool) -> str:
     actors, each = source.actors * local_actors, source.most_envs
     unless = "" if source.envs_per_actor else ", or fewer if the env proves slow or large"
     if settings.shared or is_handle(source.env):
@@ -97,7 +92,7 @@ def _origin(settings: Settings, source: Source, local_actors: bool) -> str:
     elif actors:
         text = f"{count(actors * each, 'env')} ({count(actors, 'actor')} x {each}{unless})"
         if not settings.sources:
-            text += f", about {count(math.ceil(settings.ppo.batch_steps / (actors * each)), 'step')} each"
+            text += f", about {count(math.ceil(batch_steps / (actors * each)), 'step')} each"
     else:
         text = f"all actors that join, however many ({count(each, 'env')} each{unless})"
     share = f", at least {source.min_share:.0%} of it" if source.min_share else ""
@@ -112,25 +107,15 @@ def _realtime(settings: Settings) -> str:
     )
 
 
-def first_score_episodes(settings: Settings) -> float:
+def _first_score_episodes(settings: Settings) -> float:
     """How many episodes' time lies between the first update and the first score, on a leased simulator."""
     # The first episode is played at once, and each of the others when the one before has been paid for.
     return (settings.eval.episodes - 1) / settings.eval.share + 1
 
 
-def _update(settings: Settings) -> str:
-    ppo = settings.ppo
-    minibatches = ppo.batch_steps // ppo.minibatch_steps
-    return (
-        f"The batch is shuffled into {count(minibatches, 'minibatch')} of "
-        f"{count(ppo.batch_steps // minibatches, 'step')}, for {count(ppo.epochs, 'epoch')}: "
-        f"{count(minibatches * ppo.epochs, 'gradient step')}."
-    )
-
-
 def _overlap(max_lag: int) -> str:
     if max_lag == 0:
-        return "They wait during each update, as in synchronous PPO."
+        return "They wait during each update, so training is synchronous."
     return f"They collect during an update, with its newest weights, at most {count(max_lag, 'batch')} ahead."
 
 
@@ -149,7 +134,7 @@ def _scoring(settings: Settings) -> str:
         return (
             f"An evaluator plays {episodes} per score on {scoring.env or 'the very same simulator'}, "
             f"{every + ', ' if every else ''}within {scoring.share:.0%} of its time. The first score is due "
-            f"about {first_score_episodes(settings):.0f} episodes after {first}."
+            f"about {_first_score_episodes(settings):.0f} episodes after {first}."
         )
     where = f" on {scoring.env}" if scoring.env else ""
     return (

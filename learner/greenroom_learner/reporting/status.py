@@ -6,6 +6,7 @@ from typing import Any
 
 from greenroom_core.base.timers import tree
 from greenroom_core.protocol.messages import ACTOR, EVALUATOR, SimulatorState
+from greenroom_learner.algorithms.algorithm import Algorithm
 from greenroom_learner.experience.credit import USEFUL_RUN
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.roster import Member
@@ -13,7 +14,7 @@ from greenroom_learner.server.roster import Member
 _IDLE_SHARE = 0.2
 
 
-def take(hub: Hub, batch_steps: int, now: float) -> dict[str, Any]:
+def take(hub: Hub, algorithm: Algorithm, now: float) -> dict[str, Any]:
     """The hub's lock must be held."""
     members = hub.roster.members.values()
     actors, evaluators = (hub.roster.accepted(role).values() for role in (ACTOR, EVALUATOR))
@@ -46,7 +47,7 @@ def take(hub: Hub, batch_steps: int, now: float) -> dict[str, Any]:
             *[hub.last_failure] * bool(hub.last_failure),
             *["No evaluator is connected, so nothing is scored."]
             * bool(hub.settings.eval.actors and actors and not evaluators),
-            *_idle_envs(list(actors), batch_steps),
+            *_idle_envs(list(actors), algorithm),
         ],
     }
 
@@ -80,7 +81,8 @@ def _simulators(members: Iterable[Member]) -> list[dict[str, Any]]:
     ]
 
 
-def _idle_envs(actors: list[Member], batch_steps: int) -> list[str]:
+def _idle_envs(actors: list[Member], algorithm: Algorithm) -> list[str]:
+    batch_steps, setting = algorithm.usual_batches.batch_steps, algorithm.remedies.batch_setting
     envs = sum(len(actor.sent) for actor in actors)
     timers = [timer for actor in actors for timer in actor.timers]
     idle = sum(timer.seconds for timer in timers if timer.name == "wait/credit")
@@ -90,6 +92,6 @@ def _idle_envs(actors: list[Member], batch_steps: int) -> list[str]:
         return []
     return [
         f"There are {envs:,} envs, and a batch of {batch_steps:,} steps feeds about "
-        f"{max(1, batch_steps // USEFUL_RUN):,}, so actors take turns. ppo.batch_steps = "
-        f"{envs * USEFUL_RUN} would use them all."
+        f"{max(1, batch_steps // USEFUL_RUN):,}, so actors take turns."
+        + (setting and f" {setting} = {envs * USEFUL_RUN} would use them all.")
     ]

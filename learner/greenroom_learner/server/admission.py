@@ -4,7 +4,6 @@ import dataclasses
 import logging
 
 import numpy as np
-import psutil
 
 from greenroom_core.base import limits
 from greenroom_core.base.errors import Refused, UsageError
@@ -14,6 +13,7 @@ from greenroom_core.protocol import messages as m
 from greenroom_core.settings.sections import ModelSettings
 from greenroom_core.spaces.kinds import Spaces, counts
 from greenroom_core.wire.server import Peer
+from greenroom_learner.algorithms import table
 from greenroom_learner.evaluation.schedule import EvaluationSchedule
 from greenroom_learner.experience import validation
 from greenroom_learner.server.collection import Collection
@@ -22,7 +22,6 @@ from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.server.roster import Member, Roster
 
 _MOST_FILES = 20
-_COPIES_OF_OUTPUTS = 3  # A minibatch's logits, their probabilities and their gradient.
 
 log = logging.getLogger("greenroom")
 
@@ -101,14 +100,8 @@ class Admission:
                 f"a policy for this env's spaces would take {limits.mib(size)}, which is over the limit of "
                 f"{limits.mib(limits.WEIGHTS_BYTES)} of weights. Lower model.hidden, or shrink the spaces."
             )
-        ppo, rows = self._roster.settings.ppo, architecture.inputs.size
-        needed = 4 * (ppo.batch_steps * rows + _COPIES_OF_OUTPUTS * ppo.minibatch_steps * spaces.action.size)
-        if needed > (memory := psutil.virtual_memory().total):
-            raise Refused(
-                f"an update on this env's spaces would take {limits.mib(needed)}, and the learner's machine "
-                f"has {limits.mib(memory)}. Lower ppo.batch_steps and ppo.minibatch_steps, or shrink the "
-                "spaces."
-            )
+        if refusal := table.choose(self._roster.settings).refusal(architecture):
+            raise Refused(refusal)
 
     def _accept(self, member: Member, ready: m.Ready, now: float) -> None:
         only_env = not self._roster.settings.sources

@@ -11,11 +11,11 @@ import numpy as np
 from greenroom_core.base.errors import GreenroomError, ProtocolError
 from greenroom_core.protocol import stacks
 from greenroom_core.protocol.messages import Fragment
-from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.settings.sections import Source
 from greenroom_core.spaces.kinds import Spaces
+from greenroom_learner.algorithms.algorithm import Algorithm
 from greenroom_learner.experience import validation
-from greenroom_learner.experience.credit import Credit
+from greenroom_learner.experience.credit import BatchPlan, Credit
 from greenroom_learner.experience.intake import Arrival, Intake, Tally
 from greenroom_learner.server.roster import Member
 
@@ -40,8 +40,9 @@ class _Streak:
 
 
 class Collection:
-    def __init__(self, settings: PpoSettings, sources: Sequence[Source], budget: int) -> None:
-        self.credit = Credit(settings.batch_steps, settings.max_lag, budget)
+    def __init__(self, algorithm: Algorithm, sources: Sequence[Source], budget: int) -> None:
+        plan, self._steadier = algorithm.usual_batches, algorithm.remedies.steadier
+        self.credit = Credit(plan.batch_steps, plan.max_lag, budget)
         self.intake = Intake()
         self.actors: dict[int, Member] = {}
         self.version: int | None = None  # The newest published.
@@ -52,13 +53,13 @@ class Collection:
         self._first_arrival: float | None = None
         self._streaks: dict[int, _Streak] = {}
         self._warned = -_WARN_SECONDS
-        self.resize(settings.batch_steps)
+        self.follow(plan)
 
-    def resize(self, batch_steps: int) -> None:
-        self.credit.resize(batch_steps)
-        self.batch_steps, self._quotas, left = batch_steps, {}, batch_steps
+    def follow(self, plan: BatchPlan) -> None:
+        self.credit.follow(plan)
+        self.batch_steps, self._quotas, left = plan.batch_steps, {}, plan.batch_steps
         for name, share in self._shares.items():
-            self._quotas[name] = min(left, math.ceil(share * batch_steps))
+            self._quotas[name] = min(left, math.ceil(share * plan.batch_steps))
             left -= self._quotas[name]
 
     def join(self, actor: Member) -> None:
@@ -110,7 +111,7 @@ class Collection:
         advice = (
             "Look for the cause in the env. If a number is rightly beyond 1e15, give it a larger unit"
             if from_env
-            else "The policy has diverged. Lower ppo.learning_rate"
+            else f"The policy has diverged. {self._steadier}"
         )
         lasting = LastingBadData(f"{actor.name} keeps sending bad data: {found}. {advice}.")
         if from_env and actor.is_current:

@@ -15,6 +15,7 @@ from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces.kinds import Spaces
 from greenroom_core.wire.server import Peer
+from greenroom_learner.algorithms import table
 from greenroom_learner.ending import Ending
 from greenroom_learner.evaluation.results import EvaluationResults
 from greenroom_learner.evaluation.schedule import EvaluationSchedule
@@ -52,7 +53,7 @@ class Hub:
         self._newcomers: dict[Peer, m.Join] = {}
         self._newcomers_from = time.monotonic() + _RETURN_SECONDS * workers_return
         self.roster = roster
-        self.collection = Collection(settings.ppo, settings.all_sources, settings.steps - done)
+        self.collection = Collection(table.choose(settings), settings.all_sources, settings.steps - done)
         self.evaluations = EvaluationSchedule(settings.eval, done)
         self.settings, self._publisher, self._ending, self._results = settings, publisher, ending, results
         self.describe: Callable[[], str] = lambda: "{}"  # Answers an Inquiry.

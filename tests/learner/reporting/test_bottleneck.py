@@ -1,17 +1,20 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from greenroom_core.network.sampling import ActionLayout
-from greenroom_core.spaces.kinds import Discrete
-from greenroom_learner.algorithms.ppo.update_warnings import Symptoms
+from greenroom_core.settings import load
+from greenroom_learner.algorithms import table
+from greenroom_learner.algorithms.algorithm import Remedies
 from greenroom_learner.reporting.bottleneck import Facts, advise
-from support.makers import architecture, box, random_batch
 
-IDLE = Facts(0.1, 0.09, 0, 0, 0, 0.01, 0.01, 2, 8, 8, 0, 0, None, 0.05, 2048, 10, 1, False, True)
+
+def remedies(epochs):
+    return table.choose(load.validate({"env": "A-v0", "ppo": {"epochs": epochs}})).remedies
+
+
+IDLE = Facts(0.1, 0.09, 0, 0, 0, 0.01, 0.01, 2, 8, 8, 0, 0, None, 0.05, 2048, 1, remedies(10), False, True)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +60,7 @@ IDLE = Facts(0.1, 0.09, 0, 0, 0, 0.01, 0.01, 2, 8, 8, 0, 0, None, 0.05, 2048, 10
             "more actors will not help",
         ),
         (
-            {"updating": 1, "gradient": 0.9, "env": 0.18, "epochs": 1, "worth_a_gpu": True},
+            {"updating": 1, "gradient": 0.9, "env": 0.18, "remedies": remedies(1), "worth_a_gpu": True},
             "learner",
             None,
             None,
@@ -96,6 +99,8 @@ IDLE = Facts(0.1, 0.09, 0, 0, 0, 0.01, 0.01, 2, 8, 8, 0, 0, None, 0.05, 2048, 10
         ({"env": 0.98, "batch_steps": 64, "cores": 2, "other_cores": 1.9}, "env", None, None, "The env sets"),
         ({"env": 0.98, "batch_steps": 64, "actors_starved": 0.6}, "env", None, None, "wait for a core 60%"),
         ({"env": 0.08}, "network", {"ppo.batch_steps": 8192}, 2.5, "trips"),
+        ({"env": 0.08, "remedies": Remedies()}, "network", None, None, "A shorter link would help"),
+        ({"env": 0.98, "batch_steps": 64, "remedies": Remedies()}, "env", None, None, "with a larger batch."),
     ],
 )
 def test_each_bottleneck_gets_its_own_advice(facts, bottleneck, change, gain, words):
@@ -123,7 +128,14 @@ shares, counts = st.floats(0, 1), st.integers(1, 4096)
             shares,
             st.none() | st.floats(0, 2),
         ),
-        *(shares, counts, counts, st.integers(0, 2), st.booleans(), st.booleans()),
+        *(
+            shares,
+            counts,
+            st.integers(0, 2),
+            counts.map(remedies) | st.just(Remedies()),
+            st.booleans(),
+            st.booleans(),
+        ),
     )
 )
 def test_any_timers_give_a_verdict_that_never_promises_a_loss(facts):
@@ -131,56 +143,3 @@ def test_any_timers_give_a_verdict_that_never_promises_a_loss(facts):
     assert found.bottleneck in ("env", "simulator", "inference", "network", "learner")
     assert found.gain is None or 1 <= found.gain <= 1000
     assert found.gain or not found.change
-
-
-STEADY, NOISE = np.sin(np.arange(200) / 9), np.random.default_rng(0).normal(size=200)
-HEALTHY = {
-    "entropy": 0.6,
-    "kl": 0.01,
-    "explained_variance": 0.5,
-    "run_fraction": 0.1,
-    "rewards": STEADY,
-    "returns": [1.0, 2.0],
-}
-
-
-def symptoms(updates, action=None, resumed=False):
-    watcher, found = Symptoms(ActionLayout(action or Discrete(2)), resumed=resumed), []
-    batch = random_batch(architecture(box(1), Discrete(2)), 200, np.random.default_rng(0))
-    for update in updates:
-        figures = HEALTHY | update
-        its_batch = replace(batch, rewards=figures["rewards"], episode_returns=np.array(figures["returns"]))
-        found += watcher.read(figures, its_batch, figures["run_fraction"])
-    return found
-
-
-@pytest.mark.parametrize(
-    ("updates", "action", "words"),
-    [
-        ([{}] + [{"entropy": 0.001}] * 50, None, "stopped exploring"),
-        ([{}] + [{"entropy": -8}] * 50, box(3), "stopped exploring"),
-        ([{"kl": 2.0}] * 50, None, "their KL is 2"),
-        ([{"explained_variance": 0.01}] * 50, None, "critic explains nothing"),
-        ([{"rewards": 0 * NOISE, "explained_variance": 0}] * 50, None, "has been zero"),
-        ([{"rewards": 0 * NOISE, "run_fraction": 0.4}], None, "has been zero"),
-        ([{"returns": [-200.0] * 4}] * 50, None, "never varied: all 128 episodes gave -200"),
-    ],
-)
-def test_each_symptom_is_named_once_and_alone(updates, action, words):
-    (found,) = symptoms(updates, action)
-    assert words in found
-
-
-def test_what_healthy_runs_do_raises_no_alarm():
-    assert not symptoms([{"kl": 2.0}, {}] * 50)
-    assert not symptoms([{}] + [{"explained_variance": -1, "entropy": 0, "run_fraction": 0.6}] * 50)
-    assert not symptoms([{"entropy": 0}] * 50, Discrete(1))
-    assert not symptoms([{}] + [{"entropy": -3}] * 50, box(3))
-    assert not symptoms([{}] + [{"rewards": 0 * NOISE}] * 50)
-    assert not symptoms([{"rewards": 0 * NOISE}] * 9 + [{"explained_variance": 0}] * 50, resumed=True)
-    assert not symptoms([{"returns": [-500.0] * 4}] * 25 + [{}] * 50)
-
-
-def test_the_critic_is_not_blamed_for_rewards_that_are_noise_or_constant():
-    assert not symptoms([{"explained_variance": 0, "rewards": NOISE}] * 50)
-    assert not symptoms([{"explained_variance": 0, "rewards": 1 + 0 * NOISE}] * 50)

@@ -7,8 +7,9 @@ from greenroom_core.base.errors import UsageError
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.settings.ppo import PpoSettings
+from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces import masks
-from greenroom_learner.algorithms.algorithm import OnProgress, Tensors
+from greenroom_learner.algorithms.algorithm import OnProgress, Tensors, Updater
 from greenroom_learner.algorithms.ppo import shuffle
 from greenroom_learner.algorithms.ppo.advantage import gae
 from greenroom_learner.algorithms.ppo.engine import Engine, UpdatePlan
@@ -16,13 +17,14 @@ from greenroom_learner.algorithms.ppo.popart import PopArt
 from greenroom_learner.algorithms.ppo.schedule import Schedule
 from greenroom_learner.algorithms.ppo.search import Search
 from greenroom_learner.experience.batch import Batch
+from greenroom_learner.experience.credit import BatchPlan
 from greenroom_learner.networks import adam
 from greenroom_learner.networks.observations import ObservationNormaliser
 
 _PREFIXES = ("", "adam.mean.", "adam.square.")  # Of the rows of an engine's state, in a checkpoint.
 
 
-class Ppo:
+class Ppo(Updater):
     def __init__(
         self,
         settings: PpoSettings,
@@ -37,14 +39,17 @@ class Ppo:
         self._observations = ObservationNormaliser(architecture.inputs)
         self._values, self._schedule, self._search = PopArt(), Schedule(), Search()
         self._buffers, self._masked, self._gradient_steps = engine.read_buffers(), False, 0
-        self.skipped = 0.0
 
     @property
     def steps_without_signal(self) -> int:
+        """How many of the run's first steps held nothing to learn from, as all turned out the same."""
         return self._search.steps
 
-    def retune(self, settings: PpoSettings) -> None:
-        self._settings = settings
+    def plan_batch(self, settings: Settings, env_steps: int) -> BatchPlan:
+        """Early batches are for the start of learning, so steps that taught nothing do not use them up."""
+        unused = self.steps_without_signal
+        self._settings = settings.ppo.after(env_steps - unused, settings.steps - unused)
+        return BatchPlan(self._settings.batch_steps, self._settings.max_lag)
 
     @np.errstate(all="ignore")  # The trainer checks the weights afterwards.
     def update(self, batch: Batch, run_fraction: float, on_progress: OnProgress) -> dict[str, float]:

@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
+from greenroom_learner.algorithms.ppo.build import worth_a_gpu
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,7 +15,6 @@ from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces.kinds import DictSpace, Discrete
 from greenroom_learner.algorithms.ppo import shuffle
-from greenroom_learner.algorithms.ppo.build import worth_a_gpu
 from greenroom_learner.algorithms.ppo.engine import UpdatePlan
 from greenroom_learner.algorithms.ppo.on_numpy import engine as numpy_engine
 from greenroom_learner.algorithms.ppo.popart import PopArt

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+import tomllib
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,13 +16,12 @@ from greenroom_core.base.machine import ONE_THREAD, keep_freed_memory
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.network.sampling import ActionLayout
-from greenroom_core.settings.ppo import PpoSettings
+from greenroom_core.settings import load
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.kinds import Box, Discrete, Spaces, leaves
-from greenroom_learner.algorithms.ppo.build import needs_torch
-from greenroom_learner.algorithms.ppo.on_numpy.engine import NumpyEngine
-from greenroom_learner.algorithms.ppo.update import Ppo
+from greenroom_learner.algorithms import table
+from greenroom_learner.algorithms.algorithm import Resources, Updater
 from greenroom_learner.experience.batch import Batch
 
 _SECONDS = 0.3
@@ -41,9 +41,9 @@ def measure(settings: Settings, spaces: Spaces, cores: int) -> LearnerSpeed | No
     """None for a network that needs torch. It has a process of its own, so that NumPy has one thread."""
     architecture = settings.model.architecture(spaces)
     _ = architecture.inputs, architecture.spanned_actions  # What a run would refuse is refused here.
-    if needs_torch(settings) or not architecture.plain:
+    if table.choose(settings).needs_torch or not architecture.plain:
         return None
-    asked = json.dumps([architecture.to_json(), settings.ppo.model_dump(exclude_none=True), cores])
+    asked = json.dumps([architecture.to_json(), settings.to_toml(), cores])
     command = [sys.executable, "-P", "-m", __name__]
     done = subprocess.run(command, input=asked, env=os.environ | ONE_THREAD, capture_output=True, text=True)
     if done.returncode:
@@ -74,7 +74,7 @@ def _batch(spaces: Spaces, rows: int) -> Batch:
     )
 
 
-def _updates_a_second(ppo: Ppo, batch: Batch) -> float:
+def _updates_a_second(updater: Updater, batch: Batch) -> float:
     """Of CPU time, so other processes hardly change it. A long update is cut short."""
     started, whole, part = time.process_time(), 0, 0.0
 
@@ -86,18 +86,22 @@ def _updates_a_second(ppo: Ppo, batch: Batch) -> float:
 
     with contextlib.suppress(_EnoughError):
         while True:
-            ppo.update(batch, 0, progressed)
+            updater.update(batch, 0, progressed)
             whole += 1
     return (whole + part) / (time.process_time() - started)
 
 
 def _main() -> None:
     network, given, cores = json.load(sys.stdin)
-    architecture, settings = Architecture.from_json(network), PpoSettings(**given)
+    architecture, settings = Architecture.from_json(network), load.validate(tomllib.loads(given))
+    algorithm = table.choose(settings)
     keep_freed_memory()
-    ppo = Ppo(settings, architecture, NumpyEngine(architecture, 0), 0, Timers())
-    rate = settings.batch_steps * _updates_a_second(ppo, _batch(architecture.spaces, settings.batch_steps))
-    threads = NumpyEngine(architecture, 0, cores, lambda: 1).threads(settings.minibatch_steps)
+    steps, updater = (
+        algorithm.usual_batches.batch_steps,
+        algorithm.build(architecture, Resources("cpu", 1, Timers())),
+    )
+    rate = steps * _updates_a_second(updater, _batch(architecture.spaces, steps))
+    threads = algorithm.build(architecture, Resources("cpu", cores, Timers(), cores_taken=lambda: 1)).threads
     print(json.dumps([rate, threads]))
 
 

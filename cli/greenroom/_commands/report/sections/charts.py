@@ -1,40 +1,27 @@
 """Which figures of the metrics are charted, and what a reader is told of each."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from greenroom._commands.report import legend, plot
 from greenroom._commands.report.markup import Content, Html, note, tag
 from greenroom._commands.report.reading.curve import MOST_POINTS, Curve, curve
 from greenroom._commands.report.reading.metrics import Lines
 from greenroom._commands.report.reading.run import Run
-from greenroom._commands.report.reading.values import as_number
+from greenroom._commands.report.reading.values import as_number, as_text
+from greenroom_core.settings.schema import DEFAULT_ALGORITHM
+from greenroom_learner.algorithms.algorithm import Figure
+from greenroom_learner.algorithms.table import ALGORITHMS
 
 _MOST_KEYS = 30  # Of `log_info`, and of figures that this release does not know.
 
 
-@dataclass(frozen=True)
-class _Metric:
-    key: str
-    title: str
-    hint: str = ""
-    from_zero: bool = False
-
-
 _SPEED = (
-    _Metric("steps_per_second", "Steps per second", "Over the last 20 updates.", True),
-    _Metric("policy_lag", "Policy lag", "Updates between acting and learning from it.", True),
+    Figure("steps_per_second", "Steps per second", "Over the last 20 updates.", True),
+    Figure("policy_lag", "Policy lag", "Updates between acting and learning from it.", True),
 )
 _UPDATES = (
-    _Metric("entropy", "Entropy", "Falls as the policy grows sure of itself."),
-    _Metric("kl", "KL divergence", "How far one update moves the policy.", True),
-    _Metric("clip_fraction", "Clip fraction", "The share of steps whose ratio is clipped.", True),
-    _Metric("explained_variance", "Explained variance", "1 is a perfect critic, 0 no better than a mean."),
-    _Metric("value_loss", "Value loss", "The critic's error.", True),
-    _Metric("policy_loss", "Policy loss", "The clipped objective, negated."),
-    _Metric("learning_rate", "Learning rate", "As the schedule set it.", True),
-    _Metric("reward_per_step", "Reward per step", "Known even when no episode ends."),
-    _Metric("batch_episodes", "Episodes per batch", "Those that ended in it.", True),
+    Figure("reward_per_step", "Reward per step", "Known even when no episode ends."),
+    Figure("batch_episodes", "Episodes per batch", "Those that ended in it.", True),
 )
 _KNOWN = {"seconds", "env_steps", "update", "train_return", "batch_steps", "running_length"} | {
     metric.key for metric in (*_SPEED, *_UPDATES)
@@ -79,10 +66,12 @@ def speed(runs: Sequence[Run]) -> Content:
 
 
 def updates(runs: Sequence[Run]) -> Content:
-    """A figure that a later release adds is charted under its own name."""
-    found = dict.fromkeys(key for run in runs for key in run.updates.keys() if key not in _KNOWN)  # noqa: SIM118
-    others = [_Metric(key, key) for key in list(found)[:_MOST_KEYS]]
-    return _grid(runs, _of_metrics(runs, [*_UPDATES, *others]), "three")
+    """A figure that no algorithm of this release describes is charted under its own name."""
+    names = [as_text(run.settings.get("algorithm")) or DEFAULT_ALGORITHM for run in runs]
+    described = {each.key: each for name in names if name in ALGORITHMS for each in ALGORITHMS[name].figures}
+    found = dict.fromkeys(key for run in runs for key in run.updates.keys())  # noqa: SIM118
+    others = [Figure(key, key) for key in found if key not in _KNOWN and key not in described]
+    return _grid(runs, _of_metrics(runs, [*described.values(), *_UPDATES, *others[:_MOST_KEYS]]), "three")
 
 
 def info(runs: Sequence[Run]) -> Content:
@@ -131,7 +120,7 @@ def _curves(runs: Sequence[Run], *path: str, x: str = "env_steps") -> list[Curve
     return [curve(run.index, run.updates.column(x), run.updates.column(*path)) for run in runs]
 
 
-def _of_metrics(runs: Sequence[Run], metrics: Iterable[_Metric]) -> list[Html | None]:
+def _of_metrics(runs: Sequence[Run], metrics: Iterable[Figure]) -> list[Html | None]:
     return [chart(it.title, it.hint, _curves(runs, it.key), from_zero=it.from_zero) for it in metrics]
 
 

@@ -1,0 +1,11 @@
+"""The algorithms, by the name in the setting `algorithm`."""
+
+from greenroom_core.settings.schema import Settings
+from greenroom_learner.algorithms.algorithm import Algorithm
+from greenroom_learner.algorithms.ppo.algorithm import PpoAlgorithm
+
+ALGORITHMS: dict[str, type[Algorithm]] = {"ppo": PpoAlgorithm}
+
+
+def choose(settings: Settings) -> Algorithm:
+    return ALGORITHMS[settings.algorithm](settings)
