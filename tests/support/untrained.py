@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from greenroom_core.network.sampling import ActionLayout
+from greenroom_core.network.description import describe
 from greenroom_core.runs import checkpoint
 from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.runs.run_folder import RunFolder
@@ -10,39 +10,22 @@ from greenroom_core.settings import load
 
 
 def tensors(architecture, rng, module=None):
-    """As docs/reference/run-folder.md lists them. `module` is the UserEncoder, if there is one."""
-    inputs, layout = architecture.inputs, ActionLayout(architecture.spaces.action)
+    """`module` is the UserEncoder, if there is one."""
+    inputs, network = architecture.inputs, describe(architecture, module.size if module else 0)
     found = {
         "observation.mean": rng.normal(40, 10, inputs.numbers),
         "observation.variance": rng.uniform(1, 30, inputs.numbers) ** 2,
         "value.mean": np.array(0.0),
         "value.std": np.array(1.0),
     }
-
-    def layer(name, outputs, *row):
-        found[name.format("weight")] = rng.normal(0, 1.5 / np.prod(row) ** 0.5, (outputs, *row)).astype("f4")
-        found[name.format("bias")] = rng.normal(0, 0.1, outputs).astype("f4")
-
-    width = module.size if module else inputs.size
     if module:
         found |= {f"encoder.{name}": tensor.numpy() for name, tensor in module.state_dict().items()}
-    for i, image in enumerate([] if module else inputs.images):
-        (convolutions, flat, features), channels = image.layers(), image.channels
-        for j, (filters, kernel, _) in enumerate(convolutions):
-            layer(f"encoder.{i}.{j}.{{}}", filters, kernel, kernel, channels)
-            channels = filters
-        layer(f"encoder.{i}.{len(convolutions)}.{{}}", features, flat)
-        width += features
-    if size := architecture.memory_size:
-        gates = size * {"gru": 3, "lstm": 4}[architecture.memory]
-        layer("memory.{}_ih_l0", gates, width)
-        layer("memory.{}_hh_l0", gates, size)
-        width += size
-    for name, last in (("policy", layout.logits + layout.means), ("critic", 1)):
-        sizes = (width, *architecture.hidden, last)
-        for i in range(len(sizes) - 1):
-            layer(f"{name}.{i}.{{}}", sizes[i + 1], sizes[i])
-    return found | ({"policy.log_std": np.zeros(layout.means, "f4")} if layout.means else {})
+    layers = [layer for cnn in network.cnns for layer in cnn.layers]
+    layers += [network.memory.of_input, network.memory.of_state] if network.memory else []
+    for layer in (*layers, *network.policy.layers, *network.critic.layers):
+        found[layer.weight] = rng.normal(0, 1.5 / np.prod(layer.shape[1:]) ** 0.5, layer.shape).astype("f4")
+        found[layer.bias] = rng.normal(0, 0.1, layer.shape[0]).astype("f4")
+    return found | {name: np.zeros(shape, "f4") for name, shape in network.head.shapes.items()}
 
 
 def run(path, architecture, weights=None, **settings):

@@ -11,10 +11,12 @@ from greenroom_core.spaces import space_json
 from greenroom_core.spaces.action_range import ActionRange, narrowed
 from greenroom_core.spaces.kinds import Space, Spaces
 
+ACTIVATIONS = ("tanh", "relu")
+
 
 @dataclass(frozen=True, eq=False)
 class Architecture:
-    """Encoders, then memory, then an MLP each for the policy and the critic. The first two are optional."""
+    """The choices that a checkpoint stores. `description.describe` gives the layers that follow from them."""
 
     spaces: Spaces
     hidden: tuple[int, ...]
@@ -77,7 +79,7 @@ class Architecture:
         possible = set(image_paths(self.spaces.observation, "cnn"))
         return {
             "hidden": all_of(int, self.hidden) and min(self.hidden, default=1) > 0,
-            "activation": self.activation in ("tanh", "relu"),
+            "activation": self.activation in ACTIVATIONS,
             "images": all_of(str, self.images) and possible.issuperset(self.images),
             "memory": self.memory in ("none", "gru", "lstm"),
             "memory_size": type(self.memory_size) is int and self.memory_size >= (self.memory != "none"),

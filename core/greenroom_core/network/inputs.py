@@ -12,8 +12,6 @@ from greenroom_core.spaces import packing
 from greenroom_core.spaces.kinds import Box, Space, counts, leaves
 
 _SMALLEST_IMAGE = 7
-_NATURE_SIDE = 36  # The least that the Nature CNN's kernels fit.
-_LARGEST_MAP = 12
 
 
 @dataclass(frozen=True)
@@ -49,22 +47,6 @@ class Image:
         by_frame = isinstance(stacked, np.ndarray) and self.frames > 1
         moved = np.stack(list(stacked.swapaxes(0, 1)), 2) if by_frame else stacked.swapaxes(1, 2)
         return moved.reshape(len(batch), self.height, self.width, self.channels)
-
-    def layers(self) -> tuple[list[tuple[int, int, int]], int, int]:
-        """Each convolution's filters, kernel and stride; then the inputs and outputs of a dense layer."""
-        side = min(self.height, self.width)
-        large = side >= _NATURE_SIDE
-        layers = (
-            [(32, 8, 4), (64, 4, 2), (64, 3, 1)] if large else [(16, 3, 2 if side >= 16 else 1), (32, 3, 2)]
-        )
-        while True:
-            sides = np.array([self.height, self.width])
-            for _, kernel, stride in layers:
-                sides = (sides - kernel) // stride + 1
-            if sides.min() <= _LARGEST_MAP:
-                return layers, int(sides.prod()) * layers[-1][0], 512 if large else 128
-            # Or a large picture's dense layer would have a hundred million weights.
-            layers.append((64, 3, 2))
 
 
 def image_paths(space: Space, rule: str) -> tuple[str, ...]:

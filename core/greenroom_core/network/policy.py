@@ -1,6 +1,5 @@
 """The policy and the critic, run without torch. Only an encoder of the user's own brings torch in."""
 
-import functools
 import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +11,7 @@ from greenroom_core.base import arrays
 from greenroom_core.base.arrays import Array
 from greenroom_core.network import layers
 from greenroom_core.network.architecture import Architecture
-from greenroom_core.network.inputs import Image
+from greenroom_core.network.description import LOG_STD, Cnn, Mlp, Network, describe_stored
 from greenroom_core.network.native import library
 from greenroom_core.network.native import mlp as native
 from greenroom_core.network.native.cnn import NativeCnn
@@ -29,11 +28,10 @@ Tensors = Mapping[str, Array]
 class _Trunk:
     """From raw observations to what the MLPs take."""
 
-    def __init__(self, architecture: Architecture, tensors: Tensors, module: Any) -> None:
-        self._architecture, self._inputs, self._tensors = architecture, architecture.inputs, tensors
-        self._module = module
-        images = () if module else self._inputs.images
-        self._cnns = [_cnn(f"encoder.{i}", image, tensors) for i, image in enumerate(images)]
+    def __init__(self, architecture: Architecture, network: Network, tensors: Tensors, module: Any) -> None:
+        self._inputs, self._tensors, self._module = architecture.inputs, tensors, module
+        self._memory, self._state_size = network.memory, architecture.state_size
+        self._cnns = [_cnn(each, tensors) for each in network.cnns]
         self._scaling = Scaling.of(tensors, precise=self._inputs.precise)
 
     def __call__(self, observations: Array, states: Array | None) -> tuple[Array, Array | None]:
@@ -45,34 +43,28 @@ class _Trunk:
             x = self._module.in_numpy(x, images)
         elif images:
             x = np.hstack([*(cnn(batch) for cnn, batch in zip(self._cnns, images, strict=True)), x])
-        if size := self._architecture.state_size:
-            states = np.zeros((len(x), size), np.float32) if states is None else states
-            recalled, states = layers.recur(self._architecture.memory, self._tensors, x, states)
+        if self._memory:
+            states = np.zeros((len(x), self._state_size), np.float32) if states is None else states
+            recalled, states = layers.recur(self._memory, self._tensors, x, states)
             x = np.hstack([recalled, x])
         return x, states
 
 
-def _cnn(name: str, image: Image, tensors: Tensors) -> Callable[[Array], Array]:
+def _cnn(cnn: Cnn, tensors: Tensors) -> Callable[[Array], Array]:
     """From images as the env gave them to features [n, size]."""
-    depth = len(image.layers()[0]) + 1
-    parameters = [tensors[f"{name}.{i}.{kind}"] for i in range(depth) for kind in ("weight", "bias")]
+    channels_last = cnn.image.channels_last
     if library.load() is None:
-        return lambda batch: layers.cnn(image, parameters, image.channels_last(batch))
-    compiled = NativeCnn(image, parameters)
-    return lambda batch: compiled.forward(image.channels_last(batch))[0]
+        return lambda batch: layers.cnn(cnn, tensors, channels_last(batch))
+    compiled = NativeCnn(cnn, tensors)
+    return lambda batch: compiled.forward(channels_last(batch))[0]
 
 
-def _mlp(name: str, architecture: Architecture, tensors: Tensors) -> Callable[[Array], Array]:
+def _mlp(mlp: Mlp, tensors: Tensors) -> Callable[[Array], Array]:
     """From features [n, inputs] to outputs [outputs, n]."""
-    stack = [
-        (tensors[f"{name}.{i}.weight"], tensors[f"{name}.{i}.bias"])
-        for i in range(len(architecture.hidden) + 1)
-    ]
-    widths = [stack[0][0].shape[1], *(len(bias) for _, bias in stack)]
-    if native.suits(widths):
-        flat = np.concatenate([each.ravel() for layer in stack for each in layer], dtype=np.float32)
-        return native.NativeMlp(widths, architecture.activation, flat).outputs
-    return functools.partial(layers.mlp, stack, architecture.activation)
+    if not native.suits(mlp):
+        return layers.mlp(mlp, tensors)
+    flat = np.concatenate([each.ravel() for layer in mlp.read(tensors) for each in layer], dtype=np.float32)
+    return native.NativeMlp(mlp, flat).outputs
 
 
 class Decision(NamedTuple):
@@ -106,9 +98,10 @@ class ActingPolicy:
             self._module = self._module or UserEncoder(architecture, folders)
             self._module.load(tensors)
         self.tensors = tensors
-        self.trunk = _Trunk(architecture, tensors, self._module)
-        self._network = _mlp("policy", architecture, tensors)
-        self._distribution = distribution(architecture.spanned_actions, tensors.get("policy.log_std"))
+        network = describe_stored(architecture, tensors)
+        self.trunk = _Trunk(architecture, network, tensors, self._module)
+        self._mlp = _mlp(network.policy, tensors)
+        self._distribution = distribution(architecture.spanned_actions, tensors.get(LOG_STD))
         self.to_env = self._distribution.to_env
 
     def decide(
@@ -120,7 +113,7 @@ class ActingPolicy:
     ) -> Decision:
         """Samples with `rng`, or takes the likeliest actions without one."""
         x, states = self.trunk(observations, states)
-        outputs = self._network(x).T
+        outputs = self._mlp(x).T
         if banned is not None:
             logits = outputs[:, : banned.shape[1]]
             np.nan_to_num(logits, copy=False)[banned] = BANNED_LOGIT  # A NaN observation lifts no ban.
@@ -131,13 +124,18 @@ class ActingPolicy:
 
 class Critic:
     def __init__(self, policy: ActingPolicy, architecture: Architecture, tensors: Tensors) -> None:
-        self._trunk, self._network = policy.trunk, _mlp("critic", architecture, tensors)
+        self._trunk, self._mlp = policy.trunk, _mlp(describe_stored(architecture, tensors).critic, tensors)
         self._mean, self._std = float(tensors["value.mean"]), float(tensors["value.std"])
 
     def __call__(self, observations: Array, states: Array | None = None) -> Array:
         """Values in the env's reward units."""
-        values: Array = self._network(self._trunk(observations, states)[0])[0].astype(np.float64)
+        values: Array = self._mlp(self._trunk(observations, states)[0])[0].astype(np.float64)
         return values * self._std + self._mean
+
+
+def has_critic(tensors: Tensors) -> bool:
+    """Of a checkpoint's tensors, which hold all of the critic or none of it."""
+    return "value.mean" in tensors
 
 
 def to_weights(version: int, architecture: Architecture, tensors: Tensors) -> Weights:

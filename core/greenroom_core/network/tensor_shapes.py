@@ -1,6 +1,5 @@
 """The tensors that an architecture calls for. docs/reference/run-folder.md lists them."""
 
-import itertools
 import math
 from collections.abc import Mapping
 
@@ -8,10 +7,8 @@ import numpy as np
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.architecture import Architecture
-from greenroom_core.network.inputs import Image
+from greenroom_core.network.description import Shapes, describe_stored
 from greenroom_core.spaces.kinds import Box, leaves
-
-Shapes = dict[str, tuple[int, ...]]
 
 _LARGEST = 1e100  # Of a statistic, which is squared as a Python float.
 _OPTIONAL_SCALARS = ("schedule.scale", "search.steps", "search.updates", "search.reward")
@@ -19,37 +16,13 @@ _OPTIONAL_SCALARS = ("schedule.scale", "search.steps", "search.updates", "search
 
 def acting(architecture: Architecture, tensors: Mapping[str, Array] = {}) -> Shapes:
     """What a worker needs, but for a user's module. Only the `tensors` can say how wide that one is."""
-    spaces, images = architecture.spaces, set(architecture.images)
-    flat = [leaf for path, leaf in leaves(spaces.observation) if path not in images]
-    numbers = sum(leaf.size for leaf in flat if isinstance(leaf, Box))
-    shapes: Shapes = {"observation.mean": (numbers,), "observation.variance": (numbers,)}
+    images, observed = set(architecture.images), leaves(architecture.spaces.observation)
+    numbers = sum(leaf.size for path, leaf in observed if isinstance(leaf, Box) and path not in images)
+    names = ["mean", "variance"]
     if "observation.scale" in tensors:
-        shapes |= {
-            f"observation.{name}": (numbers,) for name in ("scale", "limit", "low", "high", "outliers")
-        }
-    width = sum(leaf.size for leaf in flat)
-    if architecture.module:
-        first = tensors.get("memory.weight_ih_l0", tensors.get("policy.0.weight"))
-        width = first.shape[1] if first is not None and first.ndim == 2 else 1
-    else:
-        boxes = (
-            leaf for path, leaf in leaves(spaces.observation) if path in images and isinstance(leaf, Box)
-        )
-        for i, image in enumerate(filter(None, map(Image.of, boxes))):
-            (convolutions, inputs, features), channels = image.layers(), image.channels
-            for j, (filters, kernel, _) in enumerate(convolutions):
-                shapes |= _layer(f"encoder.{i}.{j}.{{}}", filters, kernel, kernel, channels)
-                channels = filters
-            shapes |= _layer(f"encoder.{i}.{len(convolutions)}.{{}}", features, inputs)
-            width += features
-    if architecture.state_size:
-        size = architecture.memory_size
-        gates = size * (3 if architecture.memory == "gru" else 4)
-        shapes |= _layer("memory.{}_ih_l0", gates, width) | _layer("memory.{}_hh_l0", gates, size)
-        width += size
-    if means := sum(leaf.size for _, leaf in leaves(spaces.action) if isinstance(leaf, Box)):
-        shapes["policy.log_std"] = (means,)
-    return shapes | _mlp("policy", width, *architecture.hidden, spaces.action.size)
+        names += ["scale", "limit", "low", "high", "outliers"]
+    scaling: Shapes = {f"observation.{name}": (numbers,) for name in names}
+    return scaling | describe_stored(architecture, tensors).acting_shapes
 
 
 def acting_bytes(architecture: Architecture) -> int:
@@ -58,17 +31,22 @@ def acting_bytes(architecture: Architecture) -> int:
 
 
 def stored(architecture: Architecture, tensors: Mapping[str, Array]) -> Shapes:
-    """What a checkpoint needs. With any of the optimiser's state, that is all that a resume takes."""
-    shapes = acting(architecture, tensors)
-    shapes |= _mlp("critic", shapes["policy.0.weight"][1], *architecture.hidden, 1)
-    if any(name.startswith("adam.") for name in tensors):
-        learnt = {name: shape for name, shape in shapes.items() if not name.startswith("observation.")}
-        shapes |= {
-            f"adam.{part}.{name}": each for part in ("mean", "square") for name, each in learnt.items()
-        }
-        shapes |= {"adam.steps": (), "observation.count": (), "value.mass": ()}
-        shapes |= {name: () for name in _OPTIONAL_SCALARS if name in tensors}
-    return shapes | {"value.mean": (), "value.std": ()}
+    """What a checkpoint needs: the policy, and the whole of the critic or the optimiser if it has any of it.
+
+    Tensors of other names are the algorithm's own affair.
+    """
+    network, shapes = describe_stored(architecture, tensors), acting(architecture, tensors)
+    learnt, counts = network.acting_shapes, ["observation.count"]
+    critic = network.critic.shapes | {"value.mean": (), "value.std": ()}
+    if critic.keys() & tensors.keys():
+        shapes |= critic
+        learnt |= network.critic.shapes
+        counts.append("value.mass")
+    adam = {f"adam.{part}.{name}": shape for part in ("mean", "square") for name, shape in learnt.items()}
+    adam["adam.steps"] = ()
+    if adam.keys() & tensors.keys():
+        shapes |= adam | dict.fromkeys(counts, ())
+    return shapes | {name: () for name in _OPTIONAL_SCALARS if name in tensors}
 
 
 def check(tensors: Mapping[str, Array], shapes: Shapes) -> None:
@@ -87,14 +65,3 @@ def check(tensors: Mapping[str, Array], shapes: Shapes) -> None:
     for name in ("observation.variance", "observation.scale", "observation.limit"):
         if name in shapes and tensors[name].min(initial=0) < 0:
             raise ValueError(f"{name} is negative")
-
-
-def _layer(name: str, outputs: int, *row: int) -> Shapes:
-    return {name.format("weight"): (outputs, *row), name.format("bias"): (outputs,)}
-
-
-def _mlp(name: str, *widths: int) -> Shapes:
-    shapes: Shapes = {}
-    for i, (before, after) in enumerate(itertools.pairwise(widths)):
-        shapes |= _layer(f"{name}.{i}.{{}}", after, before)
-    return shapes

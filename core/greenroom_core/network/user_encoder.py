@@ -11,6 +11,7 @@ from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import UsageError
 from greenroom_core.base.torch_arrays import as_tensor
 from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.description import ENCODER
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.gym_spaces import to_gym, type_name
 from greenroom_core.spaces.kinds import Box, leaves
@@ -103,7 +104,7 @@ class UserEncoder(nn.Module):
         return result
 
     def load(self, tensors: Mapping[str, Array]) -> None:
-        prefix = "encoder."
+        prefix = f"{ENCODER}."
         ours = {
             name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)
         }

@@ -5,6 +5,7 @@ from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import ProtocolError
 from greenroom_core.network import tensor_shapes
 from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.description import Shapes
 from greenroom_core.spaces.kinds import Spaces
 
 
@@ -13,7 +14,7 @@ class WeightsReader:
 
     def __init__(self, spaces: Spaces) -> None:
         self._spaces = spaces
-        self._known: tuple[object, Architecture, tensor_shapes.Shapes] | None = None
+        self._known: tuple[object, Architecture, Shapes] | None = None
 
     def read(self, data: bytes) -> tuple[Architecture, dict[str, Array]]:
         """Raises ProtocolError for weights that cannot act in the worker's spaces."""
@@ -29,9 +30,7 @@ class WeightsReader:
         self._known = known
         return known[1], tensors
 
-    def _first(
-        self, form: object, tensors: dict[str, Array]
-    ) -> tuple[object, Architecture, tensor_shapes.Shapes]:
+    def _first(self, form: object, tensors: dict[str, Array]) -> tuple[object, Architecture, Shapes]:
         architecture = Architecture.from_json(form)
         if self._spaces.difference(architecture.spaces):
             raise ValueError("it is for other spaces than the env's")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.description import describe
 from greenroom_learner.devices.torch_import import load_torch
 from greenroom_learner.networks.observations import ObservationNormaliser
 from greenroom_learner.networks.parameters import ParameterLayout
@@ -16,13 +17,13 @@ def acting_tensors(architecture: Architecture, seed: int, folders: Sequence[str]
     """
     buffers: dict[str, Array] = {}
     if architecture.plain:
-        layout = ParameterLayout(architecture, architecture.inputs.size, seed)
+        layout = ParameterLayout(describe(architecture), seed)
     else:
-        torch = load_torch()
-        from greenroom_learner.networks.on_torch.networks import Networks
+        load_torch()
+        from greenroom_learner.networks.on_torch.trunk import Trunk
 
-        networks = Networks(architecture, seed, torch.device("cpu"), folders)
-        layout = networks.layout
-        buffers = {name: each.numpy() for name, each in networks.trunk.named_buffers()}
+        trunk = Trunk(architecture, seed, folders)
+        layout = ParameterLayout(trunk.network, seed, trunk.initial)
+        buffers = {name: each.numpy() for name, each in trunk.buffers().items()}
     weights = layout.named(layout.initial[: layout.policy.stop])
     return weights | ObservationNormaliser(architecture.inputs).state() | buffers

@@ -1,6 +1,5 @@
-"""The networks' parameters as one flat buffer: their names, their places and their first values."""
+"""The networks' parameters as one flat buffer: their places and their first values."""
 
-import itertools
 import math
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -8,30 +7,25 @@ from typing import Any, TypeVar
 import numpy as np
 
 from greenroom_core.base.arrays import Array
-from greenroom_core.network.architecture import Architecture
-from greenroom_core.network.sampling import ActionLayout
-
-_INITIAL_LOG_STD = -0.5
+from greenroom_core.network.description import Mlp, Network
 
 T = TypeVar("T", bound=Any)  # An array or a tensor.
 
 
 class ParameterLayout:
-    """The trunk, if there is one, then the policy, then the critic. `inputs` is what the last two take."""
+    """The trunk, whose first values are given, then the policy, then the critic."""
 
-    def __init__(
-        self, architecture: Architecture, inputs: int, seed: int, trunk: Mapping[str, Array] = {}
-    ) -> None:
-        action = ActionLayout(architecture.spaces.action)
-        initial = {**trunk, **_initial(inputs, architecture.hidden, action, np.random.default_rng(seed))}
+    def __init__(self, network: Network, seed: int, trunk: Mapping[str, Array] = {}) -> None:
+        rng, head = np.random.default_rng(seed), network.head
+        policy = {name: np.full(shape, head.first_log_std) for name, shape in head.shapes.items()}
+        policy |= initial_mlp(network.policy, rng)
+        initial = {**trunk, **policy, **initial_mlp(network.critic, rng)}
         self.shapes = {name: array.shape for name, array in initial.items()}
         self.initial = self.flatten(initial)
         self.size = len(self.initial)
-        critic = sum(array.size for name, array in initial.items() if name.startswith("critic."))
         self.trunk = slice(0, sum(array.size for array in trunk.values()))
-        self.policy = slice(self.trunk.stop, self.size - critic)
+        self.policy = slice(self.trunk.stop, self.trunk.stop + sum(array.size for array in policy.values()))
         self.critic = slice(self.policy.stop, self.size)
-        self._depth = len(architecture.hidden) + 1
 
     def named(self, flat: T) -> dict[str, T]:
         """Views into a buffer laid out like the parameters, or like their first part."""
@@ -41,26 +35,16 @@ class ParameterLayout:
                 views[name] = flat[start : (start := start + math.prod(shape))].reshape(shape)
         return views
 
-    def layers(self, named: Mapping[str, T], network: str) -> list[tuple[T, T]]:
-        """Each layer's weight [outputs, inputs] and bias."""
-        return [(named[f"{network}.{i}.weight"], named[f"{network}.{i}.bias"]) for i in range(self._depth)]
-
     def flatten(self, tensors: Mapping[str, Array], prefix: str = "") -> Array:
         return np.concatenate([tensors[prefix + name].ravel() for name in self.shapes]).astype(np.float32)
 
 
-def _initial(
-    inputs: int, hidden: tuple[int, ...], action: ActionLayout, rng: np.random.Generator
-) -> dict[str, Array]:
+def initial_mlp(mlp: Mlp, rng: np.random.Generator) -> dict[str, Array]:
     tensors: dict[str, Array] = {}
-    if action.means:
-        tensors["policy.log_std"] = np.full(action.means, _INITIAL_LOG_STD)
-    # The critic starts at exactly zero, so that the scale of the rewards makes no difference.
-    for name, outputs, head_gain in (("policy", action.logits + action.means, 0.01), ("critic", 1, 0.0)):
-        for i, (before, after) in enumerate(itertools.pairwise([inputs, *hidden, outputs])):
-            gain = head_gain if i == len(hidden) else math.sqrt(2)
-            tensors[f"{name}.{i}.weight"] = gain * _orthogonal(after, before, rng)
-            tensors[f"{name}.{i}.bias"] = np.zeros(after)
+    for layer in mlp.layers:
+        outputs, inputs = layer.shape
+        tensors[layer.weight] = layer.gain * _orthogonal(outputs, inputs, rng)
+        tensors[layer.bias] = np.zeros(outputs)
     return tensors
 
 

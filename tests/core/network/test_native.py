@@ -1,6 +1,5 @@
-"""The compiled MLP, held to autograd, and its guards."""
+"""The trainable MLP in C and in NumPy, held to autograd, and the guards of the first."""
 
-import functools
 import itertools
 import shutil
 import subprocess
@@ -12,14 +11,25 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from greenroom_core.network import layers as acting
+from greenroom_core.network.description import Mlp
 from greenroom_core.network.native import library
 from greenroom_core.network.native.mlp import NativeMlp
-from greenroom_learner.networks.on_numpy.mlp import Mlp, layers
+from greenroom_learner.networks.on_numpy.mlp import NumpyMlp
+from support.compiled import require_c
 from support.makers import seeds
 
-COMPILED = [NativeMlp, functools.partial(NativeMlp, wide=False)]  # They differ where there is AVX-512.
-KINDS = [Mlp, *COMPILED] if library.SUPPORTED else [Mlp]
+
+def in_c(widths, activation, flat, *, wide=True):
+    require_c()
+    return NativeMlp(Mlp.of("mlp", widths, activation), flat, wide=wide)
+
+
+def in_c_without_avx512(widths, activation, flat):
+    return in_c(widths, activation, flat, wide=False)
+
+
+def in_numpy(widths, activation, flat):
+    return NumpyMlp(Mlp.of("mlp", widths, activation), flat)
 
 
 def parameters(widths, rng):
@@ -27,7 +37,7 @@ def parameters(widths, rng):
     return np.concatenate([rng.normal(0, i**-0.5, (i + 1) * o) for i, o in pairs], dtype="f4")
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [in_numpy, in_c, in_c_without_avx512])
 @given(
     widths=st.lists(st.integers(1, 70), min_size=2, max_size=5),
     activation=st.sampled_from(["tanh", "relu"]),
@@ -44,58 +54,59 @@ def test_both_passes_are_autograds_for_any_sizes(kind, widths, activation, n, se
     mlp.backward(kept, slope, found)
 
     exact, x = torch.tensor(flat, dtype=float, requires_grad=True), torch.tensor(features[rows], dtype=float)
-    for i, (weight, bias) in enumerate(layers(widths, exact)):
+    for i, (weight, bias) in enumerate(Mlp.of("mlp", widths, activation).views(exact)):
         x = (getattr(x, activation)() if i else x) @ weight.T + bias
     x.backward(torch.tensor(slope.T))
-    stack = layers(widths, flat)
-    for each in (outputs, mlp.outputs(features)[:, rows], acting.mlp(stack, activation, features[rows])):
+    for each in (outputs, mlp.outputs(features)[:, rows]):
         np.testing.assert_allclose(each, x.detach().T, atol=2e-5)
     np.testing.assert_allclose(found, exact.grad, atol=2e-5 * n)
 
 
-if library.SUPPORTED:
+@pytest.mark.parametrize("kind", [in_c, in_c_without_avx512])
+def test_tanh_is_right_everywhere_and_keeps_nan(kind):
+    x = np.array([*np.linspace(-12, 12, 100_001), -np.inf, np.inf, -1e30, 1e30, np.nan], "f4")
+    alone = kind([1, 1, 1], "tanh", np.array([1, 0, 1, 0], "f4"))
+    np.testing.assert_allclose(alone.outputs(x[:, None])[0], np.tanh(x.astype(float)), atol=3e-7, rtol=0)
 
-    @pytest.mark.parametrize("kind", COMPILED)
-    def test_tanh_is_right_everywhere_and_keeps_nan(kind):
-        x = np.array([*np.linspace(-12, 12, 100_001), -np.inf, np.inf, -1e30, 1e30, np.nan], "f4")
-        alone = kind([1, 1, 1], "tanh", np.array([1, 0, 1, 0], "f4"))
-        np.testing.assert_allclose(alone.outputs(x[:, None])[0], np.tanh(x.astype(float)), atol=3e-7, rtol=0)
 
-    def test_any_layout_of_the_features_serves():
-        rng = np.random.default_rng(0)
-        mlp, features = NativeMlp([3, 8, 2], "tanh", parameters([3, 8, 2], rng)), rng.normal(size=(5, 3))
-        plain = features.astype("f4")
-        for odd in (features, np.asfortranarray(plain), np.frombuffer(plain.tobytes(), "f4").reshape(5, 3)):
-            np.testing.assert_equal(mlp.outputs(odd), mlp.outputs(plain))
-        assert mlp.outputs(plain[:0]).shape == (2, 0)
+def test_any_layout_of_the_features_serves():
+    rng = np.random.default_rng(0)
+    mlp, features = in_c([3, 8, 2], "tanh", parameters([3, 8, 2], rng)), rng.normal(size=(5, 3))
+    plain = features.astype("f4")
+    for odd in (features, np.asfortranarray(plain), np.frombuffer(plain.tobytes(), "f4").reshape(5, 3)):
+        np.testing.assert_equal(mlp.outputs(odd), mlp.outputs(plain))
+    assert mlp.outputs(plain[:0]).shape == (2, 0)
 
-    def test_a_wrong_size_never_reaches_the_compiled_code():
-        flat, features, rows = np.zeros(50, "f4"), np.zeros((9, 3), "f4"), np.arange(9)
-        mlp = NativeMlp([3, 8, 2], "tanh", flat)
-        outputs, kept = mlp.forward(features, rows)
-        for call in (
-            lambda: NativeMlp([3, 8, 2], "tanh", flat[1:]),
-            lambda: mlp.outputs(features[:, :2]),
-            lambda: mlp.forward(features, rows + 1),
-            lambda: mlp.forward(features, rows - 1),
-            lambda: mlp.backward(kept, outputs[:1], flat),
-            lambda: mlp.backward(kept[1:], outputs, flat),
-            lambda: mlp.backward(kept, outputs, flat.astype(float)),
-            lambda: mlp.backward(kept, outputs, np.zeros(100, "f4")[::2]),
-        ):
-            with pytest.raises((ValueError, IndexError, TypeError)):
-                call()
 
-    @pytest.mark.parametrize("name", ["mlp.c", "loops.h"])
-    def test_without_a_compiler_or_after_a_change_of_the_source_nothing_is_loaded(tmp_path, name):
-        shutil.copytree(library.FOLDER, tmp_path, dirs_exist_ok=True)
-        with (tmp_path / name).open("a") as source:
-            source.write("\n")
-        done = subprocess.run(
-            [sys.executable, "-c", "import library; print(library.build(), library.load())"],
-            cwd=tmp_path,
-            env={"CC": "no-such-compiler"},
-            capture_output=True,
-            text=True,
-        )
-        assert done.stdout == "None None\n" and "will train in NumPy" in done.stderr
+def test_a_wrong_size_never_reaches_the_compiled_code():
+    flat, features, rows = np.zeros(50, "f4"), np.zeros((9, 3), "f4"), np.arange(9)
+    mlp = in_c([3, 8, 2], "tanh", flat)
+    outputs, kept = mlp.forward(features, rows)
+    for call in (
+        lambda: in_c([3, 8, 2], "tanh", flat[1:]),
+        lambda: mlp.outputs(features[:, :2]),
+        lambda: mlp.forward(features, rows + 1),
+        lambda: mlp.forward(features, rows - 1),
+        lambda: mlp.backward(kept, outputs[:1], flat),
+        lambda: mlp.backward(kept[1:], outputs, flat),
+        lambda: mlp.backward(kept, outputs, flat.astype(float)),
+        lambda: mlp.backward(kept, outputs, np.zeros(100, "f4")[::2]),
+    ):
+        with pytest.raises((ValueError, IndexError, TypeError)):
+            call()
+
+
+@pytest.mark.parametrize("name", ["mlp.c", "loops.h"])
+def test_without_a_compiler_or_after_a_change_of_the_source_nothing_is_loaded(tmp_path, name):
+    require_c()
+    shutil.copytree(library.FOLDER, tmp_path, dirs_exist_ok=True)
+    with (tmp_path / name).open("a") as source:
+        source.write("\n")
+    done = subprocess.run(
+        [sys.executable, "-c", "import library; print(library.build(), library.load())"],
+        cwd=tmp_path,
+        env={"CC": "no-such-compiler"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout == "None None\n" and "will train in NumPy" in done.stderr

@@ -127,12 +127,10 @@ def test_either_channel_order_is_an_image(shape, found):
     assert image_paths(box(*shape), "auto") == image_paths(image(*shape), "flat") == ()
 
 
-def test_what_is_no_image_and_what_is_a_large_one():
+def test_what_is_no_image():
     assert not any(
         image_paths(space, "cnn") for space in (image(128), image(4, 128), image(3, 3, 2), Discrete(9))
     )
-    assert Image.of(image(4, 84, 84)).layers()[1:] == (3136, 512)
-    assert Image.of(image(1080, 1920, 3)).layers()[1] < 20_000
 
 
 def test_pixels_that_a_cast_would_blacken_are_warned_of_once(caplog):

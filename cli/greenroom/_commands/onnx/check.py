@@ -18,6 +18,7 @@ from greenroom._commands.onnx.ports import Ports
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.description import LOG_STD
 from greenroom_core.network.policy import ActingPolicy, Tensors
 from greenroom_core.network.sampling import ActionLayout, distribution
 from greenroom_core.spaces import packing
@@ -40,21 +41,21 @@ def check(
     bare = Spaces(spaces.observation, Box((size,), np.array(-np.inf), np.array(np.inf)))
     network = ActingPolicy(
         dataclasses.replace(architecture, spaces=bare, action_range=()),
-        {**tensors, "policy.log_std": np.zeros(size)},
+        {**tensors, LOG_STD: np.zeros(size)},
         folders=folders,
     )
-    acting = distribution(architecture.spanned_actions, tensors.get("policy.log_std"))
+    acting = distribution(architecture.spanned_actions, tensors.get(LOG_STD))
     rng = np.random.default_rng(0)
     feeds = [_inputs(architecture, tensors, ports, rows, rng) for rows in _BATCHES]
     for feed, found in zip(feeds, _run(model, feeds, architecture), strict=True):
-        seen = packing.pack(spaces.observation, [feed[port.name] for port in ports.observations])
-        expected = network.decide(seen, None, None, feed.get("state"))
+        observations = packing.pack(spaces.observation, [feed[port.name] for port in ports.observations])
+        expected = network.decide(observations, None, None, feed.get("state"))
         outputs = found[OUTPUTS].copy()
         _compare("the network's outputs", outputs, expected.actions, architecture)
         if expected.states is not None:
             _compare("next_state", found["next_state"], expected.states, architecture)
         if ports.masks:
-            allowed = np.hstack([feed[port.name].reshape(len(seen), -1) for port in ports.masks])
+            allowed = np.hstack([feed[port.name].reshape(len(observations), -1) for port in ports.masks])
             outputs[:, : layout.logits][allowed == 0] = -np.inf
         actions = packing.views(spaces.action, acting.to_env(acting.likeliest(outputs)))
         for port, action in zip(ports.actions, actions, strict=True):

@@ -11,7 +11,7 @@ from greenroom._commands.onnx.ports import Port, Ports
 from greenroom._commands.output import need_extra
 from greenroom_core.base.errors import UsageError
 from greenroom_core.network.architecture import Architecture
-from greenroom_core.network.inputs import Image
+from greenroom_core.network.description import Cnn, Memory, describe_stored
 from greenroom_core.network.policy import ACTING, Tensors
 from greenroom_core.network.scaling import Scaling
 from greenroom_core.spaces.kinds import Box, Discrete, MultiBinary, MultiDiscrete, leaves
@@ -19,6 +19,7 @@ from greenroom_core.user_code.importing import need_torch
 
 OUTPUTS = "/outputs"  # The network's logits and means.
 _LARGEST_FILE = 2**31 - 2**20  # Protobuf's limit, less some room for the graph.
+_OPERATORS = {"tanh": "Tanh", "relu": "Relu"}
 
 
 def build(
@@ -26,20 +27,24 @@ def build(
 ) -> onnx.ModelProto:
     if sum(array.nbytes for name, array in tensors.items() if name.startswith(ACTING)) > _LARGEST_FILE:
         raise UsageError("This policy is larger than the 2 GB that one ONNX file can hold.")
-    graph = Graph()
-    x = _encode(graph, architecture, tensors, ports, folders)
-    if architecture.state_size:
-        x = graph.side_by_side([_recur(graph, architecture, tensors, x), x])
-    for i in range(len(architecture.hidden) + 1):
-        if i:
-            x = graph("Tanh" if architecture.activation == "tanh" else "Relu", x)
-        x = graph.dense(x, tensors[f"policy.{i}.weight"], tensors[f"policy.{i}.bias"])
+    graph, network = Graph(), describe_stored(architecture, tensors)
+    x = _encode(graph, architecture, network.cnns, tensors, ports, folders)
+    if network.memory:
+        x = graph.side_by_side([_recur(graph, network.memory, tensors, x), x])
+    activation = _OPERATORS[network.policy.activation]
+    for i, (weight, bias) in enumerate(network.policy.read(tensors)):
+        x = graph.dense(graph(activation, x) if i else x, weight, bias)
     add_actions(graph, graph("Identity", x, name=OUTPUTS), architecture.spanned_actions, ports)
     return graph.model(ports.inputs, ports.outputs)
 
 
 def _encode(
-    graph: Graph, architecture: Architecture, tensors: Tensors, ports: Ports, folders: Sequence[str]
+    graph: Graph,
+    architecture: Architecture,
+    cnns: Sequence[Cnn],
+    tensors: Tensors,
+    ports: Ports,
+    folders: Sequence[str],
 ) -> str:
     inputs, images = architecture.inputs, iter(architecture.inputs.images)
     scaling = Scaling.of(tensors, precise=inputs.precise)
@@ -61,11 +66,8 @@ def _encode(
         return add_module(graph, values, architecture, tensors, folders)
     pictures = [x for x, columns in zip(values, inputs.columns, strict=True) if columns is None]
     features = [(columns.start, x) for x, columns in zip(values, inputs.columns, strict=True) if columns]
-    seen = [
-        _cnn(graph, x, image, tensors, f"encoder.{i}")
-        for i, (x, image) in enumerate(zip(pictures, inputs.images, strict=True))
-    ]
-    return graph.side_by_side(seen + [x for _, x in sorted(features)])
+    encoded = [_cnn(graph, cnn, tensors, x) for cnn, x in zip(cnns, pictures, strict=True)]
+    return graph.side_by_side(encoded + [x for _, x in sorted(features)])
 
 
 def _numbers(graph: Graph, port: Port, box: Box) -> str:
@@ -97,33 +99,31 @@ def _one_hot(graph: Graph, port: Port, leaf: Discrete | MultiDiscrete | MultiBin
     return graph.unless(x, wrong, f"{port.name} is not in its space")
 
 
-def _cnn(graph: Graph, x: str, image: Image, tensors: Tensors, name: str) -> str:
+def _cnn(graph: Graph, cnn: Cnn, tensors: Tensors, x: str) -> str:
     """The checkpoint's weights have their channels last, and ONNX wants them first."""
+    image = cnn.image
     x = graph.reshape(x, image.frames, image.height * image.width, image.colours)
     x = graph.reshape(graph("Transpose", x, perm=[0, 1, 3, 2]), image.channels, image.height, image.width)
-    convolutions, size, _ = image.layers()
-    for i, (filters, kernel, stride) in enumerate(convolutions):
-        weight = tensors[f"{name}.{i}.weight"].reshape(filters, kernel, kernel, -1).transpose(0, 3, 1, 2)
-        x = graph(
-            "Conv", x, weight, tensors[f"{name}.{i}.bias"], strides=[stride] * 2, kernel_shape=[kernel] * 2
-        )
+    for layer in cnn.convolutions:
+        weight, bias = layer.read(tensors)
+        strides, kernel = [layer.stride] * 2, layer.shape[1:3]
+        x = graph("Conv", x, weight.transpose(0, 3, 1, 2), bias, strides=strides, kernel_shape=kernel)
         x = graph("Relu", x)
-    x, last = graph.reshape(graph("Transpose", x, perm=[0, 2, 3, 1]), size), f"{name}.{len(convolutions)}"
-    return graph("Relu", graph.dense(x, tensors[f"{last}.weight"].reshape(-1, size), tensors[f"{last}.bias"]))
+    x = graph.reshape(graph("Transpose", x, perm=[0, 2, 3, 1]), cnn.dense.shape[1])
+    return graph("Relu", graph.dense(x, *cnn.dense.read(tensors)))
 
 
-def _recur(graph: Graph, architecture: Architecture, tensors: Tensors, x: str) -> str:
+def _recur(graph: Graph, memory: Memory, tensors: Tensors, x: str) -> str:
     """One step of the cell. It is spelt out, since not every runtime has LSTM and GRU."""
-    size = architecture.memory_size
 
     def part(blocks: str, number: int) -> str:
-        return graph.columns(blocks, number * size, (number + 1) * size)
+        return graph.columns(blocks, number * memory.size, (number + 1) * memory.size)
 
     h = part("state", 0)
-    new = graph.dense(x, tensors["memory.weight_ih_l0"], tensors["memory.bias_ih_l0"])
-    old = graph.dense(h, tensors["memory.weight_hh_l0"], tensors["memory.bias_hh_l0"])
+    new = graph.dense(x, *memory.of_input.read(tensors))
+    old = graph.dense(h, *memory.of_state.read(tensors))
     gates = graph("Add", new, old)
-    if architecture.memory == "gru":
+    if memory.cell == "gru":
         reset, keep = (graph("Sigmoid", part(gates, number)) for number in (0, 1))
         fresh = graph("Tanh", graph("Add", part(new, 2), graph("Mul", reset, part(old, 2))))
         return graph("Add", fresh, graph("Mul", keep, graph("Sub", h, fresh)), name="next_state")

@@ -1,12 +1,12 @@
 """The built-in CNN's arithmetic in C. Every size and layout is checked here, since nothing does there."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from greenroom_core.base.arrays import Array
-from greenroom_core.network.inputs import Image
+from greenroom_core.network.description import Cnn
 from greenroom_core.network.native import library
 from greenroom_core.network.native.buffers import address, checked
 
@@ -65,22 +65,22 @@ class _Layer:
 
 
 class NativeCnn:
-    """`parameters` has each layer's weight and then its bias, and must not change. Threads may share it.
+    """The `tensors` must not change. Threads may share it.
 
     Pixels are [n, height, width, channels], not yet scaled. `wide` allows AVX-512, where there is that.
     """
 
-    def __init__(self, image: Image, parameters: Sequence[Array], *, wide: bool = True) -> None:
-        self._scale, self._shapes = np.float32(image.scale), [each.shape for each in parameters]
+    def __init__(self, cnn: Cnn, tensors: Mapping[str, Array], *, wide: bool = True) -> None:
+        self._cnn, self._scale = cnn, np.float32(cnn.image.scale)
         self._layers: list[_Layer] = []
-        shape: tuple[int, ...] = (image.height, image.width, image.channels)
-        # The first weights take the pixels' scale, since there are far fewer of them.
-        weights = [parameters[0] * self._scale, *parameters[2::2]]
-        # The dense layer is a convolution whose one window is the whole map.
-        convolutions = [*image.layers()[0], (0, 0, 1)]
-        for (_, kernel, stride), weight, bias in zip(convolutions, weights, parameters[1::2], strict=True):
-            window = (kernel, kernel) if kernel else shape[:2]
-            self._layers.append(_Layer(shape, window, stride, weight, bias, wide))
+        shape: tuple[int, ...] = (cnn.image.height, cnn.image.width, cnn.image.channels)
+        for layer in cnn.layers:
+            weight, bias = layer.read(tensors)
+            if not self._layers:  # The first weights take the pixels' scale, as there are far fewer of them.
+                weight = weight * self._scale
+            # The dense layer is a convolution whose one window is the whole map.
+            window = shape[:2] if layer is cnn.dense else layer.shape[1:3]
+            self._layers.append(_Layer(shape, window, layer.stride, weight, bias, wide))
             shape = self._layers[-1].outputs
 
     def forward(self, pixels: Array) -> tuple[Array, list[Array]]:
@@ -91,7 +91,7 @@ class NativeCnn:
         return kept[-1][:, 0, 0], kept
 
     def backward(self, kept: Sequence[Array], gradient: Array) -> list[Array]:
-        """From the features' gradient to those of the parameters."""
+        """From the features' gradient to those of the parameters, in the order of `Cnn.shapes`."""
         at_y: Array = np.ascontiguousarray(gradient, np.float32)[:, None, None]
         found: list[Array] = []
         for i in range(len(self._layers) - 1, 0, -1):
@@ -100,4 +100,4 @@ class NativeCnn:
             at_y = at_x
         found[:0] = self._layers[0].backward(kept[0], kept[1], at_y, None)
         found[0] *= self._scale
-        return [each.reshape(shape) for each, shape in zip(found, self._shapes, strict=True)]
+        return [each.reshape(shape) for each, shape in zip(found, self._cnn.shapes.values(), strict=True)]

@@ -2,15 +2,16 @@
 
 import ctypes
 import itertools
-from collections.abc import Sequence
 
 import numpy as np
 
 from greenroom_core.base.arrays import Array
+from greenroom_core.network.description import Mlp
 from greenroom_core.network.native import library
 from greenroom_core.network.native.buffers import address, checked
 
 _MOST_WEIGHTS = 2**17  # In one layer. Beyond it nearly all is products, at which a BLAS is better.
+_IS_TANH = {"tanh": True, "relu": False}
 
 
 class _Net(ctypes.Structure):
@@ -23,26 +24,23 @@ class _Net(ctypes.Structure):
     )
 
 
-def suits(widths: Sequence[int]) -> bool:
-    """`widths` are those of the inputs, and then of each layer."""
-    if library.load() is None or not min(widths):
+def suits(mlp: Mlp) -> bool:
+    if library.load() is None or not min(mlp.widths):
         return False
-    return max(inputs * outputs for inputs, outputs in itertools.pairwise(widths)) <= _MOST_WEIGHTS
+    return max(inputs * outputs for inputs, outputs in itertools.pairwise(mlp.widths)) <= _MOST_WEIGHTS
 
 
 class NativeMlp:
-    """`parameters` has each layer's weight [outputs, inputs] and then its bias. Threads may share it."""
+    """`parameters` is the MLP's flat buffer. Threads may share it."""
 
-    def __init__(
-        self, widths: Sequence[int], activation: str, parameters: Array, *, wide: bool = True
-    ) -> None:
+    def __init__(self, mlp: Mlp, parameters: Array, *, wide: bool = True) -> None:
         """`wide` allows AVX-512, where the processor has it."""
-        code = library.load()
+        code, widths = library.load(), mlp.widths
         assert code is not None
         self._code, self._inputs, self._outputs = code, widths[0], widths[-1]
         self._size = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(widths))
         self._parameters = parameters
-        flags = activation == "tanh", wide and code.has_avx512() != 0
+        flags = _IS_TANH[mlp.activation], wide and code.has_avx512() != 0
         self._net = _Net(len(widths) - 1, *flags, (ctypes.c_int64 * len(widths))(*widths))
         self._at = ctypes.addressof(self._net)
         self._packed = np.zeros(code.packed_size(self._at), np.float32)

@@ -1,19 +1,19 @@
 """An MLP's passes where the compiled ones do not serve. Activations are [units, n], so every row is long."""
 
-import itertools
-from collections.abc import Sequence
-
 import numpy as np
 
 from greenroom_core.base.arrays import Array
+from greenroom_core.network.description import Mlp
+
+_IS_TANH = {"tanh": True, "relu": False}
 
 
-class Mlp:
+class NumpyMlp:
     """As `NativeMlp`."""
 
-    def __init__(self, widths: Sequence[int], activation: str, parameters: Array) -> None:
-        self._widths, self._tanh = widths, activation == "tanh"
-        self._layers = [(weight, bias[:, None]) for weight, bias in layers(widths, parameters)]
+    def __init__(self, mlp: Mlp, parameters: Array) -> None:
+        self._mlp, self._tanh = mlp, _IS_TANH[mlp.activation]
+        self._layers = [(weight, bias[:, None]) for weight, bias in mlp.views(parameters)]
 
     def refresh(self) -> None:
         """It reads the parameters where they are."""
@@ -45,7 +45,7 @@ class Mlp:
         return x, inputs
 
     def backward(self, inputs: list[Array], gradient: Array, into: Array) -> None:
-        ones, gradients = np.ones(gradient.shape[1], np.float32), layers(self._widths, into)
+        ones, gradients = np.ones(gradient.shape[1], np.float32), self._mlp.views(into)
         for i in reversed(range(len(inputs))):
             x, (weight_gradient, bias_gradient) = inputs[i], gradients[i]
             np.matmul(gradient, ones, out=bias_gradient)
@@ -53,15 +53,6 @@ class Mlp:
             if i:
                 gradient = _product(self._layers[i][0].T, gradient)
                 gradient *= np.subtract(1, np.multiply(x, x, out=x), out=x) if self._tanh else x > 0
-
-
-def layers(widths: Sequence[int], flat: Array) -> list[tuple[Array, Array]]:
-    """Views of each layer's weight [outputs, inputs] and bias."""
-    views, end = [], 0
-    for inputs, outputs in itertools.pairwise(widths):
-        weight = flat[end : (end := end + outputs * inputs)].reshape(outputs, inputs)
-        views.append((weight, flat[end : (end := end + outputs)]))
-    return views
 
 
 def _product(a: Array, b: Array) -> Array:

@@ -7,40 +7,37 @@ from typing import Any
 import numpy as np
 
 from greenroom_core.base.arrays import Array
+from greenroom_core.network.description import Mlp
 from greenroom_core.network.native import mlp as native
 from greenroom_learner.networks import adam
-from greenroom_learner.networks.on_numpy.mlp import Mlp
-from greenroom_learner.networks.parameters import ParameterLayout
+from greenroom_learner.networks.on_numpy.mlp import NumpyMlp
 
 
 class ThreadGradient:
     """Where one thread writes the gradient of its piece of a minibatch."""
 
-    def __init__(self, size: int, spreads: int) -> None:
+    def __init__(self, size: int, log_stds: int) -> None:
         self.gradient: Array = np.zeros(size, np.float32)
-        self.log_std, self.layers = self.gradient[:spreads] if spreads else None, self.gradient[spreads:]
+        self.log_std, self.layers = self.gradient[:log_stds] if log_stds else None, self.gradient[log_stds:]
         self.sums = np.zeros(4)  # For the metrics.
 
 
 class TrainableMlp:
-    """`name` is "policy" or "critic", and `state` the engine's. Call `mlp.refresh` after a change to that."""
+    """`state` is its parameters and Adam's two moments, as [3, n]. Call `mlp.refresh` after a change to that.
 
-    def __init__(self, name: str, layout: ParameterLayout, state: Array, activation: str) -> None:
-        named = layout.named(state[0])
-        self.layers = layout.layers(named, name)
-        self._state = state[:, getattr(layout, name)]
-        self._spreads = len(named.get(f"{name}.log_std", ()))  # They come before the layers.
-        widths = [self.layers[0][0].shape[1], *(len(bias) for _, bias in self.layers)]
-        self.compiled = native.suits(widths)
+    In a policy's, `log_stds` more parameters come before the layers.
+    """
+
+    def __init__(self, description: Mlp, state: Array, log_stds: int = 0) -> None:
+        self._state, self._log_stds, flat = state, log_stds, state[0, log_stds:]
+        self.layers, self.compiled = description.views(flat), native.suits(description)
         # Each kind's `backward` takes what its own `forward` kept.
-        self.mlp: Any = (native.NativeMlp if self.compiled else Mlp)(
-            widths, activation, self._state[0, self._spreads :]
-        )
+        self.mlp: Any = (native.NativeMlp if self.compiled else NumpyMlp)(description, flat)
         self.pieces: list[ThreadGradient] = []
         self.skipped = 0
 
     def begin(self, pieces: int) -> None:
-        self.pieces = [ThreadGradient(self._state.shape[1], self._spreads) for _ in range(pieces)]
+        self.pieces = [ThreadGradient(self._state.shape[1], self._log_stds) for _ in range(pieces)]
         self.skipped = 0
 
     def gradient(

@@ -1,7 +1,7 @@
 """Where the C code stands in for torch's kernels, and its CNN as one operation of autograd."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from greenroom_core.network.inputs import Image
+from greenroom_core.network.description import Cnn
 from greenroom_core.network.native import library
 from greenroom_core.network.native.cnn import NativeCnn
 
@@ -29,16 +29,17 @@ def suits(parameters: Tensor) -> bool:
     )
 
 
-def cnn(image: Image, pixels: Tensor, parameters: Sequence[Tensor]) -> Tensor:
+def cnn(description: Cnn, parameters: Mapping[str, Tensor], pixels: Tensor) -> Tensor:
     """Each of torch's threads stands for one here, which takes a share of the images."""
-    found: Tensor = _Passes.apply(image, pixels, *parameters)
+    found: Tensor = _Passes.apply(description, pixels, *(parameters[name] for name in description.shapes))
     return found
 
 
 class _Passes(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, image: Image, pixels: Tensor, *parameters: Tensor) -> Tensor:
-        context.cnn = NativeCnn(image, [each.detach().numpy() for each in parameters])
+    def forward(context: Any, description: Cnn, pixels: Tensor, *parameters: Tensor) -> Tensor:
+        arrays = (each.detach().numpy() for each in parameters)
+        context.cnn = NativeCnn(description, dict(zip(description.shapes, arrays, strict=True)))
         threads = max(1, min(torch.get_num_threads(), len(pixels) // _FEWEST_IMAGES))
         results, context.kept = zip(
             *_side_by_side(context.cnn.forward, np.array_split(pixels.numpy(), threads)), strict=True
@@ -56,10 +57,10 @@ class _Passes(torch.autograd.Function):
 
 
 def _side_by_side(call: Callable[..., T], *columns: Sequence[Any]) -> list[T]:
-    theirs = _helpers().map(call, *(column[1:] for column in columns))
+    theirs = _threads().map(call, *(column[1:] for column in columns))
     return [call(*(column[0] for column in columns)), *theirs]
 
 
 @functools.cache
-def _helpers() -> ThreadPoolExecutor:
+def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_MOST_THREADS - 1, "cnn")

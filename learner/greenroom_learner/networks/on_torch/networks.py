@@ -9,12 +9,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.description import LOG_STD
 from greenroom_core.network.sampling import ActionLayout
 from greenroom_learner.networks import adam
 from greenroom_learner.networks.on_torch import compiled
 from greenroom_learner.networks.on_torch.distribution import Distribution
 from greenroom_learner.networks.on_torch.trunk import DeviceSequences, Trunk
 from greenroom_learner.networks.parameters import ParameterLayout
+
+_ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu}
 
 
 class Observations(NamedTuple):
@@ -36,25 +39,23 @@ class Networks:
     def __init__(
         self, architecture: Architecture, seed: int, device: torch.device, folders: Sequence[str] = ()
     ) -> None:
-        torch.default_generator.manual_seed(seed)
-        self.trunk = trunk = Trunk(architecture, folders)
-        shared = {name: parameter.detach().numpy() for name, parameter in trunk.named_parameters()}
-        self.layout = layout = ParameterLayout(architecture, trunk.size, seed, shared)
+        self.trunk = trunk = Trunk(architecture, seed, folders)
+        self.layout = layout = ParameterLayout(trunk.network, seed, trunk.initial)
         self.state = torch.zeros(3, layout.size, device=device)  # The parameters, and Adam's two moments.
         self.state[0] = torch.from_numpy(layout.initial).to(device)
         self.gradients = torch.zeros(layout.size, device=device)
         self.skipped = torch.zeros(3, device=device)  # Steps, for the trunk, the policy and the critic.
         parameters, gradients = layout.named(self.state[0]), layout.named(self.gradients)
-        trunk.train_on(device)
-        in_trunk = dict(trunk.named_parameters())
+        held = trunk.move(device)
         for name, view in parameters.items():
-            parameters[name] = leaf = in_trunk[name] if name in in_trunk else view.detach().requires_grad_()
+            parameters[name] = leaf = held[name] if name in held else view.detach().requires_grad_()
             leaf.data, leaf.grad = view, gradients[name]
-        self.policy, self.critic = (layout.layers(parameters, name) for name in ("policy", "critic"))
+        self._parameters, network = parameters, trunk.network
+        self.policy, self.critic = network.policy.read(parameters), network.critic.read(parameters)
         action = ActionLayout(architecture.spaces.action)
-        self.distribution = Distribution(action, parameters.get("policy.log_std"), device)
-        self._activation = torch.tanh if architecture.activation == "tanh" else torch.relu
-        self._plain, self.bfloat16 = architecture.plain, False
+        self.distribution = Distribution(action, parameters.get(LOG_STD), device)
+        self._activation = _ACTIVATIONS[network.policy.activation]
+        self.bfloat16 = False
 
     def forward(
         self,
@@ -67,13 +68,9 @@ class Networks:
         Outputs are [outputs, n], because torch is slow to work along a short last axis. They are always
         float32: a log-probability magnifies an error in a mean by the precision of its normal.
         """
-        device, lasts = self.state.device.type, []
+        device, lasts, (features, states, images) = self.state.device.type, [], observations
         with torch.autocast(device, torch.bfloat16, cache_enabled=False) if self.bfloat16 else nullcontext():
-            shared, after = (
-                (observations.features, None)
-                if self._plain
-                else self.trunk(observations.features, observations.images, observations.states, sequences)
-            )
+            shared, after = self.trunk(self._parameters, features, images, states, sequences)
             for layers in mlps:
                 x = shared
                 for weight, bias in layers[:-1]:

@@ -1,135 +1,125 @@
 """What the policy and the critic share, where there is any: encoders, and then memory."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from greenroom_core.base.arrays import Array
 from greenroom_core.network.architecture import Architecture
-from greenroom_core.network.inputs import Image
+from greenroom_core.network.description import ENCODER, Cnn, Layer, describe
 from greenroom_learner.networks.on_torch import compiled
 
 if TYPE_CHECKING:
     from greenroom_core.network.user_encoder import UserEncoder
 
+_CELLS: dict[str, type[nn.GRU | nn.LSTM]] = {"gru": nn.GRU, "lstm": nn.LSTM}
+
 
 class DeviceSequences(NamedTuple):
-    """`shuffle.Sequences` on the device."""
+    """How a minibatch's rows make up sequences, for the memory."""
 
-    firsts: Tensor
-    places: Tensor
+    firsts: Tensor  # The first row of each.
+    places: Tensor  # Where each row lies when they stand side by side, padded to [longest, sequences].
     longest: int
 
 
-class _Layer(nn.Module):
-    def __init__(self, outputs: int, *inputs: int) -> None:
-        super().__init__()
-        weight = nn.init.orthogonal_(torch.empty(outputs, math.prod(inputs)), math.sqrt(2))
-        self.weight = nn.Parameter(weight.view(outputs, *inputs))
-        self.bias = nn.Parameter(torch.zeros(outputs))
+def cnn(description: Cnn, parameters: Mapping[str, Tensor], pixels: Tensor) -> Tensor:
+    """[n, features], from pixels [n, height, width, channels] that are not yet scaled."""
+    if compiled.suits(parameters[description.dense.weight].detach()):
+        return compiled.cnn(description, parameters, pixels)
+    x = pixels.float().permute(0, 3, 1, 2)
+    for i, layer in enumerate(description.convolutions):
+        weight, bias = layer.read(parameters)
+        if not i:  # The first weights take the pixels' scale, since there are far fewer of them.
+            weight = weight * description.image.scale
+        x = functional.conv2d(x, weight.permute(0, 3, 1, 2), bias, layer.stride).relu_()
+    return functional.linear(x.permute(0, 2, 3, 1).flatten(1), *description.dense.read(parameters)).relu_()
 
 
-class Cnn(nn.ModuleList):
-    """Channels come last, in its weights too: that is faster on a CPU, and what the actors' NumPy needs."""
+class Trunk:
+    """`initial` has its parameters' first values, in the order of the flat buffer."""
 
-    def __init__(self, image: Image) -> None:
-        convolutions, flat, self.size = image.layers()
-        depths = [image.channels, *(filters for filters, _, _ in convolutions)]
-        layers = [
-            _Layer(filters, kernel, kernel, depth)
-            for (filters, kernel, _), depth in zip(convolutions, depths, strict=False)
-        ]
-        super().__init__([*layers, _Layer(self.size, flat)])
-        self._image, self._strides = image, [stride for _, _, stride in convolutions]
-
-    def forward(self, batch: Tensor) -> Tensor:
-        *convolutions, dense = (layer for layer in self if isinstance(layer, _Layer))
-        if compiled.suits(dense.weight.detach()):
-            return compiled.cnn(self._image, batch, list(self.parameters()))
-        x = batch.float().permute(0, 3, 1, 2)
-        for layer, stride in zip(convolutions, self._strides, strict=True):
-            # The first weights take the pixels' scale, since there are far fewer of them.
-            weight = layer.weight * self._image.scale if layer is convolutions[0] else layer.weight
-            x = functional.conv2d(x, weight.permute(0, 3, 1, 2), layer.bias, stride).relu_()
-        return functional.linear(x.permute(0, 2, 3, 1).flatten(1), dense.weight, dense.bias).relu_()
-
-
-class _EncoderPerKey(nn.ModuleList):
-    """A CNN for each image. The other leaves go on as they are, to columns of their own in the next layer."""
-
-    def __init__(self, architecture: Architecture) -> None:
-        networks = [Cnn(image) for image in architecture.inputs.images]
-        super().__init__(networks)
-        self.size = sum(each.size for each in networks) + architecture.inputs.size
-
-    def forward(self, features: Tensor, images: Sequence[Tensor]) -> Tensor:
-        return torch.cat(
-            [*(network(batch) for network, batch in zip(self, images, strict=True)), features], 1
-        )
-
-
-class Trunk(nn.Module):
-    def __init__(self, architecture: Architecture, folders: Sequence[str]) -> None:
-        super().__init__()
-        self._images = [] if architecture.module else architecture.inputs.images
-        self.encoder: UserEncoder | _EncoderPerKey
+    def __init__(self, architecture: Architecture, seed: int, folders: Sequence[str] = ()) -> None:
+        torch.default_generator.manual_seed(seed)
+        self.module: UserEncoder | None = None
+        self.initial: dict[str, Array] = {}
         if architecture.module:
             from greenroom_core.network import user_encoder  # It imports Gymnasium, for the space.
 
-            self.encoder = user_encoder.UserEncoder(architecture, folders)
-        else:
-            self.encoder = _EncoderPerKey(architecture)
-        self.size = self.encoder.size
-        self.memory: nn.LSTM | nn.GRU | None = None
-        if architecture.state_size:
-            self.memory = (nn.LSTM if architecture.memory == "lstm" else nn.GRU)(
-                self.size, architecture.memory_size
-            )
-            for name, parameter in self.memory.named_parameters():
-                nn.init.orthogonal_(parameter) if name.startswith("weight") else nn.init.zeros_(parameter)
-            self.size += architecture.memory_size
+            self.module = user_encoder.UserEncoder(architecture, folders)
+            self.initial = {n: each.detach().numpy() for n, each in self.module.named_parameters(ENCODER)}
+        self.network = describe(architecture, self.module.size if self.module else 0)
+        for each in self.network.cnns:
+            self.initial |= _initial(each.layers)
+        self._cell: nn.GRU | nn.LSTM | None = None
+        if memory := self.network.memory:
+            self._cell = _CELLS[memory.cell](memory.of_input.shape[1], memory.size)
+            values = _initial([memory.of_input, memory.of_state])
+            self.initial |= {name: values[name] for name in memory.shapes}
 
-    def train_on(self, device: torch.device) -> None:
-        self.to(device)
-        if not isinstance(self.encoder, _EncoderPerKey):
-            self.encoder.train_on(device)
+    def buffers(self) -> dict[str, Tensor]:
+        """What the user's module holds besides its parameters."""
+        return dict(self.module.named_buffers(ENCODER)) if self.module else {}
+
+    def move(self, device: torch.device) -> dict[str, Tensor]:
+        """Returns the parameters that torch's modules hold. They read those, whatever a call is given."""
+        held: dict[str, Tensor] = {}
+        if self.module:
+            self.module.train_on(device)
+            held |= self.module.named_parameters(ENCODER)
+        if self._cell and self.network.memory:
+            held |= zip(self.network.memory.shapes, self._cell.to(device).parameters(), strict=True)
+        return held
 
     def arrange(self, images: Sequence[Tensor]) -> list[Tensor]:
-        """A batch's images as `forward` takes them. They keep their dtype until a minibatch needs them."""
-        if not self._images:
+        """A batch's images as a call takes them. They keep their dtype until a minibatch needs them."""
+        if self.module:
             return list(images)
-        return [
-            each.channels_last(batch).contiguous() for each, batch in zip(self._images, images, strict=True)
-        ]
+        pairs = zip(self.network.cnns, images, strict=True)
+        return [each.image.channels_last(batch).contiguous() for each, batch in pairs]
 
-    def forward(
+    def __call__(
         self,
+        parameters: Mapping[str, Tensor],
         features: Tensor,
         images: Sequence[Tensor],
         states: Tensor | None,
         sequences: DeviceSequences | None = None,
     ) -> tuple[Tensor, Tensor | None]:
-        """What the MLPs take. Without sequences each row is one step, and the states after it come too.
-
-        The MLPs see the present beside the memory, which then has only the past to learn.
-        """
-        x: Tensor = self.encoder(features, images)
+        """What the MLPs take. Without sequences each row is one step, and the states after it come too."""
+        x = features
+        if self.module:
+            x = self.module(features, images)
+        elif images:
+            pairs = zip(self.network.cnns, images, strict=True)
+            x = torch.cat([*(cnn(each, parameters, batch) for each, batch in pairs), features], 1)
         if states is None:
             return x, None
         if sequences is None:
             recalled, after = self._recur(x[None], states)
             return torch.cat([recalled[0], x], 1), after
-        padded = x.new_zeros(sequences.longest * len(states), x.shape[1]).index_copy(0, sequences.places, x)
-        recalled = self._recur(padded.view(sequences.longest, len(states), -1), states)[0]
-        return torch.cat([recalled.flatten(0, 1).index_select(0, sequences.places), x], 1), None
+        _, places, longest = sequences
+        padded = x.new_zeros(longest * len(states), x.shape[1]).index_copy(0, places, x)
+        recalled = self._recur(padded.view(longest, len(states), -1), states)[0]
+        return torch.cat([recalled.flatten(0, 1).index_select(0, places), x], 1), None
 
     def _recur(self, x: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
-        assert self.memory
-        if isinstance(self.memory, nn.GRU):
-            recalled, h = self.memory(x, states[None].contiguous())
+        assert self._cell
+        if isinstance(self._cell, nn.GRU):
+            recalled, h = self._cell(x, states[None].contiguous())
             return recalled, h[0]
-        recalled, (h, c) = self.memory(x, tuple(half[None].contiguous() for half in states.chunk(2, 1)))
+        recalled, (h, c) = self._cell(x, tuple(half[None].contiguous() for half in states.chunk(2, 1)))
         return recalled, torch.cat([h[0], c[0]], 1)
+
+
+def _initial(layers: Sequence[Layer]) -> dict[str, Array]:
+    values: dict[str, Array] = {}
+    for layer in layers:
+        outputs, *inputs = layer.shape
+        weight = nn.init.orthogonal_(torch.empty(outputs, math.prod(inputs)), layer.gain)
+        values |= {layer.weight: weight.view(layer.shape).numpy(), layer.bias: torch.zeros(outputs).numpy()}
+    return values

@@ -137,7 +137,7 @@ def test_a_precision_that_spoils_only_the_layers_that_use_it_is_dropped(design, 
 
 def test_a_users_recurrent_layer_trains_in_the_mode_that_cudnn_needs_and_without_dropout():
     ppo = learner(OWN_LSTM, SETTINGS, device="cpu")
-    encoder, seen = ppo._engine._networks.trunk.encoder, torch.randn(4, 6)
+    encoder, seen = ppo._engine._networks.trunk.module, torch.randn(4, 6)
     assert encoder.module.recurrent.training and not encoder.module.dropout.training
     in_an_actor = UserEncoder(OWN_LSTM, [])
     in_an_actor.load(ppo.policy())

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from greenroom_core.base.errors import UsageError
+from greenroom_core.network.description import describe
 from greenroom_core.network.native import library
 from greenroom_core.network.policy import ActingPolicy, Critic, to_weights
 from greenroom_core.network.weights import WeightsReader
@@ -24,6 +25,7 @@ from greenroom_learner.networks import adam
 from greenroom_learner.networks.observations import ObservationNormaliser
 from greenroom_learner.networks.on_numpy.trainable_mlp import TrainableMlp
 from greenroom_learner.networks.on_torch.networks import Networks
+from support.compiled import require_c
 from support.makers import (
     MIXED,
     architecture,
@@ -157,6 +159,7 @@ def test_a_restored_learner_makes_the_very_same_update(architecture):
 
 @pytest.mark.parametrize("architecture", KINDS)
 def test_without_the_compiled_code_the_update_and_the_policy_are_the_same(architecture, monkeypatch):
+    require_c()
     usual = trained(architecture, np.random.default_rng(0)).state()
     seen = observations(architecture.spaces.observation, 5, np.random.default_rng(0))
     acted = ActingPolicy(architecture, usual).decide(seen, None).actions
@@ -193,9 +196,9 @@ def test_the_policy_is_final_when_half_of_the_update_is_left():
 def numpy_stepper(design):
     layout = learner(design)._engine.layout
     state = np.zeros((3, layout.size), np.float32)
-    networks = [
-        (TrainableMlp(name, layout, state, "tanh"), getattr(layout, name)) for name in ("policy", "critic")
-    ]
+    network = describe(design)
+    pairs = (network.policy, layout.policy), (network.critic, layout.critic)
+    networks = [(TrainableMlp(mlp, state[:, part]), part) for mlp, part in pairs]
 
     def step(gradient, scalars):
         for network, part in networks:
@@ -217,7 +220,9 @@ def torch_stepper(design):
 
 @pytest.fixture(params=["C", "no C"])
 def either_way(request, monkeypatch):
-    if request.param == "no C":
+    if request.param == "C":
+        require_c()
+    else:
         monkeypatch.setattr(library, "load", lambda: None)
 
 

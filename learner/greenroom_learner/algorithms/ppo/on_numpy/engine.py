@@ -13,6 +13,7 @@ import numpy as np
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.description import LOG_STD, describe
 from greenroom_core.network.inputs import Parts
 from greenroom_core.network.sampling import ActionLayout
 from greenroom_core.settings.ppo import PpoSettings
@@ -38,16 +39,16 @@ class NumpyEngine:
         self, architecture: Architecture, seed: int, cores: int = 1, taken: Callable[[], int] = lambda: 0
     ) -> None:
         """`taken` is how many of the cores others are using just now."""
-        self.layout = layout = ParameterLayout(architecture, architecture.inputs.size, seed)
+        network = describe(architecture)
+        self.layout = layout = ParameterLayout(network, seed)
         self._inputs, self._cores, self._cores_taken = architecture.inputs, cores, taken
         self._state = np.zeros((3, layout.size), np.float32)
         self._state[0] = layout.initial
-        self._policy, self._critic = (
-            TrainableMlp(name, layout, self._state, architecture.activation) for name in ("policy", "critic")
-        )
+        self._policy = TrainableMlp(network.policy, self._state[:, layout.policy], network.head.means)
+        self._critic = TrainableMlp(network.critic, self._state[:, layout.critic])
         self.library = "C and NumPy" if self._policy.compiled else "NumPy"
         self._action = ActionLayout(architecture.spaces.action)
-        self._gradient = PolicyGradient(self._action, layout.named(self._state[0]).get("policy.log_std"))
+        self._gradient = PolicyGradient(self._action, layout.named(self._state[0]).get(LOG_STD))
         self._threads = ThreadPoolExecutor(cores, "gradient", lambda: np.seterr(all="ignore"))
 
     def threads(self, rows: int) -> int:

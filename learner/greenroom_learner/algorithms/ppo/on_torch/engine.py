@@ -245,11 +245,11 @@ class TorchEngine:
 
     def read_buffers(self) -> dict[str, Array]:
         return {
-            name: each.to("cpu", copy=True).numpy() for name, each in self._networks.trunk.named_buffers()
+            name: each.to("cpu", copy=True).numpy() for name, each in self._networks.trunk.buffers().items()
         }
 
     def write_buffers(self, tensors: Mapping[str, Array]) -> None:
-        for name, buffer in self._networks.trunk.named_buffers():
+        for name, buffer in self._networks.trunk.buffers().items():
             buffer.copy_(torch.tensor(tensors[name]))
 
 
