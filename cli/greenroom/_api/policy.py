@@ -11,7 +11,7 @@ import numpy as np
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import BrokenContract, UsageError
-from greenroom_core.network.policy import ActingPolicy, Critic
+from greenroom_core.network.policy import ActingPolicy, Critic, has_critic
 from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.runs.run_folder import RunFolder, open_checkpoint
 from greenroom_core.spaces import packing
@@ -30,7 +30,9 @@ class Policy:
             Masks(checkpoint.architecture.spaces, ignored=not heeded),
         )
         self._policy = ActingPolicy(checkpoint.architecture, checkpoint.tensors, folders=folders)
-        self._critic = Critic(self._policy, checkpoint.architecture, checkpoint.tensors)
+        self._critic = None
+        if has_critic(checkpoint.tensors):
+            self._critic = Critic(self._policy, checkpoint.architecture, checkpoint.tensors)
         self._rng = np.random.default_rng(seed)
         self._states: Array | None = None
 
@@ -59,6 +61,11 @@ class Policy:
 
         It leaves the memory as it is, so call it before `act` on the same observation.
         """
+        if self._critic is None:
+            raise UsageError(
+                "This policy has no value(): the algorithm that trained it keeps no critic of observations. "
+                "To measure its return, use `greenroom eval`."
+            )
         batch, single = self._batch(obs)
         values = self._critic(batch, self._recall(batch))
         return float(values[0]) if single else values
