@@ -6,6 +6,7 @@ from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import UsageError
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.description import ENCODER
 from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces import masks
@@ -130,7 +131,7 @@ class Ppo(Updater):
         }
 
     def restore(self, state: Tensors) -> None:
-        self._take(dict(state), _PREFIXES)
+        self._take(dict(state), _PREFIXES, "adam.steps")
         self._gradient_steps = int(state["adam.steps"])
         self._schedule.restore(dict(state))
         self._search.restore(state)
@@ -140,13 +141,18 @@ class Ppo(Updater):
         self._take(dict(state), _PREFIXES[:1])
         self._search.end()
 
-    def _take(self, tensors: dict[str, Array], prefixes: tuple[str, ...]) -> None:
+    def _take(self, tensors: dict[str, Array], prefixes: tuple[str, ...], *others: str) -> None:
         layout = self._engine.layout
-        for name, shape in (
-            layout.shapes | {name: each.shape for name, each in self._buffers.items()}
-        ).items():
-            if name not in tensors or tensors[name].shape != shape:
+        shapes = layout.shapes | {name: each.shape for name, each in self._buffers.items()}
+        for name, shape in shapes.items():
+            if tensors[name].shape != shape if name in tensors else name.startswith(ENCODER):
                 raise UsageError(f"model.module is not the module that was trained: they differ in {name}.")
+        needed = [prefix + name for prefix in prefixes for name in layout.shapes]
+        for name in (*needed, *self._values.state(), "observation.count", *others):
+            if name not in tensors:
+                raise UsageError(
+                    f"PPO cannot train on from this checkpoint, which has no {name}. Use one that PPO wrote."
+                )
         state = np.zeros((len(_PREFIXES), layout.size), np.float32)
         state[: len(prefixes)] = [layout.flatten(tensors, prefix) for prefix in prefixes]
         self._engine.write(state)

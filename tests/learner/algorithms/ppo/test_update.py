@@ -157,6 +157,25 @@ def test_a_restored_learner_makes_the_very_same_update(architecture):
     np.testing.assert_equal(dict(first.state()), dict(second.state()))
 
 
+@pytest.mark.parametrize(
+    ("take", "lacks", "named"),
+    [
+        ("restore", "critic.", "critic.0.weight"),
+        ("restore", "adam.", "adam.mean.policy.0.weight"),
+        ("restore", "adam.steps", "adam.steps"),
+        ("start_from", "critic.", "critic.0.weight"),
+        ("start_from", "value.mass", "value.mass"),
+        ("start_from", "observation.count", "observation.count"),
+    ],
+)
+def test_a_state_that_lacks_a_tensor_is_refused_by_its_name_and_changes_nothing(take, lacks, named):
+    state, ppo = trained(KINDS[0], np.random.default_rng(0)).state(), learner(KINDS[0], SETTINGS)
+    before = dict(ppo.state())
+    with pytest.raises(UsageError, match=f"which has no {named}"):
+        getattr(ppo, take)({name: each for name, each in state.items() if not name.startswith(lacks)})
+    np.testing.assert_equal(dict(ppo.state()), before)
+
+
 @pytest.mark.parametrize("architecture", KINDS)
 def test_without_the_compiled_code_the_update_and_the_policy_are_the_same(architecture, monkeypatch):
     require_c()
