@@ -20,8 +20,8 @@ def page() -> str:
         "",
         "## Other libraries' names",
         "",
-        "These are refused with the line to write instead, because several mean different things in "
-        "different places.",
+        "Greenroom does not accept these names, because several mean different things in different "
+        "libraries. If you use one, the error tells you what to write instead.",
         "",
         "| Theirs | Library | Ours | Note |",
         "| --- | --- | --- | --- |",
