@@ -13,8 +13,8 @@ from gymnasium.vector import VectorEnv
 
 from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.envs import contract, global_generators
-from greenroom_core.envs.adapters.pettingzoo_env import AgentStep, World
-from greenroom_core.envs.maker import Env, EnvMaker, spaces_of
+from greenroom_core.envs.forms import AgentStep, Env, World, spaces_of
+from greenroom_core.envs.maker import EnvMaker
 from greenroom_core.protocol.messages import EnvRecipe, checksums
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.gym_spaces import to_gym
@@ -65,7 +65,7 @@ class _Watched:
 
 
 class _WatchedWorld:
-    """A PettingZoo env, likewise. It gives the bridge whole lines."""
+    """A world of agents, likewise. It gives the bridge whole lines."""
 
     many_agents = True
 
@@ -124,7 +124,9 @@ def _build(job: dict[str, Any], activity: Activity) -> Env | World:
     activity.enter(Call.START)
     index, said = job["index"], False
     global_generators.seed(job["seed"] + index)
-    maker = EnvMaker(EnvRecipe.from_json(job["recipe"]), job["env_folders"], worker=(index + 1, index))
+    maker = EnvMaker(
+        EnvRecipe.from_json(job["recipe"]), job["env_folders"], worker=index + 1, first_index=index
+    )
     global_generators.seed(job["seed"] + index)  # The env's module may have seeded them itself.
     while True:
         try:

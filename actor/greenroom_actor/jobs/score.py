@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from greenroom_actor.scoring.episodes import score
-from greenroom_actor.sizing.worker_envs import EnvRequest, WorkerEnvs
+from greenroom_actor.sizing.env_request import EnvRequest
+from greenroom_actor.sizing.worker_envs import WorkerEnvs
 from greenroom_core.base.errors import UsageError
 from greenroom_core.envs import info_tally
 from greenroom_core.network.policy import ActingPolicy

@@ -18,8 +18,8 @@ from greenroom_core.base import limits
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.machine import times_blocked
 from greenroom_core.envs import contract
+from greenroom_core.envs.forms import Env, spaces_of, time_limit
 from greenroom_core.envs.handle_env import LOST, HandleEnv
-from greenroom_core.envs.maker import Env, spaces_of, time_limit
 from greenroom_core.protocol.messages import SourceFile
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.kinds import Discrete

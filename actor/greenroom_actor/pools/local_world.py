@@ -1,4 +1,4 @@
-"""A PettingZoo env in this process, with the calls of a simulator's handle, so that one pool serves both."""
+"""A world in this process, with the calls of a simulator's handle, so that one pool serves both."""
 
 import json
 import queue
@@ -9,7 +9,7 @@ import numpy as np
 
 from greenroom_actor.pools.instance import Instance, close_all
 from greenroom_core.base.arrays import Array
-from greenroom_core.envs.adapters.pettingzoo_env import AgentStep, World
+from greenroom_core.envs.forms import AgentStep, World
 from greenroom_core.protocol.sim_messages import Frame, Reset
 from greenroom_core.spaces import packing
 from greenroom_core.supervision.activity import SLOTS, Activity
@@ -25,15 +25,8 @@ class LocalWorld:
 
     name, code = "a world", ()
 
-    def __init__(
-        self, world: World | Instance, activity: Activity, others: list[Instance], slot: int = 1
-    ) -> None:
-        self._instance, self._activity, self._others, self._slot = (
-            Instance.of(world, activity),
-            activity,
-            others,
-            slot,
-        )
+    def __init__(self, instance: Instance, activity: Activity, others: list[Instance], slot: int = 1) -> None:
+        self._instance, self._activity, self._others, self._slot = instance, activity, others, slot
         self._world: World = self._instance.env
         self.thread = self._instance.thread
         self._actions: queue.SimpleQueue[Array] = queue.SimpleQueue()

@@ -4,14 +4,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
-from greenroom_actor.pools.instance import close_all
+from greenroom_actor.pools.instance import Instance, close_all
 from greenroom_actor.pools.pool import Outcome, Pool, Round
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import BrokenContract, UsageError
 from greenroom_core.envs import contract, global_generators
-from greenroom_core.envs.maker import spaces_of, time_limit
+from greenroom_core.envs.forms import Vector, spaces_of, time_limit
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.masks import KEY, row_of
 from greenroom_core.supervision.activity import Activity
@@ -23,7 +23,9 @@ _DECLARE = 'Declare it, as in metadata = {"autoreset_mode": gymnasium.vector.Aut
 
 
 class VectorPool(Pool):
-    def __init__(self, vector: VectorEnv[Any, Any, Any], activity: Activity) -> None:
+    def __init__(self, env: Vector | Instance, activity: Activity) -> None:
+        self._instance = Instance.of(env, activity)
+        vector: Vector = self._instance.env
         super().__init__(spaces_of(vector), vector.num_envs)
         self._vector, self._activity = vector, activity
         self._space = self.spaces.observation
@@ -153,7 +155,7 @@ class VectorPool(Pool):
         self._playing = self._playing[~np.isin(self._playing, envs)]
 
     def close(self) -> None:
-        close_all([self._vector], self._activity)
+        close_all([self._instance], self._activity)
 
 
 def _masks_of_each(vector: Any) -> Any:

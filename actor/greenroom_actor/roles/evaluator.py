@@ -8,7 +8,8 @@ from typing import NoReturn
 
 from greenroom_actor.link.connection import Connection
 from greenroom_actor.scoring.episodes import score
-from greenroom_actor.sizing.worker_envs import EnvRequest, WorkerEnvs
+from greenroom_actor.sizing.env_request import EnvRequest
+from greenroom_actor.sizing.worker_envs import WorkerEnvs
 from greenroom_core.base.clock import awake
 from greenroom_core.base.errors import GreenroomError, Refused, UsageError
 from greenroom_core.base.timers import Timers

@@ -12,7 +12,8 @@ from greenroom_actor.pools.threads import in_background
 from greenroom_actor.roles.actor import Actor
 from greenroom_actor.roles.evaluator import Evaluator
 from greenroom_actor.roles.job import Job
-from greenroom_actor.sizing.worker_envs import EnvRequest, WorkerEnvs
+from greenroom_actor.sizing.env_request import EnvRequest
+from greenroom_actor.sizing.worker_envs import WorkerEnvs
 from greenroom_core.base.address import HANDLE, Address, parse_handle
 from greenroom_core.base.errors import UsageError
 from greenroom_core.base.machine import keep_freed_memory

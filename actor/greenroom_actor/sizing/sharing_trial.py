@@ -11,6 +11,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,15 +25,20 @@ from greenroom_actor.pools.pool import NO_ENVS, Pool, Round
 from greenroom_actor.pools.threads import OwnThread
 from greenroom_actor.sizing import scratch_files
 from greenroom_core.base.arrays import Array
+from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.base.machine import times_blocked
 from greenroom_core.envs import global_generators
 from greenroom_core.supervision import child
+from greenroom_core.supervision.activity import Activity
+from greenroom_core.user_code import env_warnings
 
 _FEWEST_STEPS, _MOST_STEPS, _SECONDS, _MOST_BYTES = 3, 300, 0.05, 2**24
 # An env that does not repeat itself must differ so often beside another, and never alone, to be believed.
 _REPEATS = 3
 _HEAD_STARTS = (0.5, 0.15, 0.85)  # Of a call of the first instance, before the second begins its own.
 _UNLIKE_STARTS = 20  # With fewer, two instances could have begun alike by chance.
+# Beside a second instance, a call has hung if it takes this long, and this many times what it took alone.
+_HANG_SECONDS, _HANG_FACTOR = 5.0, 10
 
 
 @dataclass(frozen=True)
@@ -80,9 +86,26 @@ class SharingTrial:
         self._timing = Timing(reset, middle(wall), middle(computing), max(wall), stalls or middle(waited))
         return self._timing
 
-    def take_another_seed(self) -> None:
-        """For the second instance, whose episode may have failed for reasons of its own."""
-        self._other_seed += 1
+    def short_timeouts(self, activity: Activity, build_seconds: float) -> AbstractContextManager[None]:
+        """Instances that disturb each other may well hang, which must not take the usual time to show."""
+        alone = (build_seconds, self._timing.reset, self._timing.slowest_step)
+        return activity.lower_limits(*(_HANG_SECONDS + _HANG_FACTOR * seconds for seconds in alone))
+
+    def require_independent(self, pool: Pool, other: Pool, *, at_once: bool, scoring: bool) -> None:
+        """Raises a UsageError if they disturb each other through a file, and another error if otherwise."""
+        try:
+            disturbed, file = self._compare(pool, other, at_once=at_once, scoring=scoring)
+        except UsageError:
+            raise
+        except Exception:  # The second one's episode may have failed for reasons of its own.
+            self._other_seed += 1
+            disturbed, file = self._compare(pool, other, at_once=at_once, scoring=scoring)
+        if file and disturbed:
+            raise UsageError(about_file(file))
+        if file:
+            env_warnings.warn("shared file", about_file(file))
+        if disturbed:
+            raise GreenroomError("The same episode went another way while a second instance was stepping.")
 
     def shared_file(self, other: Pool) -> Path | None:
         """One that both write and read back. Processes would share it just as well."""
@@ -99,7 +122,20 @@ class SharingTrial:
         ways = [self._in_turn] * (self._draws or not at_once) + [self._at_once] * at_once
         return any(self._differs(way, pool, other) for way in ways)
 
-    def copies(self, pool: Pool) -> bool:
+    def _compare(self, pool: Pool, other: Pool, *, at_once: bool, scoring: bool) -> tuple[bool, Path | None]:
+        """Whether the two disturb each other, and a file that they share."""
+        file, disturbed = self.shared_file(other), True
+        with contextlib.suppress(*[Exception] * bool(file)):  # As when one finds it half written.
+            disturbed = self.disturbed(pool, other, at_once=at_once)
+        if not (disturbed or scoring) and self._copies(pool):
+            env_warnings.warn(
+                "copies",
+                "The env ignores the seed that reset() is given, and all its instances draw the same "
+                "random numbers. For more variety, seed its generator in reset().",
+            )
+        return disturbed, file
+
+    def _copies(self, pool: Pool) -> bool:
         """After `disturbed`: whether both began alike whatever their seeds, though starts never repeat."""
         mine = self._starts[self._seed]
         if mine[0] != self._starts[self._other_seed][0]:

@@ -9,23 +9,18 @@ from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.vector import SyncVectorEnv, VectorEnv
+from gymnasium.vector import VectorEnv
 
-from greenroom_actor.pools.handle_pool import HandlePool
+from greenroom_actor.pools.choose import pool_for, pool_for_handle
 from greenroom_actor.pools.instance import close_all
-from greenroom_actor.pools.list_pool import ListPool
 from greenroom_actor.pools.pool import Pool
-from greenroom_actor.pools.vector_pool import VectorPool
-from greenroom_actor.sizing.worker_envs import EnvRequest, connect, pool_of_worlds
+from greenroom_actor.sizing.env_request import EnvRequest
 from greenroom_actor.video import pictures
-from greenroom_core.base.address import is_handle
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import GreenroomError, UsageError
-from greenroom_core.envs import global_generators
-from greenroom_core.envs.adapters.pettingzoo_env import World
+from greenroom_core.envs import global_generators, rendering
+from greenroom_core.envs.forms import AnyEnv
 from greenroom_core.envs.handle import Handle
-from greenroom_core.envs.handle_env import HandleEnv
-from greenroom_core.envs.maker import AnyEnv, EnvMaker
 from greenroom_core.envs.rendering import PICTURES
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.protocol.messages import SourceFile
@@ -78,16 +73,14 @@ class FilmedEnv:
         self._render: Callable[[], Any] | None = None
         self._advice, self._has_rendered = _LOCAL_ADVICE, False
         with contextlib.ExitStack() as undo:
-            handle = connect(request, meanwhile)[0] if is_handle(self._name) else None
+            handle = request.connect(meanwhile)
             if handle:
                 undo.callback(handle.close)
             if handle and not request.recipe.wrappers:
                 self._use_handle(handle, request)
             else:
                 activity.enter(Call.START)
-                factory = (lambda: HandleEnv(handle)) if handle else None
-                worker = (request.worker_index, request.first_index)
-                maker = EnvMaker(request.recipe, request.folders, factory, pictures=True, worker=worker)
+                maker = request.maker(handle, pictures=True)
                 global_generators.seed(request.seed)
                 env = maker.make(request.first_index + request.envs * beside_scoring)
                 self.file = env_code.file_of(self._name, request.folders)
@@ -124,27 +117,18 @@ class FilmedEnv:
             return reply.pixels if isinstance(reply := handle.render(), Picture) else None
 
         found = handle.describe()
-        self.pool = HandlePool(handle, found, 1, exact=True, max_steps=request.recipe.max_episode_steps)
+        self.pool = pool_for_handle(handle, request.recipe.max_episode_steps)
         self._render, self._advice = render if found.render_mode == PICTURES else None, _HOSTED_ADVICE
         self.fps, self.many_agents = _fps(found.render_fps), found.agents
 
     def _use_env(self, env: AnyEnv) -> None:
-        shown: Any = env.env if isinstance(env, World) else env
-        self._render = getattr(shown, "render", None)
-        self.fps = _fps((getattr(shown, "metadata", None) or {}).get("render_fps"))
-        if isinstance(env, World):
-            self.pool, self.many_agents = pool_of_worlds(env, [], self._activity), True
-        elif isinstance(env, VectorEnv):
-            self.pool = VectorPool(env, self._activity)
-            self._render = (
-                env.envs[0].render if isinstance(env, SyncVectorEnv) else lambda: _first(env.render())
-            )
-            self.keeps_last_state = False  # In one autoreset mode it has begun the next episode.
-        else:
-            self.pool = ListPool([env], self._activity, "together")
-            if isinstance(env.unwrapped, HandleEnv):
-                self._render = env.render if env.render_mode == PICTURES else None
-                self._advice = _HOSTED_ADVICE
+        self.pool = pool_for([env], self._activity)
+        self._render, self.fps = rendering.renderer_of(env), _fps(rendering.declared_fps(env))
+        self.many_agents = bool(self.pool.worlds)
+        self.keeps_last_state = not isinstance(env, VectorEnv)  # That may have begun the next episode.
+        if self.pool.leased:
+            self._render = self._render if getattr(env, "render_mode", None) == PICTURES else None
+            self._advice = _HOSTED_ADVICE
 
     def _call(self, render: Callable[[], Any]) -> Any:
         if not self.pool.leased:  # A host times its simulator itself.
@@ -170,11 +154,6 @@ class FilmedEnv:
             f"There is nothing to show: {self._name} renders no picture, and its observation is not an "
             f"image. {self._advice}"
         )
-
-
-def _first(frames: Any) -> Any:
-    batch = isinstance(frames, list | tuple) or getattr(frames, "ndim", 0) == 4
-    return next(iter(frames), None) if batch else frames
 
 
 def _fps(declared: Any) -> float:

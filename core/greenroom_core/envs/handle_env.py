@@ -1,5 +1,6 @@
 """A simulator's handle as a Gymnasium env."""
 
+import itertools
 from typing import Any
 
 import gymnasium as gym
@@ -7,6 +8,8 @@ import numpy as np
 
 from greenroom_core.base.errors import BrokenContract, UsageError
 from greenroom_core.envs import contract
+from greenroom_core.envs.adapters.adapter import Builder
+from greenroom_core.envs.adapters.factory import FactoryBuilder
 from greenroom_core.envs.handle import Handle, options_json, read_info
 from greenroom_core.protocol.sim_messages import Frame, Lost, Picture, Reset
 from greenroom_core.spaces import packing
@@ -92,3 +95,9 @@ class HandleEnv(gym.Env[Any, Any]):
     def _observation(self) -> Any:
         assert self._frame
         return packing.unpack(self._spaces.observation, self._frame.observations[0, ...])
+
+
+def builder_of(handle: Handle) -> Builder:
+    """For wrappers to go on. The first instance gets this handle, and each further one another."""
+    handles = itertools.chain([handle], iter(handle.another, None))
+    return FactoryBuilder(handle.name, lambda: HandleEnv(next(handles)))

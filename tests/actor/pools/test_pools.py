@@ -12,7 +12,7 @@ from greenroom_actor.acting.policy_runner import Choices
 from greenroom_actor.pools.list_pool import ListPool
 from greenroom_actor.pools.pool import NO_ENVS
 from greenroom_actor.pools.vector_pool import VectorPool
-from greenroom_actor.sizing.worker_envs import EnvRequest
+from greenroom_actor.sizing.env_request import EnvRequest
 from greenroom_core.base.errors import BrokenContract, UsageError
 from greenroom_core.protocol.messages import EnvRecipe, Evaluate
 from greenroom_core.supervision.activity import Activity

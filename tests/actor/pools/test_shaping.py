@@ -10,7 +10,7 @@ from greenroom_actor.acting.policy_runner import PolicyRunner
 from greenroom_actor.pools.list_pool import ListPool
 from greenroom_actor.pools.pool import NO_ENVS
 from greenroom_actor.pools.vector_pool import VectorPool
-from greenroom_actor.sizing.worker_envs import EnvRequest
+from greenroom_actor.sizing.env_request import EnvRequest
 from greenroom_core.base.errors import BrokenContract, UsageError
 from greenroom_core.envs.info_tally import means
 from greenroom_core.network.policy import ActingPolicy

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from greenroom_core.base.errors import UsageError
-from greenroom_core.envs.maker import EnvMaker, spaces_of
+from greenroom_core.envs.forms import spaces_of
+from greenroom_core.envs.maker import EnvMaker
 from greenroom_core.protocol.messages import EnvRecipe
 
 SOURCE = """

@@ -10,7 +10,7 @@ import pytest
 import drawing
 import exotic
 from greenroom._commands.play import play
-from greenroom_actor.sizing.worker_envs import EnvRequest
+from greenroom_actor.sizing.env_request import EnvRequest
 from greenroom_actor.video import pictures, video_files
 from greenroom_actor.video.filmed_env import FilmedEnv
 from greenroom_actor.video.playback import Closed, record

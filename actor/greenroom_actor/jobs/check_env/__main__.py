@@ -23,10 +23,9 @@ from greenroom_actor.jobs.check_env.line_sampler import LineSampler
 from greenroom_actor.jobs.check_env.random_play import RandomPlay, RandomPolicy, check_seed
 from greenroom_actor.pools.instance import Instance
 from greenroom_actor.sizing.sharing_trial import SharingTrial, about_file
-from greenroom_actor.sizing.worker_envs import on_trial
 from greenroom_core.base.address import is_handle, read_simulator_token
+from greenroom_core.envs import handle_env
 from greenroom_core.envs.handle import Handle, simulators_in_use
-from greenroom_core.envs.handle_env import HandleEnv
 from greenroom_core.envs.maker import EnvMaker
 from greenroom_core.protocol.messages import EnvRecipe, Shaping
 from greenroom_core.spaces import space_json
@@ -53,8 +52,8 @@ class EnvCheck:
         self._facts.findings.append(check_seed(first))
         self._play(first)
         self._facts.one_per_process = bool(self._job["one_per_process"])
-        if first.kind != "handle" and not (self._job["shared"] or self._facts.one_per_process):
-            if first.kind == "single" and self._job["native"]:
+        if first.form != "handle" and not (self._job["shared"] or self._facts.one_per_process):
+            if first.form == "single" and self._job["native"]:
                 self._time_native(first)
             self._build_another(first)
         self._enter("close")
@@ -88,7 +87,7 @@ class EnvCheck:
             self._activity.enter(Call.START)
             started = time.perf_counter()
             self._maker = EnvMaker(
-                recipe, self._job["folders"], (lambda: HandleEnv(handle)) if handle else None
+                recipe, self._job["folders"], handle_env.builder_of(handle) if handle else None
             )
             facts.import_seconds = time.perf_counter() - started
             facts.import_bytes = max(0, (imported := footprint.memory()) - facts.process_bytes)
@@ -97,14 +96,14 @@ class EnvCheck:
             facts.build_seconds = time.perf_counter() - started
             facts.first_bytes = max(0, footprint.memory() - imported)
         spaces = first.pool.spaces
-        facts.kind, facts.spaces = first.kind, json.dumps(space_json.to_json(spaces))
+        facts.form, facts.spaces = first.form, json.dumps(space_json.to_json(spaces))
         return first
 
     def _play(self, first: ExaminedEnv) -> None:
         facts, recorder, profile = (
             self._facts,
             first.recorder,
-            self._job["profile"] and first.kind != "handle",
+            self._job["profile"] and first.form != "handle",
         )
         play = RandomPlay(first)
         checks, resets, programs = play.checks, len(recorder.resets), footprint.childrens_cpu()
@@ -149,7 +148,7 @@ class EnvCheck:
         start = _SECOND_BUILD_GRACE + 3 * facts.build_seconds
         reset = _SECOND_BUILD_GRACE + 3 * (facts.reset.tail if facts.reset else 0)
         self._activity.set_limits(min(limits["start"], start), min(limits["reset"], reset), limits["step"])
-        threaded = alone.waits and first.kind != "vector" and self._job["threads"]
+        threaded = alone.waits and first.form != "vector" and self._job["threads"]
         before, started = footprint.memory(), time.perf_counter()
         try:
             instance = Instance(lambda: self._maker.make(1), self._activity, threaded=threaded)
@@ -167,11 +166,11 @@ class EnvCheck:
         if difference := second.pool.spaces.difference(first.pool.spaces):
             difference = difference.replace("the run's", "the first one's")
             facts.findings.append(Finding("FAIL", "Instances", f"The second differs: {difference}."))
-        elif first.kind == "vector" or self._job["one_per_process"] is False:
+        elif first.form == "vector" or self._job["one_per_process"] is False:
             facts.findings.append(Finding("ok", "Instances", "A second one works beside the first."))
         else:
             self._enter("sharing")
-            with on_trial(self._activity, alone, facts.build_seconds):
+            with trial.short_timeouts(self._activity, facts.build_seconds):
                 file = trial.shared_file(second.pool)
                 disturbed = not file and trial.disturbed(first.pool, second.pool, at_once=threaded)
             facts.only_one, facts.one_per_process = bool(file), disturbed

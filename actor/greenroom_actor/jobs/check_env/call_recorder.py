@@ -27,7 +27,7 @@ class CallRecorder:
         self.stepping = False
 
     def attach(self, env: Any) -> None:
-        """On the instance, because a wrapper would have to differ for each kind of env."""
+        """On the instance, because a wrapper would have to differ for each form of env."""
         reset, step = env.reset, env.step
         env.reset = lambda *args, **named: self.timed(self.resets, reset, *args, **named)
         env.step = lambda action: self.timed(self.steps, step, action)

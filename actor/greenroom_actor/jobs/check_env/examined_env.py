@@ -1,4 +1,4 @@
-"""One instance of any kind of env, in the pool that an actor would put it in."""
+"""One instance of any form of env, in the pool that an actor would put it in."""
 
 import math
 import time
@@ -10,23 +10,18 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from greenroom_actor.jobs.check_env.call_recorder import CallRecorder
-from greenroom_actor.jobs.check_env.findings import Kind
+from greenroom_actor.jobs.check_env.findings import Form
 from greenroom_actor.jobs.score import wait
-from greenroom_actor.pools.handle_pool import HandlePool
+from greenroom_actor.pools.choose import pool_for, pool_for_handle
 from greenroom_actor.pools.instance import Instance
-from greenroom_actor.pools.list_pool import ListPool
-from greenroom_actor.pools.local_world import LocalWorld
 from greenroom_actor.pools.pool import Pool
 from greenroom_actor.pools.threads import in_background
-from greenroom_actor.pools.vector_pool import VectorPool
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import GreenroomError
 from greenroom_core.envs import contract
-from greenroom_core.envs.adapters.pettingzoo_env import World
+from greenroom_core.envs.forms import AnyEnv, World, simulator_of
 from greenroom_core.envs.handle import Handle
-from greenroom_core.envs.handle_env import HandleEnv
-from greenroom_core.envs.maker import AnyEnv
-from greenroom_core.protocol.sim_messages import Description, Reset
+from greenroom_core.protocol.sim_messages import Reset
 from greenroom_core.supervision.activity import Activity
 
 T = TypeVar("T")
@@ -35,7 +30,7 @@ LEASE_SECONDS = 30.0  # A run waits for ever, but somebody is watching this.
 
 @dataclass(frozen=True)
 class ExaminedEnv:
-    kind: Kind
+    form: Form
     env: Any  # None for a bare handle.
     pool: Pool
     recorder: CallRecorder
@@ -45,42 +40,28 @@ class ExaminedEnv:
 def of_env(made: AnyEnv | Instance, activity: Activity) -> ExaminedEnv:
     recorder, instance = CallRecorder(), Instance.of(made, activity)
     env = instance.env
-    if isinstance(env, World):
-        recorder.attach(env.env)
-        world = HandlePool(
-            LocalWorld(instance, activity, []),
-            Description(env.spaces, agents=True),
-            1,
-            exact=True,
-            max_steps=env.max_episode_steps,
-        )
-
-        def start_world(seed: int) -> Array:
-            return np.array([each.observation for each in env.reset(seed, None, activity).values()])
-
-        return ExaminedEnv("world", env.env, world, recorder, start_world)
-    recorder.attach(env)
-    pool = (
-        VectorPool(env, activity)
-        if isinstance(env, VectorEnv)
-        else ListPool([instance], activity, "together")
-    )
+    simulator = simulator_of(env)
+    recorder.attach(simulator)
+    pool = pool_for([instance], activity)
     rows = (pool.size,) if isinstance(env, VectorEnv) else ()
 
     def start(seed: int) -> Array:
+        if isinstance(env, World):
+            return np.array([each.observation for each in env.reset(seed, None, activity).values()])
         seen, _ = contract.reset(env, seed, None, activity)
         return contract.observation(seen, pool.spaces.observation, rows).copy()
 
-    if isinstance(inner := env.unwrapped, HandleEnv):
-        name = inner.handle.name
+    if pool.leased:
+        name = env.unwrapped.handle.name
         return ExaminedEnv("handle", env, pool, recorder, lambda seed: leased(name, lambda: start(seed)))
-    return ExaminedEnv("vector" if rows else "single", env, pool, recorder, start)
+    form: Form = "world" if pool.worlds else "vector" if rows else "single"
+    return ExaminedEnv(form, simulator, pool, recorder, start)
 
 
 def of_handle(handle: Handle, max_steps: int | None) -> ExaminedEnv:
     recorder = CallRecorder()
     recorder.attach_to_handle(handle)
-    pool = HandlePool(handle, handle.describe(), 1, exact=True, max_steps=max_steps)
+    pool = pool_for_handle(handle, max_steps)
 
     def start(seed: int) -> Array:
         return leased(handle.name, lambda: handle.reset(Reset(seed, False)).observations)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 Level = Literal["ok", "note", "warn", "FAIL"]
-Kind = Literal["single", "vector", "world", "handle"]
+Form = Literal["single", "vector", "world", "handle"]
 Phase = Literal["build", "play", "second", "sharing", "close"]
 
 NEEDS_PROCESSES = "Instances disturb each other, so each needs a process of its own: one_per_process = true."
@@ -52,7 +52,7 @@ class Line:
 @dataclass
 class EnvFacts:
     phase: Phase = "build"  # The one in progress.
-    kind: Kind = "single"
+    form: Form = "single"
     spaces: str = ""  # As `Spaces.to_json` has them.
     findings: list[Finding] = field(default_factory=list)
     import_seconds: float = 0.0

@@ -81,5 +81,5 @@ class RandomPlay:
                 checks.see_mask(banned := pool.banned(envs, seen))
                 actions = at_random(pool.spaces.action, len(envs), banned, self._rng)
             checks.see_outcome(pool.step(envs, actions))
-            if self._examined.kind == "single":
+            if self._examined.form == "single":
                 checks.see_types(recorder.last_step)

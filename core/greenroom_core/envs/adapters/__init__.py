@@ -1,1 +1,1 @@
-"""The kinds of env that Greenroom takes, one to a file."""
+"""The kinds of simulator that Greenroom takes, one to a file. `adapter.py` says how to add one."""

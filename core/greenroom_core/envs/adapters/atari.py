@@ -7,13 +7,20 @@ both stay off, and the actor does those two things from `info["lives"]` and the 
 import importlib
 import inspect
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import AutoresetMode
 
 from greenroom_core.base.errors import UsageError
+from greenroom_core.envs import registry
+from greenroom_core.envs.adapters.adapter import Adapter, Builder
+from greenroom_core.envs.arguments import Position
+from greenroom_core.envs.forms import Env, Vector
+from greenroom_core.protocol.messages import EnvRecipe
 
 _OURS = {
     "episodic_life": "the setting episodic_life",
@@ -25,7 +32,21 @@ _SCREEN = {"grayscale": False, "img_height": 210, "img_width": 160, "stack_num":
 _CONSOLE_FPS = 60
 
 
-def register(name: str) -> None:
+class AtariAdapter(Adapter):
+    def find(self, recipe: EnvRecipe, folders: Sequence[str]) -> Builder | None:
+        """Without `atari_frames`, a game is an id like any other."""
+        _register_games(recipe.name)
+        if not recipe.atari_frames:
+            return None
+        spec = registry.look_up(recipe.name, folders)
+        return (
+            _GameBuilder(spec, recipe.max_episode_steps)
+            if str(spec.entry_point).startswith("ale_py")
+            else None
+        )
+
+
+def _register_games(name: str) -> None:
     """Gymnasium knows the games only once ale-py is imported."""
     surely = re.search(r"(^|:)ALE/|^\w+NoFrameskip-v\d$", name)
     if surely or (re.fullmatch(r"\w+-v[04]", name) and name not in gym.registry):  # Such as Pong-v4.
@@ -36,42 +57,48 @@ def register(name: str) -> None:
                 raise UsageError(f"{name} needs ale-py. Install it, or Greenroom's extra `atari`.") from None
 
 
-def is_game(target: object) -> bool:
-    return str(getattr(target, "entry_point", "")).startswith("ale_py")
+class _GameBuilder(Builder):
+    limits_episodes = True
+
+    def __init__(self, spec: EnvSpec, time_limit: int | None) -> None:
+        self._spec, self._time_limit = spec, time_limit
+
+    def build(self, args: dict[str, Any], position: Position) -> Env:
+        return _Game(self, args)
+
+    def takes_pictures_mode(self) -> bool:
+        return True
+
+    def build_vector(self, args: dict[str, Any], envs: int) -> Vector:
+        native: Any = importlib.import_module("ale_py.vector_env").AtariVectorEnv
+        accepted = inspect.signature(native).parameters.keys() - {"game", "num_envs", "batch_size", *_OURS}
+        for key in sorted(args.keys() - accepted):
+            advice = f"Use {_OURS[key]}." if key in _OURS else f"It takes: {', '.join(sorted(accepted))}."
+            raise UsageError(f"env_args.{key} does not fit {self._spec.id} with atari_frames. {advice}")
+        # One thread, as in every actor: more cores are used by more actors.
+        options = (
+            {key: self._spec.kwargs[key] for key in _FROM_THE_ID if key in self._spec.kwargs}
+            | {"num_threads": 1}
+            | args
+        )
+        if self._time_limit:
+            options["max_num_frames_per_episode"] = self._time_limit * options.get("frameskip", 4)
+        vector: Vector = native(num_envs=envs, reward_clipping=False, **options)
+        return vector
 
 
-def make_vector(
-    spec: gym.envs.registration.EnvSpec, envs: int, args: dict[str, Any], time_limit: int | None
-) -> VectorEnv[Any, Any, Any]:
-    native: Any = importlib.import_module("ale_py.vector_env").AtariVectorEnv
-    accepted = inspect.signature(native).parameters.keys() - {"game", "num_envs", "batch_size", *_OURS}
-    for key in sorted(args.keys() - accepted):
-        advice = f"Use {_OURS[key]}." if key in _OURS else f"It takes: {', '.join(sorted(accepted))}."
-        raise UsageError(f"env_args.{key} does not fit {spec.id} with atari_frames. {advice}")
-    # One thread, as in every actor: more cores are used by more actors.
-    options = (
-        {key: spec.kwargs[key] for key in _FROM_THE_ID if key in spec.kwargs} | {"num_threads": 1} | args
-    )
-    if time_limit:
-        options["max_num_frames_per_episode"] = time_limit * options.get("frameskip", 4)
-    vector: VectorEnv[Any, Any, Any] = native(num_envs=envs, reward_clipping=False, **options)
-    return vector
-
-
-class Single(gym.Env[Any, Any]):
+class _Game(gym.Env[Any, Any]):
     """One game, for a simulator's host and for wrappers, with the very frames of the vector form.
 
     That form keeps its screen to itself. So to render, a twin that does not preprocess is given the same
     seeds and actions, and plays the same game.
     """
 
-    def __init__(
-        self, spec: gym.envs.registration.EnvSpec, args: dict[str, Any], time_limit: int | None
-    ) -> None:
+    def __init__(self, builder: _GameBuilder, args: dict[str, Any]) -> None:
         args = dict(args)
         self.render_mode = args.pop("render_mode") if args.get("render_mode") == "rgb_array" else None
-        self._vector = vector = make_vector(spec, 1, args, time_limit)
-        self._twin = make_vector(spec, 1, args | _SCREEN, time_limit) if self.render_mode else None
+        self._vector = vector = builder.build_vector(args, 1)
+        self._twin = builder.build_vector(args | _SCREEN, 1) if self.render_mode else None
         self._screen: Any = None
         self.metadata = {
             "render_modes": [self.render_mode] if self.render_mode else [],

@@ -1,57 +1,41 @@
-"""Envs written for an earlier interface: a `reset` without `seed` or `options`, and the old Gym's classes."""
+"""An env of the old Gym, and an id in its registry."""
 
-import contextlib
 import inspect
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
-from gymnasium.vector import SyncVectorEnv, VectorWrapper
 
-from greenroom_core.base.errors import UsageError
-
-_BOTH = {"seed", "options"}
-
-
-def adapted(env: Any) -> Any:
-    """The env itself, unless it is the old Gym's."""
-    old = any((kind.__module__, kind.__name__) == ("gym.core", "Env") for kind in type(env).__mro__)
-    _fit_resets(env, old=old)
-    return _OldGym(env) if old else env
+from greenroom_core.envs.adapters.adapter import Adapter, Builder
+from greenroom_core.envs.adapters.factory import FactoryBuilder
+from greenroom_core.envs.forms import Env
+from greenroom_core.envs.older_resets import fit_resets
+from greenroom_core.protocol.messages import EnvRecipe
+from greenroom_core.user_code import importing
 
 
-def _fit_resets(layer: Any, *, old: bool) -> None:
-    """On each instance, since Gymnasium's own wrappers pass both arguments down."""
-    with contextlib.suppress(AttributeError, TypeError, ValueError):  # Native code need have no signature.
-        takes = inspect.signature(layer.reset).parameters
-        named = set(takes)
-        anything = any(each.kind is each.VAR_KEYWORD for each in takes.values())
-        # One that has a method `seed` may well take any argument, and heed none.
-        by_method = layer is getattr(layer, "unwrapped", layer) and callable(getattr(layer, "seed", None))
-        if not (named >= _BOTH or (anything and (not by_method or "seed" in named))):
-            layer.reset = _fitted(layer, layer.reset, _BOTH if anything else named, "seed" in named)
-    if isinstance(layer, SyncVectorEnv):
-        for each in layer.envs:
-            _fit_resets(each, old=False)
-    elif isinstance(layer, gym.Wrapper | VectorWrapper) or (old and layer is not layer.unwrapped):
-        _fit_resets(layer.env, old=old)
+class OldGymAdapter(Adapter):
+    def find(self, recipe: EnvRecipe, folders: Sequence[str]) -> Builder | None:
+        """Only module:Id-v0, where the module has imported the old Gym and registered the id."""
+        where, _, env_id = recipe.name.rpartition(":")
+        if not where:
+            return None
+        importing.load_module(where, folders)
+        if (old := sys.modules.get("gym")) is None or env_id in gym.registry:
+            return None
+        if env_id not in getattr(old.envs.registry, "env_specs", old.envs.registry):
+            return None
+        # Gym 0.24 brought a checker that fails under NumPy 2.
+        unchecked = {"disable_env_checker": True} if hasattr(old.wrappers, "env_checker") else {}
+        return FactoryBuilder(recipe.name, lambda **arguments: old.make(env_id, **unchecked, **arguments))
 
+    def takes(self, built: object) -> bool:
+        return any((kind.__module__, kind.__name__) == ("gym.core", "Env") for kind in type(built).__mro__)
 
-def _fitted(env: Any, reset: Any, takes: set[str], heeds_seed: bool) -> Any:
-    def fitted(seed: int | None = None, options: Any = None) -> Any:
-        if options and "options" not in takes:
-            raise UsageError(f"There are reset options, but {type(env).__name__}.reset() takes no `options`.")
-        if seed is not None and not heeds_seed:
-            inner = getattr(env, "unwrapped", env)
-            if callable(getattr(inner, "seed", None)):
-                inner.seed(seed)
-            elif isinstance(inner, gym.Env):
-                inner.np_random = np.random.default_rng(seed)
-        return reset(
-            **{name: value for name, value in (("seed", seed), ("options", options)) if name in takes}
-        )
-
-    return fitted
+    def convert(self, built: Any) -> Env:
+        fit_resets(built, old_gym=True)
+        return _OldGym(built)
 
 
 class _OldGym(gym.Env[Any, Any]):

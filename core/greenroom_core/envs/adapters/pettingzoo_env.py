@@ -1,35 +1,36 @@
 """A PettingZoo parallel env, whose agents share one policy and may come and go."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import BrokenContract, UsageError
 from greenroom_core.envs import contract
-from greenroom_core.envs.wrappers import as_declared, is_narrow
+from greenroom_core.envs.action_dtypes import as_declared, is_narrow
+from greenroom_core.envs.adapters.adapter import Adapter
+from greenroom_core.envs.forms import AgentStep, World
+from greenroom_core.envs.older_resets import fit_resets
 from greenroom_core.spaces.gym_spaces import from_gym
 from greenroom_core.spaces.kinds import Spaces
 from greenroom_core.supervision.activity import Activity
 
 
-class AgentStep(NamedTuple):
-    observation: Array
-    reward: float
-    terminated: bool
-    truncated: bool
-    info: Any
+class PettingZooAdapter(Adapter):
+    def takes(self, built: object) -> bool:
+        """By its shape, so that PettingZoo need not be imported."""
+        return not isinstance(built, gym.Env) and callable(getattr(built, "observation_space", None))
+
+    def convert(self, built: object) -> object:
+        fit_resets(built)
+        return built
+
+    def finish(self, wrapped: object, time_limit: int | None) -> World:
+        return _ParallelWorld(wrapped, time_limit)
 
 
-def is_pettingzoo(env: object) -> bool:
-    """By its shape, so that PettingZoo need not be imported."""
-    return not isinstance(env, gym.Env) and callable(getattr(env, "observation_space", None))
-
-
-class World:
-    """`reset` and `step` report on agents by name. The world is over when none is left."""
-
+class _ParallelWorld(World):
     def __init__(self, env: Any, time_limit: int | None) -> None:
         if hasattr(env, "agent_iter"):
             raise UsageError(
@@ -37,14 +38,13 @@ class World:
                 "its parallel_env, if it has one. For a board game, write a gymnasium.Env that plays the "
                 "opponent."
             )
-        self.env, self.max_episode_steps, self.over = env, time_limit, False
         if not (agents := list(getattr(env, "possible_agents", None) or ())):
             env.reset()
             agents = list(env.agents)
         if not agents:
             raise UsageError("The PettingZoo env has no agents.")
         self._first = agents[0]
-        self.spaces = self._spaces_of(self._first)
+        super().__init__(env, _spaces_of(env, self._first), time_limit)
         self._narrow = is_narrow(env.action_space(self._first))
         self._ids: dict[str, Any] = {}  # By name, for the agents that act next.
         self._last: dict[str, Array] = {}
@@ -52,12 +52,8 @@ class World:
         for agent in agents:
             self._check(agent)
 
-    def _spaces_of(self, agent: Any) -> Spaces:
-        names = ("observation_space", "action_space")
-        return Spaces(*(from_gym(getattr(self.env, name)(agent), f"{name}({agent!r})") for name in names))
-
     def _check(self, agent: Any) -> None:
-        if difference := self._spaces_of(agent).difference(self.spaces):
+        if difference := _spaces_of(self.env, agent).difference(self.spaces):
             difference = difference.replace("the run's", f"those of {self._first!r}")
             raise UsageError(f"All agents share one policy, but {agent!r} differs: {difference}.")
 
@@ -83,7 +79,7 @@ class World:
         report = {}
         for name, agent in (self._ids | alive).items():
             terminated = bool(ended.get(agent))
-            # One that has gone without a word was cut off, for all that is known.
+            # One that has gone without a flag was cut off, for all that is known.
             truncated = not terminated and (bool(cut.get(agent)) or name not in alive or out_of_time)
             if agent in seen:
                 what = f"observation for {agent!r}"
@@ -103,5 +99,7 @@ class World:
         self.over = not self._ids
         return report
 
-    def close(self) -> None:
-        self.env.close()
+
+def _spaces_of(env: Any, agent: Any) -> Spaces:
+    names = ("observation_space", "action_space")
+    return Spaces(*(from_gym(getattr(env, name)(agent), f"{name}({agent!r})") for name in names))

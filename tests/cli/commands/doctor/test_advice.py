@@ -53,8 +53,8 @@ def test_a_container_s_limits_are_named(tmp_path):
         (EnvFacts(cost=Cost(0.05, 0)), 8, 1, 159, "computes"),
         (EnvFacts(cost=Cost(0, 0.1)), 8, 64, 5120, "waits"),
         (EnvFacts(cost=Cost(0, 0.1), further_bytes=10**9), 4, 2, 80, "memory"),
-        (EnvFacts(cost=Cost(0.01, 0, 8), kind="vector"), 8, None, 6210, "its own size"),
-        (EnvFacts(cost=Cost(0, 0.1), kind="handle", instances=3), 1, 3, 30, "lease"),
+        (EnvFacts(cost=Cost(0.01, 0, 8), form="vector"), 8, None, 6210, "its own size"),
+        (EnvFacts(cost=Cost(0, 0.1), form="handle", instances=3), 1, 3, 30, "lease"),
         (EnvFacts(cost=Cost(0.1, 0), only_one=True), 1, None, 10, "One instance"),
     ],
 )

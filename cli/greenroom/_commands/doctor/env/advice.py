@@ -47,16 +47,16 @@ def advise(facts: EnvFacts, resources: Resources, *, shared: bool = False, threa
     assert cost
     call, on_one_core = 1 / resources.speed.calls_per_second, resources.learner_rate or math.inf
     learner = on_one_core * resources.learner_threads
-    if facts.kind == "handle" or facts.only_one or shared:
+    if facts.form == "handle" or facts.only_one or shared:
         seconds = cost.computing + cost.waiting + (_ROUND_CALLS + 2 * _THREAD_CALLS) * call
         rate = min(facts.instances * cost.steps / seconds, learner)
-        if facts.kind == "handle":
+        if facts.form == "handle":
             reason = f"One actor can lease all that the host has, which is {facts.instances}."
             return Advice(1, facts.instances, False, rate, f"{reason} More instances there would add speed.")
         return Advice(1, None, True, rate, "One instance serves everybody, so more actors would only queue.")
 
     waits = cost.waiting > max(cost.computing, WORTH_A_THREAD)
-    threaded = waits and not facts.native and (facts.kind == "world" or (facts.kind == "single" and threads))
+    threaded = waits and not facts.native and (facts.form == "world" or (facts.form == "single" and threads))
     threaded &= not facts.one_per_process
 
     def rate_of(actors: int, envs: int) -> float:
@@ -65,8 +65,8 @@ def advise(facts: EnvFacts, resources: Resources, *, shared: bool = False, threa
             cpu = envs * each.computing + _ROUND_CALLS * call
         else:
             each = cost
-            own = _ENV_CALLS * cost.steps * (facts.kind != "vector")
-            own += _THREAD_CALLS * (threaded or facts.kind == "world")
+            own = _ENV_CALLS * cost.steps * (facts.form != "vector")
+            own += _THREAD_CALLS * (threaded or facts.form == "world")
             cpu = envs * (cost.computing + own * call) + _ROUND_CALLS * call
         seconds = max(cpu, each.computing + each.waiting) if threaded else cpu + envs * each.waiting
         steps = envs * each.steps
@@ -81,12 +81,12 @@ def advise(facts: EnvFacts, resources: Resources, *, shared: bool = False, threa
         return memory <= _MEMORY_SHARE * resources.free_memory and not slow
 
     most_actors = resources.cores * (4 if waits and not threaded else 1)
-    sizes = (1,) if facts.kind == "vector" or facts.one_per_process else _ENVS if threaded else _ENVS[:5]
+    sizes = (1,) if facts.form == "vector" or facts.one_per_process else _ENVS if threaded else _ENVS[:5]
     every = list(itertools.product(range(1, most_actors + 1), sizes))
     rates = {each: rate_of(*each) for each in every if each == (1, 1) or fits(*each)}
     best = max(rates.values())
     actors, envs = min(each for each, rate in rates.items() if rate >= _GOOD_ENOUGH * best)
-    if facts.kind == "single" and not waits:  # While they are cheap, many envs make a more varied batch.
+    if facts.form == "single" and not waits:  # While they are cheap, many envs make a more varied batch.
         cheap = (
             n for n in sizes if (actors, n) in rates and n * cost.computing / cost.steps < _ROUND_SECONDS
         )
@@ -102,6 +102,6 @@ def advise(facts: EnvFacts, resources: Resources, *, shared: bool = False, threa
         reason = "The env mostly waits and holds its actor up meanwhile, so there are more actors than cores."
     else:
         reason = "The env computes, so cores set the rate, and more envs in an actor would only take turns."
-    if facts.kind == "vector":
+    if facts.form == "vector":
         reason += " A vector env sets its own size."
-    return Advice(actors, None if facts.kind == "vector" else envs, False, rates[actors, envs], reason)
+    return Advice(actors, None if facts.form == "vector" else envs, False, rates[actors, envs], reason)

@@ -48,7 +48,7 @@ def examine_envs(
             continue
         spaces = space_json.from_json(json.loads(facts.spaces))
         first = first or spaces
-        text = f"{findings_text.KINDS[facts.kind]} that shows {spaces.observation} and takes {spaces.action}."
+        text = f"{findings_text.FORMS[facts.form]} that shows {spaces.observation} and takes {spaces.action}."
         out.show(Finding("ok", "Spaces", text))
         if hint := not settings.model.action_range and action_range.hint(spaces.action):
             out.show(Finding("note", "Actions", hint))
@@ -57,7 +57,7 @@ def examine_envs(
                 Finding("FAIL", "Spaces", f"One policy must fit all envs, but {difference}.")
             )
         out.show(*facts.findings, *findings_text.measurements(facts))
-        if profile and facts.kind == "handle":
+        if profile and facts.form == "handle":
             out.show(Finding("note", "Profile", _ELSEWHERE))
         if number < len(sources) and facts.cost and all(each.level != "FAIL" for each in facts.findings):
             out.show(_recommend(target, given, settings, facts, spaces))

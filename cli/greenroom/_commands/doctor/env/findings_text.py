@@ -7,7 +7,7 @@ from greenroom._commands.doctor.printout import duration, size
 from greenroom_actor.jobs.check_env.findings import EnvFacts, Finding, Line, Timing
 from greenroom_core.base.text import count
 
-KINDS = {
+FORMS = {
     "single": "A Gymnasium env",
     "vector": "A vector env",
     "world": "A PettingZoo world",
@@ -18,7 +18,7 @@ KINDS = {
 def measurements(facts: EnvFacts) -> Iterator[Finding]:
     if not (facts.reset and facts.step and facts.cost):
         return
-    remote = facts.kind == "handle"
+    remote = facts.form == "handle"
     if not remote:
         text = f"{duration(facts.import_seconds)} to import, {duration(facts.build_seconds)} for the first"
         if facts.further_seconds is not None:
