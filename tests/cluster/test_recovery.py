@@ -2,7 +2,6 @@ import faults
 
 
 def test_the_run_outlives_the_loss_of_each_part_and_ends_at_its_budget(cluster):
-    """The learner's death is row C2."""
     faults.bring_up(cluster)
     run = cluster.results
     for fault in faults.FAULTS:

@@ -80,7 +80,7 @@ def test_a_private_project_with_requirements_is_stopped_resumed_and_owned_by_its
             for row in cluster.one(service).top(ps_args="-o uid,pid,args")["Processes"]
             if "health" not in row[2]
         }
-        assert users <= {str(user), "1000"}
+        assert users == {"1000" if service == "redis" else str(user)}, service
     wait_until(lambda: {c.health for c in cluster.containers()} == {"healthy"}, cluster.logs, pause=0.5)
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     wait_until(

@@ -55,7 +55,7 @@ class Puzzle(gym.Env):
 
 
 class Picky(gym.Env):
-    """Row S4: two of 1,400 actions are allowed. With `empty_at`, once none is."""
+    """Two of 1,400 actions are allowed. With `empty_at`, once none is."""
 
     action_space = spaces.Discrete(1400)
 

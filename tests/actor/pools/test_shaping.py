@@ -55,7 +55,7 @@ def collect(pool, steps, shaping=None, memory="none"):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("way", ["info", "key", "method"])
 def test_no_action_is_illegal_and_the_learner_is_told_the_mask(kind, way):
-    """Row S4. The env raises on an illegal action."""
+    """The env raises on an illegal action."""
     pool = make_pool(kind, lambda: exotic.Picky(way))
     fragment = collect(pool, 60)
     banned = np.unpackbits(fragment.banned, axis=1)

@@ -39,17 +39,13 @@ def test_it_reads_back_the_same(folder):
 
 
 @given(data=st.data())
-def test_any_cut_or_flipped_bit_is_noticed_or_harmless(folder, data):
+def test_any_cut_or_flipped_bit_is_noticed(folder, data):
     damaged = bytearray(folder.step_file(100).read_bytes())
     place = data.draw(st.integers(0, len(damaged) - 1))
     damaged[place] ^= 1 << data.draw(st.integers(0, 7))
     (folder.path / "copy").write_bytes(damaged[:place] if data.draw(st.booleans()) else damaged)
-    try:
-        read = checkpoint.read(folder.path / "copy")
-    except DamagedCheckpoint:
-        return
-    assert read.counters == state(100).counters
-    assert read.tensors["w"].tolist() == state(100).tensors["w"].tolist()
+    with pytest.raises(DamagedCheckpoint):
+        checkpoint.read(folder.path / "copy")
 
 
 def test_a_damaged_newest_falls_back_with_a_warning(folder, caplog):

@@ -1,4 +1,3 @@
-import contextlib
 import dataclasses
 import typing
 
@@ -15,7 +14,6 @@ from greenroom_core.protocol import sim_messages
 from greenroom_core.spaces import space_json
 from greenroom_core.spaces.kinds import Box, DictSpace, Discrete, MultiBinary, Space, Spaces, TupleSpace
 from greenroom_core.wire import learner_pb2, simulator_pb2
-from greenroom_core.wire.greeting import Hello, Proof
 from greenroom_core.wire.services import LEARNER, SIMULATOR
 from support.makers import GRID, SPACES, fragment
 
@@ -90,13 +88,12 @@ def test_dataclasses_have_the_fields_of_the_proto(kind):
     assert [field.name for field in dataclasses.fields(kind)] == [field.name for field in described.fields]
 
 
-@given(st.sampled_from([fragment(5), m.Ready(SPACES, 3)]), st.data())
-def test_damaged_bytes_give_a_message_or_a_protocol_error(message, data):
-    damaged = bytearray(LEARNER.to_server.encode(message))
-    for _ in range(data.draw(st.integers(1, 4))):
-        damaged[data.draw(st.integers(0, len(damaged) - 1))] = data.draw(st.integers(0, 255))
-    with contextlib.suppress(ProtocolError):
-        assert isinstance(LEARNER.to_server.decode(bytes(damaged)), m.ToLearner | Hello | Proof | None)
+@pytest.mark.parametrize("message", [fragment(5), m.Ready(SPACES, 3)], ids=["fragment", "ready"])
+def test_a_message_that_is_cut_short_anywhere_is_a_protocol_error(message):
+    whole = LEARNER.to_server.encode(message)
+    for length in range(1, len(whole)):
+        with pytest.raises(ProtocolError, match="a malformed message"):
+            LEARNER.to_server.decode(whole[:length])
 
 
 @pytest.mark.parametrize(

@@ -195,9 +195,8 @@ def test_a_malformed_status_is_named(serve):
 
 
 def test_real_spaces_are_within_the_limits():
-    assert Spaces(
-        image(2160, 3840, 3), TupleSpace((Discrete(1400), MultiBinary((1000,)), box(100)))
-    ).action.size
+    spaces = Spaces(image(2160, 3840, 3), TupleSpace((Discrete(1400), MultiBinary((1000,)), box(100))))
+    assert (spaces.observation.size, spaces.action.size) == (2160 * 3840 * 3, 1400 + 2 * 1000 + 100)
 
 
 @pytest.mark.parametrize(

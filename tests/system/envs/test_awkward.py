@@ -78,4 +78,4 @@ def test_the_learner_takes_only_the_cores_of_its_affinity(shell):
 
     allowed = sorted(os.sched_getaffinity(0))
     assert threads(allowed[:1]) == 1
-    assert usable_cores() == 1 or threads(allowed[:2]) == 2
+    assert threads(allowed[:2]) == min(2, usable_cores())

@@ -1,5 +1,6 @@
 """Habits of real simulators that would give wrong numbers in silence."""
 
+import re
 import socket
 import sys
 
@@ -134,7 +135,7 @@ def test_a_module_that_is_imported_only_in_step_is_watched(shell):
 
 
 @pytest.mark.parametrize(
-    ("change", "named"), [("zoo.PAY = 5", "PAY"), ("zoo.Counter.kind = 2", "Counter.kind"), ("", "")]
+    ("change", "named"), [("zoo.PAY = 5", ["PAY"]), ("zoo.Counter.kind = 2", ["Counter.kind"]), ("", [])]
 )
 def test_what_a_program_changes_in_its_envs_module_is_named(shell, change, named):
     (shell.cwd / "zoo.py").write_text(ZOO.read_text())
@@ -142,7 +143,7 @@ def test_what_a_program_changes_in_its_envs_module_is_named(shell, change, named
         f"import greenroom, zoo\n{change}\ngreenroom.train(zoo.Counter, steps=64, eval={{'actors': 0}})\n"
     )
     output = shell.program(sys.executable, "sweep.py").finish()
-    assert ("has another value in workers" in output) == bool(named) and f"`{named}" in output + "`"
+    assert re.findall(r"`(\S+)` has another value in workers", output) == named
 
 
 @pytest.mark.parametrize("name", ["Market", "FromARow"])

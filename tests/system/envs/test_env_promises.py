@@ -35,7 +35,8 @@ def test_a_quick_score_takes_one_instance_and_no_step_besides_its_episodes(shell
 def test_an_actor_sends_no_action_before_it_has_the_policy(shell, log):
     shell.train(*fussy("Valve", log=log), *SHORT, *NO_EVAL, *sets(model__action_range=[0.4, 0.5]))
     assert "joined with 16 envs" in shell.output
-    assert all(0.4 <= line["action"] <= 0.5 for line in read_lines(log))
+    actions = [line["action"] for line in read_lines(log)]
+    assert len(actions) >= 600 and 0.4 <= min(actions) < max(actions) <= 0.5
 
 
 @pytest.mark.parametrize("way", ["shown", "hidden", "noisy", "hangs", "crashes"])

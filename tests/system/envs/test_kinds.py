@@ -33,7 +33,7 @@ def play(policy, env, episodes=40):
     ids=["cnn", "own"],
 )
 def test_nested_spaces_pixels_memory_and_masks_are_learned_and_go_through_a_handle(shell, model):
-    """Rows S1 to S3. Without memory, or without eyes, Puzzle pays at most 3.5."""
+    """Without memory, or without eyes, Puzzle pays at most 3.5."""
     keys = ["earned.cue", "earned.side"]
     run = shell.train(
         f"{EXOTIC}:Puzzle", "--steps", 16_000, *REPEATABLE, *SMALL, *sets(log_info=keys, **model)
@@ -78,7 +78,7 @@ def test_pixels_learn(shell, channels_first):
 
 
 def test_blackjack_trains_and_text_is_refused_by_its_key(shell):
-    """Row S2. A random player loses 0.39 a hand."""
+    """A random player loses 0.39 a hand."""
     run = shell.train("Blackjack-v1", "--steps", 12_000, *REPEATABLE, *SMALL, *NO_EVAL)
     assert np.mean([line["train_return"] for line in run.updates()[-10:]]) > -0.2
     assert greenroom.load_policy(run.path).act((21, 5, 0)) == 0

@@ -189,12 +189,8 @@ def test_a_host_outlasts_every_kind_of_bad_simulator_and_client(shell):
             )
 
         client = stack.enter_context(contextlib.closing(Link(SIMULATOR, address, "")))
-        for line, complaint in (
-            ({"agents": {}, "info": deep}, "info: it is nested beyond the limit of 64 levels"),
-            ({"agents": dict.fromkeys(range(limits.AGENTS + 1), 0)}, "limit of 100,000"),
-            ({"error": "caf\udce9"}, r"caf\udce9"),
-            ({"agents": {"7": targets.ANSWER}}, None),
-        ):
+
+        def reply_to_a_reset(line):
             client.send(sim_messages.Reset(1))
             wire = dial(stack, host)
             assert ask(wire, world)["reset"]
@@ -202,7 +198,15 @@ def test_a_host_outlasts_every_kind_of_bad_simulator_and_client(shell):
             wire.flush()
             while isinstance(reply := client.receive(), sim_messages.Notice):
                 pass
-            assert complaint in reply.reason if complaint else reply.agents == ("7",)
+            return reply
+
+        for line, complaint in (
+            ({"agents": {}, "info": deep}, "info: it is nested beyond the limit of 64 levels"),
+            ({"agents": dict.fromkeys(range(limits.AGENTS + 1), 0)}, "limit of 100,000"),
+            ({"error": "caf\udce9"}, r"caf\udce9"),
+        ):
+            assert complaint in reply_to_a_reset(line).reason
+        assert reply_to_a_reset({"agents": {"7": targets.ANSWER}}).agents == ("7",)
     assert "Traceback" not in host.output
 
 

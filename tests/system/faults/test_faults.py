@@ -25,29 +25,29 @@ ONE_ENV = ("--actors", "1", "--envs-per-actor", "1")
 def test_an_env_that_keeps_failing_shows_why_and_ends_the_run(shell, fault, shown):
     run = shell.train(*zoo("Faulty", fault=fault), *QUICK, *NO_EVAL, *ENDLESS, *ONE_ENV, status=1)
     assert all(text in shell.output for text in shown), shell.output
-    assert "greenroom_actor" not in shell.output or fault == "segfault"
+    # Only Python's dump of a crash shows our own frames.
+    assert ("greenroom_actor" in shell.output) == (fault == "segfault")
     assert run["status"] == "failed"
     assert shown[0] in run["error"]
 
 
 @pytest.mark.parametrize(
-    ("fault", "shown", "loses"),
+    ("fault", "shown", "least", "most"),
     [
-        ("raise", "too hot", False),
-        ("segfault", "SIGSEGV", True),
-        ("hang", "step() did not return in 1 s", True),
-        ("huge", "actor-0: The env's reward is 1e+30 in step 4 of an episode", True),
-        ("nan", "actor-0: The env's observation[0] is nan in step 5 of an episode", True),
+        ("raise", ["too hot"], 0, 0),
+        # Of the 24 steps before these two, those that had not been sent yet.
+        ("segfault", ["SIGSEGV"], 0, 24),
+        ("hang", ["step() did not return in 1 s", "zoo.py"], 0, 24),
+        ("huge", ["actor-0: The env's reward is 1e+30 in step 4 of an episode"], 1, 1),
+        ("nan", ["actor-0: The env's observation[0] is nan in step 5 of an episode"], 2, 2),
     ],
 )
-def test_a_passing_fault_costs_at_most_some_counted_steps(shell, fault, shown, loses):
+def test_a_passing_fault_costs_at_most_some_counted_steps(shell, fault, shown, least, most):
     env = zoo("Faulty", fault=fault, at=25, once=shell.cwd / "happened")
     run = shell.train(*env, *QUICK, *NO_EVAL, "--steps", "1000", *ONE_ENV, *sets(timeouts__step=1))
-    assert shown in shell.output
-    assert fault != "hang" or "zoo.py" in shell.output
+    assert all(text in shell.output for text in shown), shell.output
     assert {line["train_return"] for line in run.updates()} == {10}  # The broken episode is not scored.
-    assert run["steps_lost"] <= (256 if loses else 0)
-    assert run["steps_lost"] > 0 or fault not in ("huge", "nan")
+    assert least <= run["steps_lost"] <= most
 
 
 def start_heavy(shell, *arguments, **env_args):

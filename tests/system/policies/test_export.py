@@ -132,7 +132,7 @@ def test_the_command_needs_neither_torch_nor_an_env(shell):
     output = shell.run(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "Input   obs     float32 [batch, 3]" in output
     assert "Output  action  float32 [batch, 1]" in output
-    assert not {"torch", "gymnasium"} & set(output.split())
+    assert {"numpy", "torch", "gymnasium"} & set(output.split()) == {"numpy"}
     action = session(shell.cwd / "policy.onnx")({"obs": np.float32([[1, 0, 0.5]])})["action"]
     assert action == pytest.approx(0.07983959, rel=1e-4)
 

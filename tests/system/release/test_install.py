@@ -1,7 +1,6 @@
 """Greenroom trains when installed outside the checkout."""
 
 import shutil
-import subprocess
 import sys
 import sysconfig
 from pathlib import Path
@@ -9,33 +8,20 @@ from pathlib import Path
 import pytest
 
 from greenroom_core.network.native import library
-from support.processes import QUICK, ROOT
+from support.checkout import clone
+from support.processes import QUICK
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_trains(shell, source):
-    def run(*command, cwd=None):
-        return shell.program(*command, cwd=cwd).finish()
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_copy_trains(shell, way):
+    def run(*command):
+        return shell.program(*command).finish()
 
-    copy, venv = shell.cwd / "copy", shell.cwd / "venv"
-    listed = subprocess.check_output(
-        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT
-    )
-    for name in filter(lambda name: (ROOT / name).is_file(), listed.decode().split("\0")):
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, copy / name)
-    if source == "wheel":
-        run(
-            sys.executable, "-m", "build", "--no-isolation", "--outdir", shell.cwd, copy
-        )  # By way of the sdist.
+    copy, venv = clone(shell.cwd / "copy"), shell.cwd / "venv"
+    if way == "wheel":  # By way of the sdist.
+        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", shell.cwd, copy)
         (package,) = shell.cwd.glob("*.whl")
     else:
-        for step in (
-            ["init"],
-            ["add", "."],
-            ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "."],
-        ):
-            run("git", *step, cwd=copy)
         package = f"git+{copy.as_uri()}"
 
     # The dependencies are borrowed, to spare a download of torch. Our editable install does not come along:

@@ -3,6 +3,7 @@
 import signal
 import socket
 import urllib.request
+from pathlib import Path
 
 import av
 from prometheus_client.parser import text_string_to_metric_families
@@ -157,4 +158,4 @@ def test_the_evaluator_keeps_a_video_and_every_role_is_timed(shell):
 def test_a_plain_network_trains_without_torch(shell):
     command = shell.start("train", "CartPole-v1", *ENDLESS, *QUICK, "--device", "cpu", "--out", "run")
     shell.results().wait_for_updates(3)
-    assert "libtorch" not in open(f"/proc/{command.process.pid}/maps").read()  # noqa: PTH123, SIM115
+    assert "libtorch" not in Path(f"/proc/{command.process.pid}/maps").read_text()

@@ -5,8 +5,6 @@ import re
 import shutil
 import sys
 
-import pytest
-
 from support.processes import ENDLESS, NO_EVAL, ROOT, sets, zoo
 
 
@@ -25,7 +23,6 @@ def test_the_agents_of_one_simulator_are_not_counted_as_simulators(shell):
     assert max(map(int, re.findall(r"(\d+) instances", verdict["advice"]))) <= 4
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells how long a process waits for a core")
 def test_another_program_that_fills_the_cores_is_named(shell):
     on_one_core = ("taskset", "--cpu-list", min(os.sched_getaffinity(0)))
     encoder = shutil.copy(shutil.which("sh"), shell.cwd / "encoder")

@@ -4,6 +4,7 @@ import contextlib
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -83,7 +84,7 @@ def test_clients_take_turns_and_the_host_is_light_and_closes_its_env(shell, log,
         assert waiting.result(DEADLINE)[1] == {"episode": 3}
 
         family = [host.process, *host.descendants()]
-        assert not any("libtorch" in open(f"/proc/{each.pid}/maps").read() for each in family)  # noqa: PTH123, SIM115
+        assert not any("libtorch" in Path(f"/proc/{each.pid}/maps").read_text() for each in family)
         host.process.send_signal(signal.SIGTERM)
         assert "Traceback" not in host.finish(143)
         seen, reward, terminated, truncated, info = second.step(0)
@@ -139,21 +140,21 @@ def test_there_are_as_many_instances_as_asked_for_and_each_knows_its_index(shell
 
 
 @pytest.mark.parametrize(
-    ("fault", "shown"),
+    ("fault", "cause", "shown"),
     [
-        ("hang", ["step() did not return in 1 s", "zoo.py"]),
-        ("segfault", ["SIGSEGV", "zoo.py"]),
-        ("raise", ["in overheat"]),
+        ("hang", "the simulator is gone", ["step() did not return in 1 s", "zoo.py"]),
+        ("segfault", "the simulator is gone", ["SIGSEGV", "zoo.py"]),
+        ("raise", "too hot", ["in overheat"]),
     ],
 )
-def test_a_simulator_that_fails_is_replaced_and_its_episode_is_truncated(shell, fault, shown):
+def test_a_simulator_that_fails_is_replaced_and_its_episode_is_truncated(shell, fault, cause, shown):
     host = shell.host(*zoo("Faulty", fault=fault, at=2, once=shell.cwd / "happened"), *sets(timeouts__step=1))
     with greenroom.connect(host.handle) as env:
         env.reset()
         env.step(0)
         seen, _, terminated, truncated, info = env.step(0)
         assert (seen.tolist(), terminated, truncated) == ([1], False, True)
-        assert fault != "raise" or "too hot" in info["simulator_lost"]
+        assert cause in info["simulator_lost"]
         env.reset()
         assert [env.step(0)[2] for _ in range(10)] == [False] * 9 + [True]
     wait_until(lambda: all(text in host.output for text in shown), lambda: host.output)

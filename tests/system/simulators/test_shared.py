@@ -88,15 +88,16 @@ def test_an_evaluator_whose_learner_dies_gives_the_simulator_back(shell, log):
     assert len(read_lines(log, event="built")) == 1
 
 
-@pytest.mark.parametrize("fault", ["segfault", "constructor"])
-def test_a_shared_simulators_crash_is_survived_unless_it_lasts(shell, fault):
-    env = zoo("Faulty", fault=fault, at=105, once=shell.cwd / "happened")
-    run = shell.train(*env, "--shared", *QUICK, "--steps", "600", status=int(fault == "constructor"))
-    if fault == "constructor":
-        assert "the licence server is down" in run["error"]
-    else:
-        assert "SIGSEGV" in shell.output
-        assert {line["train_return"] for line in run.updates()} | {run["eval_return"]} == {10}
+def test_a_shared_simulators_crash_is_survived(shell):
+    env = zoo("Faulty", fault="segfault", at=105, once=shell.cwd / "happened")
+    run = shell.train(*env, "--shared", *QUICK, "--steps", "600")
+    assert "SIGSEGV" in shell.output
+    assert {line["train_return"] for line in run.updates()} == {run["eval_return"]} == {10}
+
+
+def test_a_shared_simulator_that_cannot_be_built_ends_the_run(shell):
+    run = shell.train(*zoo("Faulty", fault="constructor"), "--shared", status=1)
+    assert "the licence server is down" in run["error"]
 
 
 def test_slow_is_not_dead_and_waiting_for_a_lease_is_not_a_timeout(shell, log):
@@ -121,6 +122,7 @@ def test_the_defaults_suit_a_slow_env_and_progress_shows_before_the_first_update
     assert config["eval"]["episodes"] == 3
     assert (run["updates"], run.evals()[-1]["episodes"]) == (2, 3)
     assert shell.output.index("collected") < shell.output.index("The env is slow")
+    assert run["verdict"]["bottleneck"] == run.read_timers()["bottleneck"] == "env"
 
 
 def test_an_env_that_never_ends_is_shared_by_a_lease_limit(shell, log):

@@ -128,7 +128,7 @@ def test_a_run_that_is_killed_halfway_ends_at_its_budget_and_loads_without_its_g
     assert (tensors["adam.steps"], tensors["observation.count"]) == (2 * 12, steps[-1])
 
     redis_server.command.kill()
-    earlier = run.load(saved)
+    earlier = run.load(run.saved_steps()[-2])  # The one to fall back on.
     on_gpu = earlier.checkpoint.settings.replace('device = "auto"', 'device = "cuda:7"')
     assert "cuda:7" in on_gpu
     run.config.write_text(on_gpu)
@@ -136,4 +136,5 @@ def test_a_run_that_is_killed_halfway_ends_at_its_budget_and_loads_without_its_g
     run.step_file(steps[-1]).write_bytes(run.step_file(steps[-1]).read_bytes()[:-100])
     assert shell.score("run", "--checkpoint", "last")["mean_return"] == 3
     assert "is damaged" in shell.output
-    assert greenroom.load_policy(run.path, "last").act([0]) in (0, 1)
+    last, expected = greenroom.load_policy(run.path, "last"), greenroom.load_policy(earlier.path)
+    assert last.value([0]) == expected.value([0])

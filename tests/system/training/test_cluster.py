@@ -12,7 +12,7 @@ from greenroom_core.protocol import messages as m
 from greenroom_core.wire.client import Link
 from greenroom_core.wire.services import LEARNER
 from support.makers import SPACES, fragment
-from support.processes import ENDLESS, QUICK, ZOO, alive, free_port, read_lines, wait_until, zoo
+from support.processes import ENDLESS, QUICK, ZOO, alive, free_port, read_lines, sets, wait_until, zoo
 
 
 def test_cartpole_is_solved_through_redis_by_workers_that_came_first(shell, redis_server):
@@ -116,13 +116,15 @@ def test_actors_keep_their_envs_and_carry_on_with_a_resumed_learner(shell, numbe
 
 
 def test_a_killed_actors_unsent_steps_are_counted_as_lost(shell):
-    env = zoo("Witness", log=shell.cwd / "envs.jsonl", die_at=2)
-    learner = shell.learner(*env, *QUICK, "--steps", "500", "--envs-per-actor", "1")
+    """It takes 12 steps and dies in the next, in the middle of a grant. None is spent on trying the env."""
+    env = zoo("Witness", log=shell.cwd / "envs.jsonl", die_at=13)
+    settings = sets(envs_per_actor=1, stepping="together", one_per_process=False)
+    learner = shell.learner(*env, *QUICK, "--steps", "500", *settings)
     shell.run("actor", "--learner", learner.address)
     learner.finish()
-    assert (
-        shell.results()["steps_lost"] <= 1
-    )  # Its first step, unless that was a whole grant and had gone out.
+    run = shell.results()
+    sent = min(life["env_steps"] for life in run["actors"])
+    assert run["steps_lost"] == 12 - sent > 0
     assert "SIGKILL" in learner.output
 
 

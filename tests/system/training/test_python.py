@@ -75,14 +75,15 @@ def test_a_script_whose_env_would_differ_in_workers_is_refused(shell, before, af
 def test_a_notebook_sees_progress_and_is_told_how_to_share_a_class(tmp_path):
     cells = [
         f"import greenroom\nrun = greenroom.train('CartPole-v1', **{QUICK})",
-        "greenroom.load_policy(run.path).act([0, 0, 0, 0]) in (0, 1)",
+        "greenroom.load_policy(run.path).value([0, 0, 0, 0])",
         f"{SCRIPT}\ngreenroom.train(Mine)",
     ]
     book = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
     NotebookClient(book, timeout=120, allow_errors=True, resources={"metadata": {"path": tmp_path}}).execute()
-    trained, acted, refused = (cell.outputs for cell in book.cells)
+    trained, valued, refused = (cell.outputs for cell in book.cells)
     assert "Finished: " in "".join(output.get("text", "") for output in trained)
-    assert acted[-1]["data"]["text/plain"] == "True"
+    (path,) = tmp_path.glob("runs/*")
+    assert float(valued[-1]["data"]["text/plain"]) == greenroom.load_policy(path).value([0, 0, 0, 0])
     assert "%%writefile" in refused[-1]["evalue"]
 
 

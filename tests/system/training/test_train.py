@@ -41,7 +41,7 @@ def test_cartpole_is_solved_and_the_folder_tells_the_story(shell):
     assert tomllib.loads(run.config.read_text())["ppo"]["batch_steps"] == 2048
 
     timers = read_json(run.timers.read_text())
-    assert timers["bottleneck"] in ("env", "inference", "network", "learner", "machine")
+    assert timers["bottleneck"] == run["verdict"]["bottleneck"]
     assert timers["actor"]["children"]["env"]["count"] > 0
     assert timers["learner"]["children"]["update"].keys() == {"total", "count", "self", "children"}
     board = EventAccumulator(str(run.tensorboard)).Reload()
@@ -115,7 +115,6 @@ def test_each_env_is_built_once_knows_its_index_and_never_meets_torch(shell):
         (["CartPole-v1", "--redis", "localhost:6379"], "not a Redis URL"),
         (["CartPole-v1", "--device", "cuda:99"], "Cannot train on cuda:99"),
         (["CartPol-v1"], "Did you mean: `CartPole`"),
-        (["CartPole-v1", *ENDLESS, "--set", "eval.env=Acrobot-v1"], "does not fit this run"),
         (["CartPole-v1", "--lr", "0.1"], "Write ppo.learning_rate = VALUE"),
         (["CartPole-v1", "--gamma=0.9"], "Write --set ppo.gamma=VALUE"),
         (["absent.toml"], "Cannot read the settings file"),
@@ -126,8 +125,13 @@ def test_bad_usage_exits_2_with_its_cause_and_no_traceback(shell, arguments, com
     output = shell.run("train", *arguments, status=2)
     assert complaint in output
     assert "Traceback" not in output
-    if "eval.env=Acrobot-v1" not in arguments:  # That one may be found only after the first update.
-        assert not list(shell.cwd.glob("runs/*"))
+    assert not list(shell.cwd.glob("runs/*"))
+
+
+def test_an_evaluators_env_with_other_spaces_is_bad_usage_too(shell):
+    output = shell.run("train", "CartPole-v1", *ENDLESS, "--set", "eval.env=Acrobot-v1", status=2)
+    assert "does not fit this run" in output
+    assert "Traceback" not in output
 
 
 def test_a_dry_run_and_the_help_touch_nothing(shell):
@@ -138,7 +142,7 @@ def test_a_dry_run_and_the_help_touch_nothing(shell):
     assert "per worker" in shell.run("settings", "timesteps_per_actorbatch")
     imported = shell.program(sys.executable, "-X", "importtime", "-m", "greenroom", "--help").finish()
     assert "evaluator" in imported
-    assert not re.search(r"\| +(torch|numpy|grpc)$", imported, re.MULTILINE)
+    assert re.findall(r"\| +(typer|torch|numpy|grpc)$", imported, re.MULTILINE) == ["typer"]
 
 
 def test_a_terminal_gets_a_live_display(shell):

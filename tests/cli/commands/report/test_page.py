@@ -30,7 +30,7 @@ def test_a_finished_run_shows_its_outcome_verdict_and_scores(tmp_path):
     assert 'env|"Toy-v0"' in page["settings"]
 
 
-@pytest.mark.parametrize(("version", "best"), [("1", "-1,269"), ("2", "3.12")])
+@pytest.mark.parametrize(("version", "best"), [("1", "-1,269"), ("2", "3.12"), ("3", "2.92")])
 def test_runs_of_every_format(tmp_path, version, best):
     page = report(shutil.copytree(ROOT / "tests" / "formats" / version, tmp_path / "old"))
     assert f"Best score|{best}|" in page["header"]
