@@ -25,7 +25,8 @@ from greenroom_core.network.scaling import Scaling
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.kinds import Discrete
 from greenroom_learner.networks.on_numpy.mlp import NumpyMlp
-from greenroom_learner.networks.on_torch.networks import Networks, Observations
+from greenroom_learner.networks.on_torch.networks import Networks
+from greenroom_learner.networks.on_torch.observations import Observations
 from support import untrained
 from support.compiled import require_c
 from support.makers import MIXED, architecture, architectures, bans, box, image, observations, seeds

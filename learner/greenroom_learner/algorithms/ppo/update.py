@@ -151,7 +151,7 @@ class Ppo(Updater):
         for name in (*needed, *self._values.state(), "observation.count", *others):
             if name not in tensors:
                 raise UsageError(
-                    f"PPO cannot train on from this checkpoint, which has no {name}. Use one that PPO wrote."
+                    f"PPO cannot continue from this checkpoint, which has no {name}. Use one that PPO wrote."
                 )
         state = np.zeros((len(_PREFIXES), layout.size), np.float32)
         state[: len(prefixes)] = [layout.flatten(tensors, prefix) for prefix in prefixes]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,25 +13,11 @@ from greenroom_core.network.sampling import ActionLayout
 from greenroom_learner.networks import adam
 from greenroom_learner.networks.on_torch import compiled
 from greenroom_learner.networks.on_torch.distribution import Distribution
+from greenroom_learner.networks.on_torch.observations import Observations
 from greenroom_learner.networks.on_torch.trunk import DeviceSequences, Trunk
 from greenroom_learner.networks.parameters import ParameterLayout
 
 _ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu}
-
-
-class Observations(NamedTuple):
-    features: Tensor  # [n, inputs]
-    states: Tensor | None  # The memory before each row; with sequences, before each of those.
-    images: list[Tensor]
-
-    def take(self, rows: Tensor, sequences: DeviceSequences | None = None) -> "Observations":
-        return Observations(
-            self.features.index_select(0, rows),
-            None
-            if self.states is None
-            else self.states.index_select(0, sequences.firsts if sequences else rows),
-            [each.index_select(0, rows) for each in self.images],
-        )
 
 
 class Networks:

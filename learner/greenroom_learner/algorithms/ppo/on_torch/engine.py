@@ -22,10 +22,11 @@ from greenroom_learner.algorithms.ppo.on_torch.loss import Samples, ppo_loss
 from greenroom_learner.algorithms.ppo.on_torch.progress import Progress
 from greenroom_learner.devices.ranks import Ranks
 from greenroom_learner.experience.batch import Batch
-from greenroom_learner.networks.observations import Moments, ObservationNormaliser
+from greenroom_learner.networks.observations import ObservationNormaliser
 from greenroom_learner.networks.on_torch import precision
 from greenroom_learner.networks.on_torch.graphs import Graphs, Record, padded_size
-from greenroom_learner.networks.on_torch.networks import Networks, Observations
+from greenroom_learner.networks.on_torch.networks import Networks
+from greenroom_learner.networks.on_torch.observations import Observations, moments, scaled_features
 from greenroom_learner.networks.on_torch.staging import Staging
 from greenroom_learner.networks.on_torch.trunk import DeviceSequences
 
@@ -93,7 +94,7 @@ class TorchEngine:
         there: list[Any] = [None if each is None else next(moved) for each in columns]
         *observations, self._actions, self._log_probs, self._banned, states, self._final_rows = there
         if self._inputs.numbers:
-            found = Moments(*_moments(observations[0] - observations[0][0]).cpu().numpy())
+            found = moments(observations[0] - observations[0][0])
             normaliser.update(batch.steps, origin + parts.numbers[0], found)
         learnt = normaliser.scaling()
         table = np.array([learnt.mean - origin, learnt.scale, learnt.limit], np.float32)
@@ -106,10 +107,7 @@ class TorchEngine:
     def _normalised(
         self, scaling: Tensor, states: Tensor | None, numbers: Tensor, ones: Tensor, *images: Tensor
     ) -> Observations:
-        """As `Inputs.features`."""
-        x = numbers.sub(scaling[0]).mul_(scaling[1]).clamp_(-scaling[2], scaling[2])
-        if hot := self._inputs.size - self._inputs.numbers:
-            x = torch.cat([x, x.new_zeros(len(x), hot)], 1).scatter_(1, ones, 1.0)
+        x = scaled_features(self._inputs, scaling, numbers, ones)
         return Observations(x, states, self._networks.trunk.arrange(images))
 
     @torch.no_grad()
@@ -251,11 +249,3 @@ class TorchEngine:
     def write_buffers(self, tensors: Mapping[str, Array]) -> None:
         for name, buffer in self._networks.trunk.buffers().items():
             buffer.copy_(torch.tensor(tensors[name]))
-
-
-def _moments(offsets: Tensor) -> Tensor:
-    """As `observations.moments`, in one tensor."""
-    low, high = offsets.amin(0), offsets.amax(0)
-    unit = (high - low).clamp_(min=torch.finfo(torch.float32).tiny)
-    mean = offsets.div_(unit).mean(0)
-    return torch.stack([low, high, unit, mean, offsets.sub_(mean).square_().mean(0)])
