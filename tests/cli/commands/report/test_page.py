@@ -34,7 +34,17 @@ def test_a_finished_run_shows_its_outcome_verdict_and_scores(tmp_path):
 def test_runs_of_every_format(tmp_path, version, best):
     page = report(shutil.copytree(ROOT / "tests" / "formats" / version, tmp_path / "old"))
     assert f"Best score|{best}|" in page["header"]
-    assert page.sections == ["verdict", "learning", "evaluation", "time", "speed", "updates", "settings"]
+    actors = ["actors"] * (version == "3")  # Earlier summaries do not list them.
+    assert page.sections == [
+        "verdict",
+        "learning",
+        "evaluation",
+        "time",
+        "speed",
+        *actors,
+        "updates",
+        "settings",
+    ]
     assert all(title in page["updates"] for title in ("Entropy", "KL divergence", "Explained variance"))
     assert ("No episode has ended" in page["learning"]) == (version == "1")
 
