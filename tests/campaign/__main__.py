@@ -14,7 +14,7 @@ from pathlib import Path
 
 from campaign import isolation
 from campaign.faults import FAULTS
-from campaign.sabotage import BUGS
+from campaign.planted_bugs import BUGS
 from campaign.schedule import deal
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import tomli_w
 
-from campaign.ledger import Ledger
 from campaign.network import Network
 from campaign.service import Service
+from campaign.step_records import Ledger
 from support.processes import Results
 
-ENV = f"{Path(__file__).with_name('tallied.py')}:Tallied"
+ENV = f"{Path(__file__).with_name('recording_env.py')}:Tallied"
 MACHINES = ("learner", "redis", "actor", "sim-actor", "evaluator", "host")
 BATCH_STEPS, OWN_ENVS = 32, 2
 ENVS = OWN_ENVS + 1
@@ -30,7 +30,15 @@ class Cluster:
         greenroom, worker = [sys.executable, "-P", "-m", "greenroom"], ["--learner", at["learner"]]
         commands = {
             "learner": [
-                *(sys.executable, "-P", "-m", "campaign.probe", "learner", "run.toml", "--resume-or-new"),
+                *(
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "campaign.recording_learner",
+                    "learner",
+                    "run.toml",
+                    "--resume-or-new",
+                ),
                 *("--out", "disk/runs", "--listen", at["learner"], "--redis", f"redis://{at['redis']}"),
             ],
             "redis": ["redis-server", "--port", 7000, "--save", "", "--protected-mode", "no"],

@@ -10,7 +10,7 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import NamedTuple
 
 from campaign import checks
-from campaign.ambush import freeze_in_checkpoint
+from campaign.checkpoint_freeze import freeze_in_checkpoint
 from campaign.cluster import BATCH_STEPS, ENVS
 from campaign.service import send
 from support.processes import wait_until

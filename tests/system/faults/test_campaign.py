@@ -9,8 +9,8 @@ import pytest
 
 from campaign import isolation
 from campaign.faults import CLOSING, FAULTS, OPENING
-from campaign.ledger import Ledger
 from campaign.schedule import deal
+from campaign.step_records import Ledger
 
 SLICE = [
     OPENING,

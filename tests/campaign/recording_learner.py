@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from campaign.sabotage import BUGS
+from campaign.planted_bugs import BUGS
 from greenroom._cli import main
 from greenroom_learner.algorithms.ppo.update import Ppo
 
