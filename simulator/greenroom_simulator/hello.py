@@ -46,9 +46,9 @@ def read(message: dict[str, Any]) -> Description:
 def _code(message: dict[str, Any]) -> tuple[SourceFile, ...]:
     if (
         not isinstance(given := message.get("source_checksums") or {}, dict)
-        or len(given) > limits.SOURCE_FILES
+        or len(given) > limits.WATCHED_FILES
     ):
-        raise BadLine(f"source_checksums: expected an object of up to {limits.SOURCE_FILES:,} names")
+        raise BadLine(f"source_checksums: expected an object of up to {limits.WATCHED_FILES:,} names")
     return tuple(
         SourceFile(name[:200], fields.integer(value, "source_checksums", 0, 2**32 - 1))
         for name, value in given.items()

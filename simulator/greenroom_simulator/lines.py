@@ -132,6 +132,6 @@ def _leaf(value: Any, space: Plain, where: str) -> Array:
         value = value[0] if isinstance(value, list) and len(value) == 1 else value
         return np.array(fields.integer(value, where, space.start, space.start + space.n - 1))
     array = fields.array(value, where, dtype_name(space.dtype), space.shape)
-    if odd := packing.stranger(space, array):
+    if odd := packing.outside_space(space, array):
         raise BadLine(f"{where}: got{odd}")
     return array

@@ -176,7 +176,7 @@ def check_lines(first, second):
     frame, space = carried(sim_messages.Frame(1, **vars(state), instances=1)), description.spaces.observation
     assert frame.observations.shape == (len(frame.agents), *space.shape)
     assert frame.observations.dtype == space.dtype
-    assert packing.stranger(space, frame.observations) is None
+    assert packing.outside_space(space, frame.observations) is None
     assert all(isinstance(read_info(text), dict) for text in (frame.info, *frame.agent_infos))
     return None
 
@@ -251,7 +251,7 @@ def _act(architecture, tensors, *, value=False):
     seen = np.stack([packing.any_member(architecture.spaces.observation)] * 2)
     actions = policy.to_env(policy.decide(seen, rng).actions)
     assert actions.shape == (2, *action.shape)
-    assert packing.stranger(action, actions) is None
+    assert packing.outside_space(action, actions) is None
     assert not value or Critic(policy, architecture, tensors)(seen).shape == (2,)
 
 

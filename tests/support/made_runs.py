@@ -36,8 +36,8 @@ class Page(HTMLParser):
 
     def __init__(self, path):
         super().__init__()
-        self.source, self._texts, self._section = path.read_text("utf-8"), {}, None
-        self.feed(self.source)
+        self.html, self._texts, self._section = path.read_text("utf-8"), {}, None
+        self.feed(self.html)
 
     def handle_starttag(self, tag, attrs):
         if tag in ("header", "section", "footer"):

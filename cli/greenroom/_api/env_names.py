@@ -98,8 +98,8 @@ def _registered_here(env_id: str) -> Named | None:
 
 def _own_ids() -> set[str]:
     """The ids that Gymnasium registers itself."""
-    source = Path(sys.modules["gymnasium.envs"].__file__ or "").read_text(encoding="utf-8")
-    return {env_id for env_id in sys.modules["gymnasium"].registry if f'"{env_id}"' in source}
+    code = Path(sys.modules["gymnasium.envs"].__file__ or "").read_text(encoding="utf-8")
+    return {env_id for env_id in sys.modules["gymnasium"].registry if f'"{env_id}"' in code}
 
 
 def _folders_for(module: str) -> list[str]:

@@ -61,7 +61,7 @@ def train(
     assignments: Set = None,
 ) -> None:
     """Run a learner, actors and an evaluator on this machine."""
-    _run(locals(), local_workers=True)
+    _train(locals(), local_workers=True)
 
 
 def learner(
@@ -83,10 +83,10 @@ def learner(
     assignments: Set = None,
 ) -> None:
     """Run the learner alone. It never imports the env."""
-    _run(locals(), local_workers=False)
+    _train(locals(), local_workers=False)
 
 
-def _run(options: dict[str, Any], *, local_workers: bool) -> None:
+def _train(options: dict[str, Any], *, local_workers: bool) -> None:
     unblocked_output.install()
     command_process.limit_numpy_threads()
     from greenroom._launch.learner import launch
@@ -98,10 +98,10 @@ def _run(options: dict[str, Any], *, local_workers: bool) -> None:
         options.pop("assignments"), {key: options.pop(key, None) for key in shorthands}
     )
     overrides |= {"shared": True} if options.pop("shared", False) else {}
-    outcome = launch(Request(overrides=overrides, local_workers=local_workers, **options), Ending())
-    if outcome.error:
-        log.error("Error: %s", outcome.error)
-    command_process.leave(outcome.exit_status)
+    result = launch(Request(overrides=overrides, local_workers=local_workers, **options), Ending())
+    if result.error:
+        log.error("Error: %s", result.error)
+    command_process.leave(result.exit_status)
 
 
 def actor(

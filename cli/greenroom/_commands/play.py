@@ -21,7 +21,7 @@ def play(run: str, which: str | None, overrides: load.Layer, video: str | None) 
         job["task"]["max_steps"] = min(job["task"]["max_steps"], _MAX_STEPS)
     if video is None:
         need_extra("video", "A window", "pygame")
-        result = _run(scoring, None)
+        result = _show(scoring, None)
     else:
         result = _record(scoring, video)
     if not isinstance(result, int) and result["capped"]:
@@ -41,7 +41,7 @@ def _record(scoring: Scoring, video: str) -> dict[str, Any] | int:
     check_name(Path(video))
     path = writable(video)
     try:
-        result = _run(scoring, path)
+        result = _show(scoring, path)
     finally:
         draft_of(path).unlink(missing_ok=True)
     if isinstance(result, int):
@@ -50,5 +50,5 @@ def _record(scoring: Scoring, video: str) -> dict[str, Any] | int:
     return result | {"video": video}
 
 
-def _run(scoring: Scoring, video: Path | None) -> dict[str, Any] | int:
+def _show(scoring: Scoring, video: Path | None) -> dict[str, Any] | int:
     return run_job("greenroom_actor.jobs.play", "player", scoring, video=video and str(video))

@@ -1,4 +1,4 @@
-"""`greenroom eval`: scores a checkpoint. The env runs in a watched child, like every other."""
+"""`greenroom eval`: scores a checkpoint. The env runs in a watched child process, as in training."""
 
 import contextlib
 import dataclasses
@@ -15,7 +15,7 @@ from typing import Any
 
 from greenroom._launch.given_paths import paths_from_here
 from greenroom._launch.shared_host import start_host
-from greenroom_core.base.address import HANDLE, Address, bind
+from greenroom_core.base.address import HANDLE, Address, vacant_port
 from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.protocol.messages import EnvRecipe
 from greenroom_core.runs.places import Places
@@ -111,8 +111,7 @@ def prepare(run: str, which: str | None, overrides: load.Layer) -> Scoring:
 @contextlib.contextmanager
 def _hosted(scoring: Scoring) -> Iterator[None]:
     """Has the job use a host, as the run did, since only a host restarts an env that wears out."""
-    with bind(Address("127.0.0.1", 0)) as vacant:
-        listen, token = Address("127.0.0.1", vacant.getsockname()[1]), secrets.token_hex(16)
+    listen, token = Address("127.0.0.1", vacant_port("127.0.0.1")), secrets.token_hex(16)
     settings, deaths = scoring.settings, list[Death]()
     scored = {"env_args": settings.env_args | settings.eval.env_args, "shared": True}
     hosted = settings.model_copy(update=scored | {"eval": settings.eval.model_copy(update={"env_args": {}})})

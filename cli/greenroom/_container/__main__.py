@@ -3,11 +3,11 @@
 import signal
 import sys
 
-from greenroom._container.last_failure import settle
+from greenroom._container.last_failure import exit_status_for
 
 # Before all else. Process 1 ignores a signal that it has no handler for, and Docker would wait out its grace.
 for _number in (signal.SIGTERM, signal.SIGINT):
-    signal.signal(_number, lambda number, _: sys.exit(settle(128 + number)))
+    signal.signal(_number, lambda number, _: sys.exit(exit_status_for(128 + number)))
 signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})  # The Dockerfile has held it back until now.
 
 # ruff: noqa: E402
@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> int:
     needs_project |= command == "learner" and os.environ.get("GREENROOM_WORKER_IMAGE", "light") != "light"
     python = requirements.python_with_them() if needs_project else sys.executable
     line = [python, "-P", "-m", "greenroom", *arguments, *_split(_MORE_ARGUMENTS.get(command, ""))]
-    status = init.run(line, restart=command in _MORE_ARGUMENTS)
+    status = init.supervise(line, restart=command in _MORE_ARGUMENTS)
     if status == UsageError.exit_status and command in _MORE_ARGUMENTS:
         named_by = "GREENROOM_SIMULATOR" if command == "simulator" else "GREENROOM_TARGET"
         print(
@@ -80,7 +80,7 @@ def _secret(path: Path) -> str:
 
 
 try:
-    sys.exit(settle(main(sys.argv[1:])))
+    sys.exit(exit_status_for(main(sys.argv[1:])))
 except GreenroomError as error:
     print(f"Error: {error}", file=sys.stderr)
-    sys.exit(settle(error.exit_status))
+    sys.exit(exit_status_for(error.exit_status))

@@ -14,7 +14,7 @@ _TRIES = 5
 _HEALTHY_SECONDS = 60.0
 
 
-def run(command: list[str], *, restart: bool) -> int:
+def supervise(command: list[str], *, restart: bool) -> int:
     """Returns the exit status."""
     stopping, deaths = False, 0
 

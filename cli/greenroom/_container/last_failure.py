@@ -14,8 +14,8 @@ _FILE = Path(os.environ.get("TMPDIR") or "/tmp", "greenroom-last-failure")
 _RECENT_SECONDS = 15.0
 
 
-def settle(status: int) -> int:
-    """Returns the status to exit with. A failure is noted, and takes the place of a stop soon after it."""
+def exit_status_for(status: int) -> int:
+    """A failure is noted, and takes the place of a stop soon after it."""
     with contextlib.suppress(OSError, ValueError):
         if status == 128 + signal.SIGTERM:
             if time.time() - _FILE.stat().st_mtime < _RECENT_SECONDS:

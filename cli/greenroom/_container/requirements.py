@@ -54,14 +54,14 @@ def _holds(prefix: Path) -> bool:
 
 
 def _install(prefix: Path) -> None:
-    source = PROJECT
+    folder = PROJECT
     # pip writes into a folder that it builds, such as `./my_package`, and a mounted project is read-only.
     builds = any(line.strip().startswith((b".", b"-e")) for line in _FILE.read_bytes().splitlines())
     if builds and not os.access(PROJECT, os.W_OK):
         ignored = shutil.ignore_patterns(".git", ".venv", "runs")
-        source = shutil.copytree(PROJECT, prefix / "project", symlinks=True, ignore=ignored)
+        folder = shutil.copytree(PROJECT, prefix / "project", symlinks=True, ignore=ignored)
     command = [str(prefix / "bin" / "python"), "-P", "-m", "pip", "install", "--quiet", "-r", _FILE.name]
-    if subprocess.run(command, cwd=source, check=False).returncode:
+    if subprocess.run(command, cwd=folder, check=False).returncode:
         raise UsageError("pip could not install the project's requirements.txt. Its reason is above.")
     (prefix / _STAMP).write_text(_digest())
 

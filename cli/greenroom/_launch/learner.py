@@ -15,7 +15,7 @@ from greenroom._launch.local_workers import LocalWorkers
 from greenroom._launch.request import Prepared, Request, prepare
 from greenroom._terminal import display
 from greenroom._terminal.command_process import redis_url
-from greenroom_core.base.address import HANDLE, Address, bind, check_exposure, read_token
+from greenroom_core.base.address import HANDLE, Address, bind, check_exposure, read_token, vacant_port
 from greenroom_core.base.errors import UsageError
 from greenroom_core.supervision.signals import on_interrupt
 from greenroom_learner import torchrun
@@ -31,14 +31,14 @@ log = logging.getLogger("greenroom")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Result:
     path: Path
     exit_status: int = 0
     error: str | None = None
     summary: dict[str, Any] = field(default_factory=dict)
 
 
-def launch(request: Request, ending: Ending, *, may_rank: bool = True) -> Outcome:
+def launch(request: Request, ending: Ending, *, may_rank: bool = True) -> Result:
     """Under `torchrun`, every rank runs the same command."""
     if not (may_rank and under_torchrun()):
         return _lead(request, ending, None)
@@ -46,22 +46,22 @@ def launch(request: Request, ending: Ending, *, may_rank: bool = True) -> Outcom
     if ranks.rank:
         log.setLevel(logging.WARNING)
         torchrun.follow(ranks)
-        return Outcome(Path())
+        return Result(Path())
     with torchrun.leading(ranks):
         return _lead(request, ending, ranks)
 
 
-def _lead(request: Request, ending: Ending, ranks: Ranks | None) -> Outcome:
+def _lead(request: Request, ending: Ending, ranks: Ranks | None) -> Result:
     while True:
         prepared = prepare(request)
         try:
-            return _run(request, prepared, ending, ranks)
+            return _train(request, prepared, ending, ranks)
         except FolderTaken:  # Runs of one env that start in the same second can choose the same name.
             if not prepared.any_folder:
                 raise
 
 
-def _run(request: Request, prepared: Prepared, ending: Ending, ranks: Ranks | None) -> Outcome:
+def _train(request: Request, prepared: Prepared, ending: Ending, ranks: Ranks | None) -> Result:
     settings, folder, resumed = prepared.settings, prepared.folder, prepared.origin.resumed
     placement = _place(request, prepared, ranks)
     if (
@@ -72,7 +72,7 @@ def _run(request: Request, prepared: Prepared, ending: Ending, ranks: Ranks | No
         log.info(
             "%s has finished its %s steps. A larger --steps extends it.", folder.path, f"{settings.steps:,}"
         )
-        return Outcome(folder.path, summary=folder.read_summary())
+        return Result(folder.path, summary=folder.read_summary())
     path = host_paths.of_run(folder.path)
     where = f"{path}, resumed at step {resumed.counters.env_steps:,}" if resumed else path
     sections = [*plan.describe(settings, local_actors=request.local_workers), ("Results", where)]
@@ -82,7 +82,7 @@ def _run(request: Request, prepared: Prepared, ending: Ending, ranks: Ranks | No
         )
     if request.dry_run:
         display.show_plan(sections)
-        return Outcome(folder.path, check_envs(prepared) if request.local_workers else 0)
+        return Result(folder.path, check_envs(prepared) if request.local_workers else 0)
 
     interruptions: list[bool] = []  # For each, whether the run had ended already.
     workers = LocalWorkers(prepared, placement, ending, hurried=lambda: any(interruptions))
@@ -118,7 +118,7 @@ def _run(request: Request, prepared: Prepared, ending: Ending, ranks: Ranks | No
                         "%s",
                         shlex.quote(str(folder.path)),
                     )
-    return Outcome(folder.path, outcome.exit_status, outcome.error, run.summary)
+    return Result(folder.path, outcome.exit_status, outcome.error, run.summary)
 
 
 def _how_to_continue(request: Request, path: str) -> str:
@@ -154,5 +154,4 @@ def _handle_port(listen: Address) -> int:
         with contextlib.suppress(UsageError):
             bind(Address(listen.host, usual := listen.port + _HANDLE_PORT_OFFSET)).close()
             return usual
-    with bind(Address(listen.host, 0)) as vacant:
-        return int(vacant.getsockname()[1])
+    return vacant_port(listen.host)

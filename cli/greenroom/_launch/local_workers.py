@@ -39,11 +39,11 @@ class LocalWorkers:
             self._died, hurried=self._hurried, working_folder=self._places.working_folder
         )
         self._supervisors.append(self._workers)
-        teams = [(ACTOR, source.name, source.actors, simulator_token) for source in settings.all_sources]
+        groups = [(ACTOR, source.name, source.actors, simulator_token) for source in settings.all_sources]
         scores_there = settings.eval_env == settings.env
-        teams.append((EVALUATOR, "", settings.eval.actors, simulator_token if scores_there else None))
+        groups.append((EVALUATOR, "", settings.eval.actors, simulator_token if scores_there else None))
         learner, folders = str(run.address.from_here()), list(self._places.folders)
-        for role, source, count, its_token in teams:
+        for role, source, count, its_token in groups:
             label = f"{role}-{source}" if source and settings.sources else role
             for name in (f"{label}-{number}" for number in range(count)):
                 self._jobs[name] = Job(
@@ -62,18 +62,18 @@ class LocalWorkers:
             return False
         self._given_up.add(death.name)
         job = self._job_of(death.name)
-        team = [
+        others = [
             name for name in self._workers.names - self._given_up if self._job_of(name).source == job.source
         ]
         if not (
-            (team and not death.usage)
+            (others and not death.usage)
             or self._run.can_spare(job.role, death.name, job.source, usage=death.usage)
         ):
             self._ending.fail(death.error())
         elif job.role == ACTOR:
             log.warning("%s\nThe run goes on without %s.", death.text, death.name)
         else:
-            self._run.expects_evaluator = bool(team)
+            self._run.expects_evaluator = bool(others)
             log.warning("%s\nTraining goes on, and %s is tried again in a minute.", death.text, death.name)
             return True
         return False

@@ -35,7 +35,7 @@ def open_closed_streams() -> None:
 
 
 def set_up_logging(*, stdout: bool = True, quiet: bool = False) -> None:
-    """News goes to standard output, unless that is kept for a result, and trouble to standard error."""
+    """Info goes to standard output, unless that is kept for a result. Warnings go to standard error."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its failures reach us as errors, which say more.
     terminal = _Terminal(stdout=stdout)
     terminal.setLevel(logging.WARNING if quiet else logging.INFO)

@@ -22,7 +22,7 @@ class _Writer:
         self._descriptor, self._changed = descriptor, threading.Condition()
         self._waiting: deque[bytes] = deque()
         self._bytes, self._dropped, self._writing = 0, False, False
-        threading.Thread(target=self._run, name="output", daemon=True).start()
+        threading.Thread(target=self._write_forever, name="output", daemon=True).start()
 
     def put(self, data: bytes) -> None:
         with self._changed:
@@ -37,7 +37,7 @@ class _Writer:
             while (self._waiting or self._writing) and self._changed.wait(_PATIENCE_SECONDS):
                 pass
 
-    def _run(self) -> None:
+    def _write_forever(self) -> None:
         while True:
             with self._changed:
                 self._writing = False

@@ -87,6 +87,11 @@ def bind(address: Address) -> socket.socket:
         raise UsageError(f"Cannot listen on {address}: {cause}. Choose another address.") from None
 
 
+def vacant_port(host: str) -> int:
+    with bind(Address(host, 0)) as vacant:
+        return int(vacant.getsockname()[1])
+
+
 def check_exposure(address: Address, token: str, *, insecure: bool) -> None:
     if not (address.loopback or token or insecure):
         raise UsageError(

@@ -21,7 +21,7 @@ def own_seconds(tree: dict[str, Any], path: str = "") -> Iterator[tuple[str, flo
         yield from own_seconds(child, f"{path}/{name}" if path else name)
 
 
-class Counters:
+class _RisingCounters:
     """Keeps every counter from falling, which Prometheus would take for a restart, and count it all again.
 
     A timer's own time is a difference of sums that other threads are adding to, so it can dip for a moment.
@@ -31,7 +31,7 @@ class Counters:
         self._highest: dict[str, dict[tuple[tuple[str, str], ...], float]] = {}
         self._lock = threading.Lock()  # Each scrape has a thread.
 
-    def steady(self, metric: Metric) -> Metric:
+    def at_highest(self, metric: Metric) -> Metric:
         if not metric.name.endswith("_total"):
             return metric
         with self._lock:
@@ -47,11 +47,11 @@ class Counters:
 def serving(address: Address, read: Callable[[], Iterable[Metric]]) -> Iterator[Address]:
     from prometheus_client import CollectorRegistry, metrics_core, start_http_server
 
-    counters = Counters()
+    counters = _RisingCounters()
 
     class Collector:
         def collect(self) -> Iterator[metrics_core.Metric]:
-            for name, meaning, samples in map(counters.steady, read()):
+            for name, meaning, samples in map(counters.at_highest, read()):
                 kind = "counter" if name.endswith("_total") else "gauge"
                 family = metrics_core.Metric(f"greenroom_{name.removesuffix('_total')}", meaning, kind)
                 for labels, value in samples:

@@ -91,7 +91,7 @@ class RunFolder:
         return Places.read(self.path, self.read_manifest())
 
     def env_folders(self) -> list[str]:
-        """Where the run found its env's source."""
+        """Where the run found its env's code."""
         return list(self.places().folders)
 
     def load(self, which: str | int | Path | None = None) -> Loaded:
@@ -151,7 +151,7 @@ class RunFolder:
         return f"Choose from {', '.join(['best', 'last', *map(str, self.saved_steps())])}, or name a file."
 
 
-def usual_places() -> list[Path]:
+def run_parents() -> list[Path]:
     """./runs, and the folder where a Compose cluster that is started from here puts its runs."""
     try:
         lines = re.findall(
@@ -175,8 +175,8 @@ def runs_in(*parents: Path) -> list[RunFolder]:
 
 
 def all_runs() -> list[RunFolder]:
-    """Those in the usual places that have results."""
-    return [folder for folder in runs_in(*usual_places()) if folder.holds_results()]
+    """Those under `run_parents` that have results."""
+    return [folder for folder in runs_in(*run_parents()) if folder.holds_results()]
 
 
 def open_run(name: str | Path) -> RunFolder:

@@ -43,10 +43,8 @@ def from_gym(space: object, where: str) -> Space:
         raise UsageError(f"The env's {where} cannot be used: {error}.") from None
     raise UsageError(
         f"The env's {where} is {space if isinstance(space, gym.Space) else type_name(space)}. Greenroom "
-        "takes "
-        "gymnasium's Box, Discrete, MultiDiscrete and MultiBinary, and Dicts and Tuples of them. A wrapper "
-        "can "
-        "turn it into those, or leave it out."
+        "takes gymnasium's Box, Discrete, MultiDiscrete and MultiBinary, and Dicts and Tuples of them. A "
+        "wrapper can turn it into those, or leave it out."
     )
 
 

@@ -13,7 +13,6 @@ from greenroom_core.spaces.kinds import (
     Box,
     DictSpace,
     Discrete,
-    MultiBinary,
     Nested,
     Space,
     TupleSpace,
@@ -70,7 +69,7 @@ def unpack(space: Space, packed: Array) -> Any:
     )
 
 
-def stranger(space: Space, packed: Array) -> str | None:
+def outside_space(space: Space, packed: Array) -> str | None:
     """Says which whole number is outside its space, if one is. A Box's bounds are not checked."""
     for leaf, view in zip(leaves(space), views(space, packed), strict=True):
         if not (isinstance(leaf.space, Box) or leaf.space.holds(view)):
@@ -82,18 +81,12 @@ def stranger(space: Space, packed: Array) -> str | None:
 
 def sound(space: Space, packed: Array) -> bool:
     finite = all(np.isfinite(view).all() for view in views(space, packed) if view.dtype.kind == "f")
-    return finite and stranger(space, packed) is None
+    return finite and outside_space(space, packed) is None
 
 
 def any_member(space: Space) -> Array:
     def of(leaf: Any) -> Array:
-        value = (
-            np.clip(0, leaf.low, leaf.high)
-            if isinstance(leaf, Box)
-            else 0
-            if isinstance(leaf, MultiBinary)
-            else leaf.start
-        )
+        value = np.clip(0, leaf.low, leaf.high) if isinstance(leaf, Box) else leaf.start
         return np.full(leaf.shape, value, leaf.dtype)
 
     return pack(space, [of(leaf.space) for leaf in leaves(space)])

@@ -46,7 +46,7 @@ def fingerprints(name: str, folders: Sequence[str]) -> tuple[SourceFile, ...]:
                 if later not in files and (its_path := _project_file(later, roots)):
                     files[later] = its_path
                     waiting.append((later, its_path))
-    return tuple(found[: limits.SOURCE_FILES])
+    return tuple(found[: limits.WATCHED_FILES])
 
 
 def _imports(text: bytes, package: str, *, loaded: bool) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""gRPC and protobuf. Everything outside this package sees the dataclasses in `messages`."""
+"""gRPC and protobuf. Everything outside this package sees the dataclasses in `protocol`."""

@@ -57,11 +57,11 @@ def _by_name(kinds: tuple[type, ...]) -> dict[str, type]:
     return {kind.__name__: kind for kind in kinds}
 
 
-def _read_choice(kinds: tuple[type, ...], source: Any) -> Any:
-    case = source.WhichOneof("kind")
+def _read_choice(kinds: tuple[type, ...], proto: Any) -> Any:
+    case = proto.WhichOneof("kind")
     if case is None:
         return None
-    chosen = getattr(source, case)
+    chosen = getattr(proto, case)
     return _read(_by_name(kinds)[chosen.DESCRIPTOR.name], chosen)
 
 
@@ -103,11 +103,11 @@ def _write_repeated(items: tuple[Any, ...], target: Any) -> None:
         target.extend(items)
 
 
-def _read(kind: type, source: Any) -> Any:
+def _read(kind: type, proto: Any) -> Any:
     fields = {}
     for name, optional, read in _readers(kind):
         try:
-            fields[name] = None if optional and not source.HasField(name) else read(getattr(source, name))
+            fields[name] = None if optional and not proto.HasField(name) else read(getattr(proto, name))
         except ValueError as error:
             raise ValueError(f"{kind.__name__}.{name}: {error}") from None
     return kind(**fields)
@@ -134,18 +134,18 @@ def _reader(hint: Any) -> Callable[[Any], Any]:
     return lambda value: value
 
 
-def _read_known_choice(kinds: tuple[type, ...], source: Any) -> Any:
-    if (value := _read_choice(kinds, source)) is None:
+def _read_known_choice(kinds: tuple[type, ...], proto: Any) -> Any:
+    if (value := _read_choice(kinds, proto)) is None:
         raise ValueError("it is missing, or of a kind that needs a later Greenroom")
     return value
 
 
-def _read_tensor(source: Any) -> Array:
-    if source.dtype not in LITTLE_ENDIAN:
-        raise ValueError(f"{source.dtype[:40]!r} is not a dtype that the protocol allows")
-    dtype, shape, data = LITTLE_ENDIAN[source.dtype], tuple(source.shape), source.data
+def _read_tensor(proto: Any) -> Array:
+    if proto.dtype not in LITTLE_ENDIAN:
+        raise ValueError(f"{proto.dtype[:40]!r} is not a dtype that the protocol allows")
+    dtype, shape, data = LITTLE_ENDIAN[proto.dtype], tuple(proto.shape), proto.data
     if len(shape) > 32 or math.prod(shape) * dtype.itemsize != len(data):
-        raise ValueError(f"{len(data)} bytes are not an array of {source.dtype} with shape {shape[:32]}")
+        raise ValueError(f"{len(data)} bytes are not an array of {proto.dtype} with shape {shape[:32]}")
     if dtype.kind == "b":  # NumPy's logic assumes that a bool's byte is 0 or 1.
         return np.frombuffer(data, np.uint8).reshape(shape).astype(bool)
     return np.frombuffer(data, dtype).reshape(shape)

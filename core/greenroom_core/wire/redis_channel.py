@@ -61,7 +61,7 @@ class RedisWriter:
         self._unwritten: set[str] = set()
         self._forgotten: set[str] = set()
         self._closed = False
-        self._thread = threading.Thread(target=self._run, name="redis", daemon=True)
+        self._thread = threading.Thread(target=self._work, name="redis", daemon=True)
         self._thread.start()
 
     def put(self, key: str, weights: Weights) -> None:
@@ -81,7 +81,7 @@ class RedisWriter:
             self._changed.notify()
         self._thread.join(0.5)
 
-    def _run(self) -> None:
+    def _work(self) -> None:
         healthy = True
         while due := self._due(_REFRESH_SECONDS if healthy else _POLL_SECONDS):
             try:
@@ -128,7 +128,7 @@ class RedisReader:
         self._key, self._deliver = key, deliver
         self._closed = threading.Event()
         self._missing = False
-        threading.Thread(target=self._run, name="redis", daemon=True).start()
+        threading.Thread(target=self._work, name="redis", daemon=True).start()
 
     def set_missing(self, missing: bool) -> None:
         """While weights are known to be missing, the key is polled as well."""
@@ -137,7 +137,7 @@ class RedisReader:
     def close(self) -> None:
         self._closed.set()
 
-    def _run(self) -> None:
+    def _work(self) -> None:
         while not self._closed.is_set():
             try:
                 self._follow()

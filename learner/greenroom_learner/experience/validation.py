@@ -95,8 +95,8 @@ def check_form(
 
     seen, action = spaces.observation, _layout(spaces)
     for name, count in (("observations", rows), ("final_observations", len(fragment.final_rows()))):
-        stranger = packing.stranger(seen, column(name, seen.dtype, count, *seen.shape))
-        require(stranger is None, f"{name} are outside their space")
+        outside = packing.outside_space(seen, column(name, seen.dtype, count, *seen.shape))
+        require(outside is None, f"{name} are outside their space")
     if isinstance(spaces.action, Discrete):
         chosen = column("actions", np.int64, rows)[:, None]
     else:

@@ -37,7 +37,7 @@ class ValueChecks:
             leaves(self._space), packing.views(self._space, observations), strict=True
         ):
             if not isinstance(leaf, Box):
-                if odd := packing.stranger(leaf, view):
+                if odd := packing.outside_space(leaf, view):
                     self._add("FAIL", "Observations", path, f"It gave observation{path}{odd}.")
             elif (bad := ~np.isfinite(view)).any():
                 text = f"{_element(path, view, bad)} {self._when}. Training cannot use such steps."

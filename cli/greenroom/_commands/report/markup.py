@@ -13,7 +13,7 @@ _UNSHOWABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u20
 
 @dataclass(frozen=True)
 class Html:
-    source: str
+    markup: str
 
 
 Content: TypeAlias = "Html | str | Iterable[Content] | None"
@@ -24,7 +24,7 @@ def join(content: Content) -> Html:
         return content
     if isinstance(content, str):
         return Html(_escaped(content))
-    return Html("".join(join(part).source for part in content or ()))
+    return Html("".join(join(part).markup for part in content or ()))
 
 
 def tag(selector: str, *content: Content, **attributes: str) -> Html:
@@ -32,7 +32,7 @@ def tag(selector: str, *content: Content, **attributes: str) -> Html:
     name, *classes = selector.split(".")
     named = ({"class": " ".join(classes)} if classes else {}) | attributes
     pairs = "".join(f' {key.replace("_", "-")}="{_escaped(value)}"' for key, value in named.items())
-    return Html(f"<{name}{pairs}>{join(content).source}</{name}>")
+    return Html(f"<{name}{pairs}>{join(content).markup}</{name}>")
 
 
 def table(headings: Sequence[Content], rows: Iterable[Sequence[Content]], kind: str = "numbers") -> Html:

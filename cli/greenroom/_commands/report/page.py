@@ -12,7 +12,7 @@ from greenroom._commands.report.sections import actors, charts, outcome, scores,
 _HEAD = Html(
     f'<meta charset="utf-8">{SIGNATURE}'
     '<meta name="viewport" content="width=device-width, initial-scale=1">'
-    # A second line of defence: the browser itself refuses to run or fetch anything.
+    # If the escaping has a flaw, the browser itself refuses to run or fetch anything.
     """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
 )
 
@@ -46,4 +46,4 @@ def render(runs: Sequence[Run]) -> str:
     footer = tag("footer.note", time.strftime("Written on %Y-%m-%d at %H:%M UTC.", time.gmtime()))
     style = Html(resources.files("greenroom._commands.report").joinpath("style.css").read_text("utf-8"))
     head = tag("head", _HEAD, tag("title", f"{title} · Greenroom"), tag("style", style))
-    return f"<!doctype html>\n{tag('html', head, tag('body', header, main, footer), lang='en').source}\n"
+    return f"<!doctype html>\n{tag('html', head, tag('body', header, main, footer), lang='en').markup}\n"

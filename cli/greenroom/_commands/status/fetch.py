@@ -16,8 +16,8 @@ from greenroom_core.runs.run_folder import (
     STATUS_SECONDS,
     RunFolder,
     open_run,
+    run_parents,
     runs_in,
-    usual_places,
 )
 
 
@@ -30,7 +30,7 @@ def fetch(where: str | None, project: str | None) -> dict[str, Any]:
     if ":" in where and not (path.exists() or path.drive):
         return _of_learner(Address.parse(where).from_here())
     # Unlike other commands, this one also wants a run that has not trained yet, and takes a folder of runs.
-    found = runs_in(*usual_places()) if where == "latest" and not path.exists() else runs_in(path)
+    found = runs_in(*run_parents()) if where == "latest" and not path.exists() else runs_in(path)
     return _of_folder(found[0] if found else open_run(where))
 
 
@@ -58,7 +58,7 @@ def _of_learner(address: Address) -> dict[str, Any]:
 
 
 def _of_whatever_runs(project: str | None) -> dict[str, Any]:
-    runs = [] if project else runs_in(*usual_places())
+    runs = [] if project else runs_in(*run_parents())
     if live := next((run for run in runs if _age(run.read_status()) < SILENT_SECONDS), None):
         return _of_folder(live)
     if project or importlib.util.find_spec("docker"):

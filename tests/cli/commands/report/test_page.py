@@ -125,7 +125,7 @@ def test_runs_of_one_name_are_overlaid_after_the_settings_that_differ(tmp_path):
     assert page["differences"].endswith("a/run|b/run|ppo.clip|a/run|0.1|b/run|not set")
     assert "epochs|4" in page["settings"] and "clip" not in page["settings"]
     assert "a/run|b/run|KL divergence" in page["updates"]
-    (chart,) = page.source.split('class="plot"')[1:]
+    (chart,) = page.html.split('class="plot"')[1:]
     assert "stroke: #2f7ed8" in chart and "stroke: #e8801a" in chart
 
 
@@ -136,7 +136,7 @@ def test_a_million_lines_make_a_small_page(tmp_path):
         file.write(b'{"kind":"update","env_st')
     page = report(run)
     (run / "metrics.jsonl").unlink()
-    assert len(page.source) < 60_000
+    assert len(page.html) < 60_000
     assert "Latest score|4|Best score|4|Steps|999,999" in page["header"]
     assert "one update in 81 is charted" in page["learning"]
 
