@@ -6,6 +6,7 @@ Another process holds every stream, and answers each grant at once with ready-ma
 import queue
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import dataclass
 
@@ -16,13 +17,16 @@ from greenroom_core.base.machine import keep_freed_memory
 from greenroom_core.base.timers import Chores
 from greenroom_core.protocol import messages as m
 from greenroom_core.protocol import stacks
+from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.settings import load
 from greenroom_core.spaces.kinds import Box, Discrete, Spaces
 from greenroom_core.wire.client import Link
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
-from greenroom_learner.ending import Ending
+from greenroom_learner.algorithms import table
+from greenroom_learner.ending import FAILED, Ended, Ending
 from greenroom_learner.experience.batch import BatchMemory, assemble
+from greenroom_learner.networks.initial import acting_tensors
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.server.roster import Roster
@@ -58,39 +62,53 @@ class Intake:
     cores: float  # That the learner's process used.
 
 
+class Unpublished(Publisher):
+    def publish(self, *_: object) -> None:
+        """The senders need no weights."""
+
+
 def measure(name: str, streams: int, seconds: float) -> Intake:
     keep_freed_memory()
     work = LOADS[name]
     ending, given = Ending(), {"env": "none", "steps": 1e15, "ppo": {"batch_steps": work.batch_steps}}
     settings = load.validate(given)
     chores = Chores()
-    roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Publisher("", print, chores)
-    hub = Hub(settings, 0, None, roster, publisher, ending, judge=None, chores=chores)  # No evaluator joins.
-    server = Server(LEARNER, Address("127.0.0.1", 0), "", hub)
-    memory = BatchMemory()
+    roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Unpublished("", print, chores)
+    hub = Hub(roster, publisher, None, ending, chores)  # No evaluator joins, so there are no results.
+    server = Server(LEARNER, Address("127.0.0.1", 0), "", hub.handler)
+    memory, plan = BatchMemory(), table.choose(settings).usual_batches
+    design = settings.model.architecture(Spaces(Discrete(2), Discrete(2)))
+    state = Checkpoint(design, acting_tensors(design, 0))
 
     def take() -> int:
-        arrivals = hub.wait_for(lambda now: hub.collection.take_batch(now) or senders.poll())
-        if isinstance(arrivals, int):
-            sys.exit("The senders have failed.")
-        with hub.changing() as now:
-            hub.collection.credit.end_update(now)
+        arrivals = hub.begin_update()
+        hub.end_update(state, plan)
         return assemble(arrivals, memory).steps
+
+    def watch_senders() -> None:
+        senders.wait()
+        ending.end(FAILED)
 
     command = [sys.executable, __file__, name, str(streams), str(server.address)]
     # A real actor has one stream. With a heap for each stream's threads, the sender would be the limit.
     with subprocess.Popen(command, env=ENVIRONMENT | {"MALLOC_ARENA_MAX": "1"}) as senders:
         try:
-            hub.wait_for(lambda _: len(hub.collection.actors) == streams or senders.poll() is not None)
-            with hub.changing():
-                hub.collection.version = 0
+            threading.Thread(target=watch_senders, daemon=True).start()
+            while hub.collection_state().actors < streams:
+                ending.check()
+                time.sleep(0.05)
+            hub.publish(0, design, state.tensors)
             # A stream's first fragments pay for its buffers and for TCP's slow start.
-            while hub.read(lambda: hub.collection.intake.collected) < 2 * streams * work.envs * work.run:
+            while hub.collection_state().books.collected < 2 * streams * work.envs * work.run:
                 take()
             steps, started, cpu = 0, time.monotonic(), time.process_time()
             while (elapsed := time.monotonic() - started) < seconds:
                 steps += take()
-            return Intake(len(hub.collection.actors), steps / elapsed, (time.process_time() - cpu) / elapsed)
+            return Intake(
+                hub.collection_state().actors, steps / elapsed, (time.process_time() - cpu) / elapsed
+            )
+        except Ended:
+            sys.exit("The senders have failed.")
         finally:
             senders.kill()
             server.close()

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import secrets
 import sys
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -35,14 +36,12 @@ from greenroom_learner.metrics import Metrics
 from greenroom_learner.reporting import plan, prometheus_metrics
 from greenroom_learner.reporting.bottleneck_watch import BottleneckWatch
 from greenroom_learner.reporting.monitor import Monitor
-from greenroom_learner.server.env_versions import EnvVersions
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.server.roster import Roster
 from greenroom_learner.storage.run_writer import RunWriter
 from greenroom_learner.trainer import Trainer
 
-_EVALUATOR_RETURN_SECONDS = 15.0
 _SMALL_UNITS = 256  # A call of such a network costs more than its arithmetic, on any device.
 
 log = logging.getLogger("greenroom")
@@ -93,6 +92,7 @@ class Run:
         self.expects_evaluator = placement.local_evaluator
         self._timers, chores = timers.Timers("start"), timers.Chores()
         self._trainer: Trainer | None = None
+        self._status_changed = threading.Event()
         self._unusable = False  # The settings were at fault, and nothing was trained.
         with contextlib.ExitStack() as undo:
             counters = resumed.counters if resumed else None
@@ -106,31 +106,37 @@ class Run:
             # With a fresh part in the key, nothing that an earlier start left in Redis is ever read.
             redis = RedisKey(placement.redis, f"greenroom:{self._writer.id}:{secrets.token_hex(4)}")
             roster = Roster(settings, self._writer.start if resumed else 0, redis, placement.shared_handle)
-            spaces = earlier.architecture.spaces if earlier else None
             self._hub = Hub(
-                settings,
-                self._metrics.counters.env_steps,
-                spaces,
                 roster,
                 self._publisher,
-                ending,
                 EvaluationResults(settings, self._metrics, self._writer, ending),
+                ending,
                 chores,
-                EnvVersions(resumed.env_source if resumed else {}),
+                status=lambda: self.monitor.status_json(),
+                roster_changed=self._status_changed,
+                resumed=resumed,
+                spaces=earlier.architecture.spaces if earlier else None,
                 workers_return=bool(resumed) and not placement.local_actors,
             )
-            self._bottleneck = BottleneckWatch(self._hub, self._timers, placement.local_actors)
-            self.monitor = Monitor(
-                self._hub, self._metrics, self._timers, self._writer, ending, self._bottleneck
+            self._bottleneck = BottleneckWatch(settings, self._hub, self._timers, placement.local_actors)
+            self.monitor: Monitor = Monitor(
+                settings,
+                self._hub,
+                self._metrics,
+                self._bottleneck,
+                self._timers,
+                chores,
+                self._writer,
+                ending,
+                self._status_changed,
             )
-            self._hub.describe = self.monitor.status_json
             self._endpoint = undo.enter_context(contextlib.ExitStack())
             self.metrics_address = placement.metrics and self._endpoint.enter_context(
                 prometheus.serving(
                     placement.metrics, lambda: prometheus_metrics.of(self.monitor.status(), counters)
                 )
             )
-            self._server = Server(LEARNER, placement.listen, placement.token, self._hub)
+            self._server = Server(LEARNER, placement.listen, placement.token, self._hub.handler)
             undo.callback(self._server.close)
             self._writer.announce()  # Last, so that a learner whose port is taken is never seen as a run.
             undo.pop_all()
@@ -149,8 +155,7 @@ class Run:
                 self.monitor.waiting_for = None
                 self._trainer.train()
             finally:
-                self._bottleneck.other_load.look(surely=True)
-                self._hub.read(lambda: self._bottleneck.end(self._metrics.counters.updates))
+                self._bottleneck.end(self._metrics.counters.updates)
                 self._timers.switch("finish")
             self._score_final_weights(self._trainer.state)
             self._ending.end(FINISHED)
@@ -178,7 +183,7 @@ class Run:
         depends_on_spaces = settings.device == "auto" and not (algorithm.needs_torch or ranks)
         chosen = None if depends_on_spaces else device.choose(settings.device, ranks)
         self.monitor.waiting_for = "an actor and its env"
-        spaces = hub.wait_for(lambda _: hub.spaces if hub.had_actor or self._at_budget else None)
+        spaces = hub.wait_for_spaces(and_an_actor=not self._at_budget)
         log.info("Observations are %s, and actions %s.", spaces.observation, spaces.action)
         earlier = self._origin.resumed or self._origin.policy
         architecture = earlier.architecture if earlier else settings.model.architecture(spaces)
@@ -199,18 +204,10 @@ class Run:
                 "The last checkpoint is %s old, so the run goes back that far.", count(undone, "step")
             )
         self._metrics.begin(undone)
-        hub.roster_changed.set()  # Only status.json knows of those steps until the next checkpoint.
+        self._status_changed.set()  # Only status.json knows of those steps until the next checkpoint.
         self._on_gpu = chosen.name != "cpu"
         return Trainer(
-            settings,
-            architecture,
-            updater,
-            hub,
-            self._publisher,
-            self._metrics,
-            self._writer,
-            self._timers,
-            self._ending,
+            settings, architecture, updater, hub, self._metrics, self._writer, self._timers, self._ending
         )
 
     def _build(self, architecture: Architecture, on: device.Choice) -> Updater:
@@ -221,7 +218,7 @@ class Run:
             on.name,
             max(1, usable_cores() // (ranks.local_size if ranks else 1)),
             self._timers,
-            lambda: min(local, hub.read(lambda: hub.collection.credit.holders)),
+            lambda: min(local, hub.count_acting()),
             ranks,
             self._env_folders,
         )
@@ -235,20 +232,17 @@ class Run:
         """An actor builds all but its first env only once it has weights to try that one with."""
         hub, architecture = self._hub, trainer.state.architecture
         self.monitor.waiting_for = "an actor and its env"
-        first = hub.wait_for(
-            lambda _: next((each for each in hub.collection.actors.values() if each.built), None)
-        )
+        first = hub.wait_for_built_actor()
         self.monitor.waiting_for = None
         self._timers.switch("")
         small = architecture.plain and sum(architecture.hidden) <= _SMALL_UNITS
-        with hub.changing():
-            self._metrics.restart_clock()
-            self._bottleneck.begin(
-                self._metrics.counters.updates,
-                on_gpu=self._on_gpu,
-                small_network=small,
-                worth_a_gpu=table.choose(self._settings).worth_a_gpu(architecture),
-            )
+        self._metrics.restart_clock()
+        self._bottleneck.begin(
+            self._metrics.counters.updates,
+            on_gpu=self._on_gpu,
+            small_network=small,
+            worth_a_gpu=table.choose(self._settings).worth_a_gpu(architecture),
+        )
         settings = self._settings
         if (
             first.join.alone
@@ -259,7 +253,7 @@ class Run:
 
     def _retune(self, settings: Settings, trainer: Trainer) -> None:
         self._settings = settings
-        for part in (self._hub, self._writer, trainer):
+        for part in (self._hub, self._writer, self._bottleneck, trainer):
             part.retune(settings)
 
     def can_spare(self, role: str, name: str, source: str, *, usage: bool) -> bool:
@@ -270,10 +264,9 @@ class Run:
 
     def _suit_defaults(self, trainer: Trainer) -> None:
         """Measures the first steps, which are trained on like any others."""
-        collection, before = self._hub.collection, self._settings
+        before = self._settings
         with self._timers("wait/data"):
-            rate = self._hub.wait_for(collection.early_rate)
-        actor_rate = self._hub.read(lambda: collection.credit.fastest_rate)
+            rate, actor_rate = self._hub.wait_for_rates()
         layout = ActionLayout(trainer.state.architecture.spaces.action)
         after = slow_env.suit(before, rate, actor_rate, continuous=layout.means > 0)
         if changes := plan.describe_slow_env(before, after, rate):
@@ -300,18 +293,9 @@ class Run:
         with contextlib.suppress(GreenroomError):  # It is tried again at the end.
             self._writer.save_now(state)  # Scoring can take long, and be killed.
         hub.stop(FINISHED, ACTOR)  # One of them may hold the lease that the evaluator needs.
-        with hub.changing() as last_seen:
-            hub.evaluations.offer_final(state)
-
-        def done(now: float) -> bool:
-            nonlocal last_seen
-            if self.expects_evaluator or any(not member.is_actor for member in hub.roster.members.values()):
-                last_seen = now
-            return hub.evaluations.settled or now - last_seen > _EVALUATOR_RETURN_SECONDS
-
         with self._timers("wait/score"):
-            hub.wait_for(done)
-        if not hub.read(lambda: hub.evaluations.settled):
+            scored = hub.wait_for_last_score(state, lambda: self.expects_evaluator)
+        if not scored:
             self._metrics.warn("The evaluator has not come back, so the final weights have no score.")
 
     def _crashed(self, error: Exception) -> None:
@@ -334,10 +318,10 @@ class Run:
                 self._writer.save_now(self._trainer.state)
         except GreenroomError as error:
             outcome = _also_failed(outcome, error)
-        self.summary = self._metrics.summary(outcome, self._hub.read(self._hub.collection.tally))
-        self.summary |= self.monitor.findings() | {"actors": self._hub.read(self._hub.roster.actor_records)}
+        self.summary = self._metrics.summary(outcome, self._hub.tally())
+        self.summary |= self.monitor.findings() | {"actors": self._hub.actor_records()}
         if not (self._trainer or outcome.error):  # It may have been stopped because no actor could start.
-            self.summary["error"] = self._hub.last_failure or None
+            self.summary["error"] = self._hub.snapshot().last_failure or None
         self._unusable = not self._trainer and outcome.exit_status == 2
         if self._trainer or (self._writer.fresh and not self._unusable):
             try:

@@ -4,7 +4,6 @@ import time
 
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
-from greenroom_core.network.scaling import Scaling
 from greenroom_core.protocol.messages import VERSIONS_PER_UPDATE
 from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.settings.schema import Settings
@@ -13,11 +12,11 @@ from greenroom_learner.algorithms.algorithm import Tensors, Updater
 from greenroom_learner.algorithms.divergence import Guard
 from greenroom_learner.ending import Ending
 from greenroom_learner.experience.batch import BatchMemory, assemble
+from greenroom_learner.experience.credit import BatchPlan
 from greenroom_learner.metrics import Metrics
 from greenroom_learner.reporting.early_warnings import EarlyWarnings
 from greenroom_learner.reporting.update_warnings import update_warnings
 from greenroom_learner.server.hub import Hub
-from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.storage.run_writer import RunWriter
 
 _PUBLISH_SECONDS = 0.02
@@ -31,43 +30,32 @@ class Trainer:
         architecture: Architecture,
         updater: Updater,
         hub: Hub,
-        publisher: Publisher,
         metrics: Metrics,
         writer: RunWriter,
         timers: Timers,
         ending: Ending,
     ) -> None:
         self._settings, self._architecture, self._updater = settings, architecture, updater
-        self._hub, self._publisher, self._metrics, self._writer = hub, publisher, metrics, writer
+        self._hub, self._metrics, self._writer = hub, metrics, writer
         self._timers, self._ending = timers, ending
-        self._credit = hub.collection.credit
-        hub.collection.state_size = architecture.state_size
-        self._early_warnings = EarlyWarnings(settings)
-        algorithm, resumed = table.choose(settings), metrics.resumed_at > 0
-        self._warnings = update_warnings(algorithm, architecture, resumed=resumed)
-        self._settings_text = settings.to_toml()
-        self._published = 0.0
+        algorithm = table.choose(settings)
+        self._early_warnings = EarlyWarnings(settings, hub.actors)
+        self._warnings = update_warnings(algorithm, architecture, resumed=metrics.resumed_at > 0)
         self._guard, self._memory = Guard(updater, algorithm.remedies.steadier), BatchMemory()
+        self._settings_text = settings.to_toml()
+        self._published_version, self._published_at = 0, 0.0
         # The end of the last update: what a checkpoint holds, whenever one is asked for.
         self.state = self._checkpoint(updater.state())
 
-    def _checkpoint(self, tensors: Tensors) -> Checkpoint:
-        counters, source = self._metrics.counters, self._hub.versions.trained
-        return Checkpoint(self._architecture, tensors, counters, self._settings_text, env_source=source)
-
     def start_collection(self) -> None:
-        with self._hub.changing():
-            self._size_next_update()
-            self._publish_state()
+        self._hub.plan_batches(self._plan_batch())
+        self._hub.publish(self._state_version, self._architecture, self.state.tensors)
+        self._published(self._state_version)
 
     def retune(self, settings: Settings) -> None:
         self._settings, self._settings_text = settings, settings.to_toml()
         self.state = self._checkpoint(self.state.tensors)
-        with self._hub.changing():
-            self._size_next_update()
-
-    def _size_next_update(self) -> None:
-        self._hub.collection.follow(self._updater.plan_batch(self._settings, self.state.counters.env_steps))
+        self._hub.plan_batches(self._plan_batch())
 
     def train(self) -> None:
         """Returns at the budget. Raises Ended if the run ends sooner."""
@@ -80,56 +68,54 @@ class Trainer:
 
     def _update(self) -> None:
         with self._timers("wait/data"):
-            arrivals = self._hub.wait_for(self._hub.collection.take_batch)
+            arrivals = self._hub.begin_update()
         with self._timers("update"):
             with self._timers("update/assemble"):
                 batch = assemble(arrivals, self._memory)
             run_fraction = self.state.counters.env_steps / self._settings.steps
             figures = self._updater.update(batch, run_fraction, self._progressed)
             self._timers.switch("update/record")
-            tensors = self._guard.sound_state(self.state.tensors)
-            with self._hub.changing() as now:
-                self._ending.check()
-                line = self._metrics.updated(batch, arrivals, figures, self._hub.collection.tally())
-                self.state = self._checkpoint(tensors)
-                self._writer.add_line(line)
-                self._publish_state()
-                self._size_next_update()
-                self._credit.end_update(now)
-                self._hub.evaluations.offer(self.state)
-                self._early_warnings.read(
-                    batch, line, self.state.counters, self._hub.collection.actors.values()
-                )
-                for warnings in self._warnings:
-                    for text in warnings.read(figures, batch, run_fraction):
-                        self._metrics.warn(text)
+            tensors, tally = self._guard.sound_state(self.state.tensors), self._hub.tally()
+            self._ending.check()
+            line = self._metrics.updated(batch, arrivals, figures, tally)
+            self.state = self._checkpoint(tensors)
+            self._writer.add_line(line)
+            self._hub.end_update(self.state, self._plan_batch())
+            self._published(self._state_version)
+            self._early_warnings.read(batch, line, self.state.counters)
+            for warnings in self._warnings:
+                for text in warnings.read(figures, batch, run_fraction):
+                    self._metrics.warn(text)
 
     def _progressed(self, done: float, learnt: float, *, epoch_end: bool) -> None:
+        """Publishes the policy as it stands, if that is due."""
         self._ending.check()
         if done == 1:
             return
-        now, collection = time.monotonic(), self._hub.collection
         # A whole version is kept for the update's end, since the update may yet be undone.
-        part = min(int(learnt * VERSIONS_PER_UPDATE), VERSIONS_PER_UPDATE - 1)
-        version = self.state.counters.updates * VERSIONS_PER_UPDATE + part
-        newer, age = version > (collection.version or 0), now - self._published
-        cheap = (epoch_end or age > _PUBLISH_SECONDS) and self._publisher.cost <= _PUBLISH_SHARE * age
+        version = self._state_version + min(int(learnt * VERSIONS_PER_UPDATE), VERSIONS_PER_UPDATE - 1)
+        newer, age = version > self._published_version, time.monotonic() - self._published_at
+        cheap = (epoch_end or age > _PUBLISH_SECONDS) and self._hub.publish_seconds <= _PUBLISH_SHARE * age
         stale = newer and (cheap or learnt == 1)
         # Credit that was held back goes out with the weights of this very moment.
-        if self._hub.read(lambda: self._credit.progressed(done, now) or (stale and self._credit.holders)):
+        if self._hub.update_progressed(done) or (stale and self._hub.count_acting()):
             with self._timers("update/publish"):
-                tensors = self._updater.policy() if newer else None  # It may wait for a GPU.
-                with self._hub.changing():
-                    if tensors:
-                        self._publish(version, tensors)
+                if newer:
+                    self._hub.publish(version, self._architecture, self._updater.policy())
+                    self._published(version)
+                else:
+                    self._hub.send_due()
 
-    def _publish_state(self) -> None:
-        self._publish(self.state.counters.updates * VERSIONS_PER_UPDATE, self.state.tensors)
+    @property
+    def _state_version(self) -> int:
+        return self.state.counters.updates * VERSIONS_PER_UPDATE
 
-    def _publish(self, version: int, tensors: Tensors) -> None:
-        if not Scaling.of(tensors, precise=self._architecture.inputs.precise).suits_older_workers:
-            self._hub.outgrow_older_workers(
-                "another scaling for tiny, far or rare values in its observations"
-            )
-        self._publisher.publish(self._hub.roster.key(), version, self._architecture, tensors)
-        self._hub.collection.version, self._published = version, time.monotonic()
+    def _published(self, version: int) -> None:
+        self._published_version, self._published_at = version, time.monotonic()
+
+    def _plan_batch(self) -> BatchPlan:
+        return self._updater.plan_batch(self._settings, self.state.counters.env_steps)
+
+    def _checkpoint(self, tensors: Tensors) -> Checkpoint:
+        counters, checksums = self._metrics.counters, self._hub.env_checksums
+        return Checkpoint(self._architecture, tensors, counters, self._settings_text, env_source=checksums)

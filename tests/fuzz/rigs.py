@@ -1,7 +1,9 @@
 """A learner's hub and a simulator host with no sockets, so that a case takes a few milliseconds."""
 
 import functools
+import itertools
 import json
+import threading
 import types
 
 import numpy as np
@@ -17,6 +19,7 @@ from greenroom_core.spaces.kinds import DictSpace, Discrete
 from greenroom_core.wire.services import LEARNER, SIMULATOR
 from greenroom_learner.ending import Ending
 from greenroom_learner.evaluation.results import EvaluationResults
+from greenroom_learner.experience.credit import BatchPlan
 from greenroom_learner.metrics import Metrics
 from greenroom_learner.reporting.bottleneck_watch import BottleneckWatch
 from greenroom_learner.reporting.monitor import Monitor
@@ -124,27 +127,43 @@ def _publisher():
 class Learner:
     def __init__(self, design):
         self.design, self.ending, self.timers = design, Ending(), Timers()
-        self.board = Metrics(Counters(), SETTINGS, 0.0)
-        records = types.SimpleNamespace(
+        self.metrics, chores, self._workers = Metrics(Counters(), SETTINGS, 0.0), Chores(), itertools.count()
+        writer = types.SimpleNamespace(
             add_line=self.record, save_best=makers.unheeded, set_best_aside=makers.unheeded, scored_source={}
         )
-        judge = EvaluationResults(SETTINGS, self.board, records, self.ending)
+        results = EvaluationResults(SETTINGS, self.metrics, writer, self.ending)
         roster = Roster(SETTINGS, 0, m.RedisKey("", ""), None)
-        self.hub = Hub(SETTINGS, 0, None, roster, _publisher(), self.ending, judge, Chores())
-        self.hub.collection.version, self.hub.collection.state_size = 0, design.state_size
-        self.hub.evaluations.offer(Checkpoint(design, {}))
-        self.pace = BottleneckWatch(self.hub, self.timers, 2)
-        self.hub.describe = Monitor(
-            self.hub, self.board, self.timers, None, self.ending, self.pace
-        ).status_json
-        self.board.begin(0)
+        self.hub = Hub(
+            roster, _publisher(), results, self.ending, chores, status=lambda: monitor.status_json()
+        )
+        self.hub.end_update(Checkpoint(design, stored(design)), BatchPlan(STEPS, SETTINGS.ppo.max_lag))
+        self.bottleneck = BottleneckWatch(SETTINGS, self.hub, self.timers, 2)
+        monitor = Monitor(
+            SETTINGS,
+            self.hub,
+            self.metrics,
+            self.bottleneck,
+            self.timers,
+            chores,
+            None,
+            self.ending,
+            threading.Event(),
+        )
+        self.metrics.begin(0)
+
+    def client(self):
+        return Client(LEARNER, self.hub.handler)
+
+    def take(self, steps):
+        self.hub.plan_batches(BatchPlan(steps, 1))
+        return self.hub.begin_update()
 
     def record(self, line):
         json.dumps(strict_json(line), allow_nan=False)
 
     def worker(self, role=m.ACTOR):
-        client = Client(LEARNER, self.hub)
-        client.say(m.Join(role, f"worker-{len(self.hub.roster.members)}"))
+        client = self.client()
+        client.say(m.Join(role, f"worker-{next(self._workers)}"))
         client.say(m.Ready(self.design.spaces, 2 * STEPS))  # So many that it needs no credit.
         return client
 

@@ -52,17 +52,16 @@ def check_fragment(design, data):
     suspect.say(data)
     honest.say(rigs.fragment(design))
     assert not (honest.refusal or learner.ending.outcome)
-    collection = learner.hub.collection
-    intake = collection.intake
-    assert intake.collected == intake.queued + intake.lost.total()
-    arrivals = intake.take(intake.queued - 1) + intake.take(1)
+    books = learner.hub.collection_state().books
+    assert books.collected == books.queued + sum(books.lost.values())
+    arrivals = learner.take(1) + learner.take(books.queued - 1)
     batch, figures = assemble(arrivals), {}
     assert packing.sound(design.spaces.observation, batch.observations)
     if design.plain:  # The others need torch.
         state, figures = rigs.resumed(Checkpoint(design, rigs.stored(design)), batch)
         assert all(np.isfinite(each).all() for each in state.values())
-    learner.record(learner.board.updated(batch, arrivals, figures, collection.tally()))
-    json.dumps(learner.board.counters, default=vars, allow_nan=False)
+    learner.record(learner.metrics.updated(batch, arrivals, figures, learner.hub.tally()))
+    json.dumps(learner.metrics.counters, default=vars, allow_nan=False)
     return suspect.refusal
 
 
@@ -98,18 +97,18 @@ def messages(dice):
 def check_messages(design, said):
     """With a sound actor at work, the run goes on, and its verdict and status can be worked out."""
     learner = rigs.Learner(design)
-    honest, suspect = learner.worker(), rigs.Client(LEARNER, learner.hub)
-    learner.pace.begin(0, on_gpu=False, small_network=True)
+    honest, suspect = learner.worker(), learner.client()
+    learner.bottleneck.begin(0, on_gpu=False, small_network=True)
     learner.timers.switch("update")
     for updates, message in enumerate(said, 1):
         suspect.say(message)
-        learner.pace.advice = None
-        learner.pace.refresh(updates)
+        learner.bottleneck.advice = None
+        learner.bottleneck.refresh(updates)
     honest.say(rigs.fragment(design))
     honest.say(Inquiry())
     assert not (honest.refusal or learner.ending.outcome)
     assert any('"collected"' in getattr(each, "json", "") for each in honest.heard)
-    for member in learner.hub.roster.members.values():
+    for member in learner.hub.snapshot().workers:
         if member.ready:  # Had it come first, they would be the run's.
             _check_spaces(member.ready.spaces)
 
@@ -296,7 +295,7 @@ def check_checkpoint(data):
         board = Metrics(found.counters, rigs.SETTINGS, 0.0)
         board.begin(0)
         figures = rigs.resumed(found, batch)[1]
-        learner.record(board.updated(batch, [], figures, learner.hub.collection.tally()))
+        learner.record(board.updated(batch, [], figures, learner.hub.tally()))
         LEARNER.to_client.encode(m.Grant(0, board.counters.updates * m.VERSIONS_PER_UPDATE))
     return None
 

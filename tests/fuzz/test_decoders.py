@@ -78,8 +78,8 @@ def test_what_is_odd_in_a_report_is_left_out():
     suspect, sound = learner.worker(), Timer("env", 1.0, 1)
     odd = Timer("env", np.nan, 1), Timer("env", -1.0, 1), Timer("a/" * 5000, 1.0, 1)
     suspect.say(m.Report((*odd, sound), (), np.inf))
-    roster = learner.hub.roster
-    assert (roster.timers(m.ACTOR), roster.cpu_seconds(), suspect.refusal) == ((sound,), 0, None)
+    now = learner.hub.snapshot()
+    assert (now.actor_timers[None], now.cpu_seconds, suspect.refusal) == ((sound,), 0, None)
 
 
 def test_a_malformed_score_goes_to_another_evaluator():
@@ -88,7 +88,7 @@ def test_a_malformed_score_goes_to_another_evaluator():
     suspect.say(m.Score(0, np.ones(2, bool), np.ones(2, np.int64), 0, 0.1))
     assert "2 returns as floats" in suspect.refusal
     honest.say(m.Score(honest.heard[-1].version, np.full(2, 7.0), np.ones(2, np.int64), 0, 0.1))
-    assert learner.board.eval_return == 7
+    assert learner.metrics.eval_return == 7
 
 
 def test_deep_reset_options_leave_the_instance_free():

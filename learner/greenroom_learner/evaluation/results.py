@@ -19,7 +19,7 @@ class EvaluationResults:
     def __init__(self, settings: Settings, metrics: Metrics, writer: RunWriter, ending: Ending) -> None:
         self._target, self._wants_video = settings.target_return, settings.eval.video
         self._metrics, self._writer, self._ending = metrics, writer, ending
-        self._symptoms, self._evaluator = ScoreWarnings(settings), 0
+        self._warnings, self._evaluator = ScoreWarnings(settings), 0
         self.has_scored = False
 
     @property
@@ -45,7 +45,7 @@ class EvaluationResults:
         if best:
             self._writer.save_best(state, line["eval_return"], score.video if self._wants_video else b"")
         reached = self._target is not None and self._target <= line["eval_return"] < math.inf
-        for warning in self._symptoms.read(
+        for warning in self._warnings.read(
             state.counters, line["eval_return"], score.unfamiliar, last=reached
         ):
             self._metrics.warn(warning)

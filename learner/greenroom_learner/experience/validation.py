@@ -1,6 +1,7 @@
 """Checks what a worker sends before it can reach the weights, their statistics or the records."""
 
 import functools
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,17 @@ from greenroom_core.spaces.kinds import Discrete, Space, Spaces, leaves
 from greenroom_learner.experience import fragment_rows
 
 _MOST_REPORTED = 100  # Timers, and simulators.
+
+
+@dataclass(frozen=True)
+class CheckedFragment:
+    whole: Fragment
+    sound: Fragment  # Without the steps that hold bad numbers.
+    bad_number: str | None  # In words.
+
+    @property
+    def dropped(self) -> int:
+        return self.whole.steps - self.sound.steps
 
 
 @functools.lru_cache(1)

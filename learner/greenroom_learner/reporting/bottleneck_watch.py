@@ -1,6 +1,7 @@
-"""Turns the timers into advice, over the recent past, and says it when it is news."""
+"""Turns the timers into a verdict, over the recent past, and says it when it is news."""
 
 import logging
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -9,12 +10,12 @@ from typing import Any
 
 from greenroom_core.base.machine import starved_seconds, usable_cores
 from greenroom_core.base.timers import Timer, Timers
-from greenroom_core.protocol.messages import ACTOR
+from greenroom_core.settings.schema import Settings
 from greenroom_learner.algorithms import table
 from greenroom_learner.reporting.bottleneck import STARVED, Advice, Facts, advise
 from greenroom_learner.reporting.other_load import OtherLoad
 from greenroom_learner.server.hub import Hub
-from greenroom_learner.server.roster import Member
+from greenroom_learner.server.snapshot import Snapshot, Worker
 
 # The recent past is between one and two such spans.
 _SPAN_SECONDS, _SPAN_UPDATES = 10.0, 2
@@ -33,51 +34,65 @@ class _Sample:
     updates: int
     learner_starved: float
     actors_starved: float
+    numbers: set[int]  # Of the actors.
 
 
 class BottleneckWatch:
-    """The hub's lock must be held for each call."""
+    """The training thread begins and ends it, and the monitor's refreshes it."""
 
-    def __init__(self, hub: Hub, timers: Timers, local_actors: int) -> None:
+    def __init__(self, settings: Settings, hub: Hub, timers: Timers, local_actors: int) -> None:
         self.advice: Advice | None = None
         self.waiting_share: float | None = None  # Of the learner's time, for data.
         self._hub, self._timers, self._local_actors, self._cores = hub, timers, local_actors, usable_cores()
-        self.other_load = OtherLoad()
+        self._algorithm, self._other_load, self._lock = table.choose(settings), OtherLoad(), threading.Lock()
         self._marks: list[_Sample] = []
         self._numbers: set[int] = set()
         self._said, self._said_at = "", -_QUIET_SECONDS
 
+    def retune(self, settings: Settings) -> None:
+        self._algorithm = table.choose(settings)
+
     def begin(self, updates: int, *, on_gpu: bool, small_network: bool, worth_a_gpu: bool = False) -> None:
-        self._on_gpu, self._small_network, self._first_update = on_gpu, small_network, updates
-        self._worth_a_gpu = worth_a_gpu
-        self._marks, self._numbers = [self._sample(updates)], set(self._hub.collection.actors)
+        with self._lock:
+            self._on_gpu, self._small_network, self._first_update = on_gpu, small_network, updates
+            self._worth_a_gpu = worth_a_gpu
+            now = self._sample(self._hub.snapshot(), updates)
+            self._marks, self._numbers = [now], now.numbers
 
     def end(self, updates: int) -> None:
         """What follows, such as the last score, says nothing about the pace."""
-        self.refresh(updates, aloud=False)
-        self._marks = []
+        self._other_load.look(surely=True)
+        with self._lock:
+            self._refresh(updates, aloud=False)
+            self._marks = []
 
-    def refresh(self, updates: int, *, aloud: bool = True) -> None:
+    def refresh(self, updates: int) -> None:
+        self._other_load.look()
+        with self._lock:
+            self._refresh(updates, aloud=True)
+
+    def _refresh(self, updates: int, *, aloud: bool) -> None:
         if not self._marks:
             return
-        now, actors = self._sample(updates), self._hub.collection.actors
+        snapshot = self._hub.snapshot()
+        now, actors = self._sample(snapshot, updates), snapshot.actors
         recent, latest = (now.learner - mark.learner for mark in (self._marks[0], self._marks[-1]))
         self.waiting_share = recent["wait/data"] / recent[""] if recent[""] else None
         mark = self._marks[0]
         starved = max(now.learner_starved - mark.learner_starved, now.actors_starved - mark.actors_starved)
-        self.other_load.wanted = starved > STARVED / 2 * recent[""]
-        changed = set(actors) != self._numbers
+        self._other_load.wanted = starved > STARVED / 2 * recent[""]
+        changed = now.numbers != self._numbers
         # Under 2 s is too little to replace a verdict, unless that one came from a part of the same time.
         from_start = self._marks[0].updates == self._first_update
         due = updates > self._marks[0].updates and (recent[""] >= 2 or from_start or not self.advice)
-        if actors and due and not (changed and self.advice) and (facts := self._facts(now, actors.values())):
+        if actors and due and not (changed and self.advice) and (facts := self._facts(now, actors)):
             self.advice = advise(facts)
             if updates - self._first_update < _FEW_UPDATES:
                 self.advice = replace(
                     self.advice, finding=f"From the first updates only: {self.advice.finding}"
                 )
         if changed:  # What went before was another system.
-            self._marks, self._numbers = [now], set(actors)
+            self._marks, self._numbers = [now], now.numbers
         elif latest[""] >= _SPAN_SECONDS and updates >= self._marks[-1].updates + _SPAN_UPDATES:
             self._marks = [self._marks[-1], now]
             if aloud:
@@ -89,33 +104,28 @@ class BottleneckWatch:
             self._said, self._said_at = self.advice.bottleneck, now
             log.info("%s", self.advice)
 
-    def _sample(self, updates: int) -> _Sample:
-        roster = self._hub.roster
-        sources = [None, *(each.name for each in self._hub.settings.sources if each.min_share)]
-        actors = {source: _seconds(roster.timers(ACTOR, source)) for source in sources}
+    def _sample(self, snapshot: Snapshot, updates: int) -> _Sample:
         return _Sample(
             _seconds(self._timers.read()),
-            actors,
+            {source: _seconds(timers) for source, timers in snapshot.actor_timers.items()},
             time.process_time(),
-            roster.cpu_seconds(),
+            snapshot.cpu_seconds,
             updates,
             starved_seconds(),
-            roster.starved_seconds(),
+            snapshot.starved_seconds,
+            {actor.number for actor in snapshot.actors},
         )
 
-    def _all_local(self, actors: list[Member]) -> bool:
+    def _all_local(self, actors: list[Worker]) -> bool:
         """The further processes of an actor whose env needs one each are named after it."""
         names = {
             each.name.rpartition(".")[0] or each.name if each.join.alone else each.number for each in actors
         }
         return len(names) <= self._local_actors
 
-    def _facts(self, now: _Sample, members: Iterable[Member]) -> Facts | None:
-        mark, algorithm, everybody = (
-            self._marks[0],
-            table.choose(self._hub.settings),
-            [each for each in members if each.built],
-        )
+    def _facts(self, now: _Sample, members: Iterable[Worker]) -> Facts | None:
+        mark, algorithm = self._marks[0], self._algorithm
+        everybody = [each for each in members if each.built]
         learner, spent = now.learner - mark.learner, {k: now.actors[k] - mark.actors[k] for k in now.actors}
         # Older actors do not time the whole.
         spans = {k: (t[""] or t.total()) - t["start"] for k, t in spent.items()}
@@ -147,12 +157,12 @@ class BottleneckWatch:
             transport=share("encode", "messages", "wait/weights"),
             actors=len(actors),
             envs=max(actor.assignment.envs if first.leased else actor.built for actor in actors),
-            rows=max(len(actor.sent) for actor in actors),
+            rows=max(actor.envs for actor in actors),
             envs_fixed=first.vector or actors[0].join.alone,
             learner_starved=(now.learner_starved - mark.learner_starved) / learner[""],
             actors_starved=(now.actors_starved - mark.actors_starved) / spans[None],
-            other_cores=max(0, self.other_load.recent.cores - outside),
-            other_names=self.other_load.recent.names,
+            other_cores=max(0, self._other_load.recent.cores - outside),
+            other_names=self._other_load.recent.names,
             cores=self._cores,
             instances=sum(state.instances for state in simulators),
             simulator_busy=max((state.busy for state in simulators), default=0.0),

@@ -1,14 +1,14 @@
 """Says, once each, what the first updates show about the env and the settings."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable
 from typing import Any
 
 from greenroom_core.base.text import count
 from greenroom_core.runs.checkpoint import Counters
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.experience.batch import Batch
-from greenroom_learner.server.roster import Member
+from greenroom_learner.server.snapshot import Worker
 
 _SHARE_OF_RUN = 0.1
 
@@ -16,13 +16,12 @@ log = logging.getLogger("greenroom")
 
 
 class EarlyWarnings:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, actors: Callable[[], list[Worker]]) -> None:
+        self._actors = actors
         self._budget, self._unseen = settings.steps, set(settings.log_info)
         self._warned_of_budget = self._told_of_masks = False
 
-    def read(
-        self, batch: Batch, line: dict[str, Any], counters: Counters, actors: Collection[Member]
-    ) -> None:
+    def read(self, batch: Batch, line: dict[str, Any], counters: Counters) -> None:
         if batch.banned is not None and not self._told_of_masks:
             self._told_of_masks = True
             log.info("The env has action masks, and they are heeded.")
@@ -34,11 +33,11 @@ class EarlyWarnings:
                 ", ".join(sorted(self._unseen)),
             )
             self._unseen = set()
-        if not (counters.episodes or self._warned_of_budget) and actors:
+        if not (counters.episodes or self._warned_of_budget) and (actors := self._actors()):
             self._check_budget(actors, well_begun)
 
-    def _check_budget(self, actors: Collection[Member], well_begun: bool) -> None:
-        envs = sum(len(actor.sent) for actor in actors)
+    def _check_budget(self, actors: list[Worker], well_begun: bool) -> None:
+        envs = sum(actor.envs for actor in actors)
         each, limit = self._budget // envs, min(actor.ready.time_limit for actor in actors if actor.ready)
         if limit > each or (well_begun and not limit):
             self._warned_of_budget = True

@@ -10,47 +10,52 @@ from typing import Any
 from greenroom_core.base import timers
 from greenroom_core.protocol.messages import ACTOR, EVALUATOR
 from greenroom_core.runs.run_folder import STATUS_SECONDS, strict_json
-from greenroom_learner.algorithms import table
+from greenroom_core.settings.schema import Settings
 from greenroom_learner.ending import Ending
 from greenroom_learner.metrics import Metrics, Progress
+from greenroom_learner.reporting.bottleneck import Advice
 from greenroom_learner.reporting.bottleneck_watch import BottleneckWatch
-from greenroom_learner.reporting.status import take
+from greenroom_learner.reporting.status import of_workers
 from greenroom_learner.server.hub import Hub
+from greenroom_learner.server.snapshot import CollectionState
 from greenroom_learner.storage.run_writer import RunWriter
 
 _LEAST_PAUSE = 0.1  # Between two rewrites, however many workers come and go.
 
 
 class Monitor:
-    """Keeps status.json and timers.json current, from a thread."""
+    """Keeps status.json and timers.json current, from a thread. Setting `changed` has it do so at once."""
 
     def __init__(
         self,
+        settings: Settings,
         hub: Hub,
         metrics: Metrics,
+        bottleneck: BottleneckWatch,
         learner_timers: timers.Timers,
+        chores: timers.Chores,
         writer: RunWriter,
         ending: Ending,
-        bottleneck: BottleneckWatch,
+        changed: threading.Event,
     ) -> None:
         self.waiting_for: str | None = "its device"
-        self._hub, self._metrics, self._timers = hub, metrics, learner_timers
-        self._writer, self._ending, self._bottleneck = writer, ending, bottleneck
+        self._settings, self._hub, self._metrics, self._bottleneck = settings, hub, metrics, bottleneck
+        self._timers, self._chores = learner_timers, chores
+        self._writer, self._ending, self._changed = writer, ending, changed
         self._over = threading.Event()
         self._thread = threading.Thread(target=self._keep_files_current, name="monitor", daemon=True)
         self.start: Callable[[], None] = self._thread.start
 
     def close(self) -> None:
         self._over.set()
-        self._hub.roster_changed.set()
+        self._changed.set()
         self._thread.join()
 
     def _keep_files_current(self) -> None:
         while True:
-            self._hub.roster_changed.clear()
+            self._changed.clear()
             over = self._over.is_set()
-            self._bottleneck.other_load.look()
-            self._hub.read(lambda: self._bottleneck.refresh(self._metrics.counters.updates))
+            self._bottleneck.refresh(self._metrics.counters.updates)
             status = self.status()
             self._writer.write_status(None if over else status)
             if self._metrics.begun:
@@ -58,75 +63,68 @@ class Monitor:
             if over:
                 return
             if not self._over.wait(_LEAST_PAUSE):
-                self._hub.roster_changed.wait(STATUS_SECONDS - _LEAST_PAUSE)
+                self._changed.wait(STATUS_SECONDS - _LEAST_PAUSE)
 
     def findings(self) -> dict[str, Any]:
-        advice = self._bottleneck.advice
+        return self._findings(self._bottleneck.advice)
+
+    def _findings(self, advice: Advice | None) -> dict[str, Any]:
         return {"verdict": advice and dataclasses.asdict(advice), "warnings": list(self._metrics.warnings)}
 
     def status_json(self) -> str:
         return json.dumps(strict_json(self.status()))
 
     def status(self) -> dict[str, Any]:
-        hub, intake = self._hub, self._hub.collection.intake
-
-        def look() -> dict[str, Any]:
-            progress, advice = dataclasses.asdict(self.progress()), self._bottleneck.advice
-            return {
-                "status": "running",
-                "time": time.time(),
-                "envs": [source.env for source in hub.settings.all_sources],
-                **progress,
-                "resumed_at": self._metrics.resumed_at,
-                "batch_steps": hub.collection.batch_steps,
-                "steps_lost": self._metrics.steps_lost(hub.collection.tally()),
-                "books": {
-                    "collected": intake.collected,
-                    "trained": intake.taken,
-                    "queued": intake.queued,
-                    "lost": dict(intake.lost),
-                },
-                "bottleneck": advice and advice.bottleneck,
-                **self.findings(),
-                "data_wait_share": self._bottleneck.waiting_share,
-                "timers": {
-                    "learner": timers.tree(self._timers.read()),
-                    **{role: timers.tree(hub.roster.timers(role)) for role in (ACTOR, EVALUATOR)},
-                    "background": timers.tree(hub.chores.read()),
-                },
-                **take(hub, table.choose(hub.settings), time.monotonic()),
-            }
-
-        return hub.read(look)
+        now, advice = self._hub.snapshot(), self._bottleneck.advice
+        return {
+            "status": "running",
+            "time": time.time(),
+            "envs": [source.env for source in self._settings.all_sources],
+            **dataclasses.asdict(self._progress(now.collection)),
+            "resumed_at": self._metrics.resumed_at,
+            "batch_steps": now.collection.batch_steps,
+            "steps_lost": self._metrics.steps_lost(now.collection.tally),
+            "books": dataclasses.asdict(now.collection.books),
+            "bottleneck": advice and advice.bottleneck,
+            **self._findings(advice),
+            "data_wait_share": self._bottleneck.waiting_share,
+            "timers": {
+                "learner": timers.tree(self._timers.read()),
+                ACTOR: timers.tree(now.actor_timers[None]),
+                EVALUATOR: timers.tree(now.evaluator_timers),
+                "background": timers.tree(self._chores.read()),
+            },
+            **of_workers(now, self._settings),
+        }
 
     def progress(self) -> Progress:
-        metrics, collection = self._metrics, self._hub.collection
-        return self._hub.read(
-            lambda: Progress(
-                waiting_for=self.waiting_for or self._missing_worker(),
-                env_steps=metrics.counters.env_steps,
-                budget=self._hub.settings.steps,
-                updates=metrics.counters.updates,
-                queued=collection.intake.queued,
-                collected=collection.intake.collected,
-                actors=len(collection.actors),
-                steps_per_second=metrics.recent_rate,
-                train_return=metrics.counters.train_return,
-                eval_return=metrics.eval_return,
-                best_eval_return=metrics.best_eval_return,
-                policy_lag=metrics.policy_lag,
-                reward_per_step=metrics.reward_per_step,
-                running_length=collection.tally().running_length,
-                batch_episodes=metrics.batch_episodes,
-            )
+        return self._progress(self._hub.collection_state())
+
+    def _progress(self, collection: CollectionState) -> Progress:
+        metrics, counters = self._metrics, self._metrics.counters
+        return Progress(
+            waiting_for=self.waiting_for or self._missing_worker(collection),
+            env_steps=counters.env_steps,
+            budget=self._settings.steps,
+            updates=counters.updates,
+            queued=collection.books.queued,
+            collected=collection.books.collected,
+            actors=collection.actors,
+            steps_per_second=metrics.recent_rate,
+            train_return=counters.train_return,
+            eval_return=metrics.eval_return,
+            best_eval_return=metrics.best_eval_return,
+            policy_lag=metrics.policy_lag,
+            reward_per_step=metrics.reward_per_step,
+            running_length=collection.tally.running_length,
+            batch_episodes=metrics.batch_episodes,
         )
 
-    def _missing_worker(self) -> str | None:
-        collection = self._hub.collection
-        absent = collection.short.keys() - {actor.assignment.source for actor in collection.actors.values()}
+    def _missing_worker(self, collection: CollectionState) -> str | None:
+        absent = collection.absent_sources
         if self._ending.outcome:
             return None
         if collection.actors and not absent:
-            unjudged = self._hub.settings.target_return is not None and not self._hub.had_evaluator
-            return "an evaluator, to check the target" if unjudged else None
+            unchecked = self._settings.target_return is not None and not self._hub.had_evaluator
+            return "an evaluator, to check the target" if unchecked else None
         return f"an actor of {' and '.join(sorted(absent))}" if absent else "an actor"

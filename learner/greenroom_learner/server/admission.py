@@ -10,7 +10,6 @@ from greenroom_core.base.errors import Refused, UsageError
 from greenroom_core.base.text import count
 from greenroom_core.network import tensor_shapes
 from greenroom_core.protocol import messages as m
-from greenroom_core.settings.sections import ModelSettings
 from greenroom_core.spaces.kinds import Spaces, counts
 from greenroom_core.wire.server import Peer
 from greenroom_learner.algorithms import table
@@ -31,7 +30,6 @@ class Admission:
 
     def __init__(
         self,
-        model: ModelSettings,
         spaces: Spaces | None,
         roster: Roster,
         collection: Collection,
@@ -42,7 +40,7 @@ class Admission:
         self.spaces = spaces
         self.had_actor = self.had_evaluator = False
         self._versions, self._files = versions, set[str]()
-        self._model, self._roster, self._publisher = model, roster, publisher
+        self._roster, self._publisher = roster, publisher
         self._collection, self._evaluations = collection, evaluations
         self._whose_spaces = " Those are the spaces of the checkpoint that the run starts from." * bool(
             spaces
@@ -58,7 +56,7 @@ class Admission:
                 if old.assignment.stream == join.previous_stream:
                     old.peer.refuse("it has connected again.")
                     self.leave(old.peer)
-            self._collection.intake.settle_stream(join.previous_stream, join.previous_steps)
+            self._collection.settle_stream(join.previous_stream, join.previous_steps)
         else:
             self.had_evaluator = True
 
@@ -83,7 +81,7 @@ class Admission:
         return accepted
 
     def _check_network(self, spaces: Spaces) -> None:
-        architecture = self._model.architecture(spaces)
+        architecture = self._roster.settings.model.architecture(spaces)
         try:
             _ = architecture.spanned_actions
         except UsageError as error:
@@ -106,7 +104,7 @@ class Admission:
     def _accept(self, member: Member, ready: m.Ready, now: float) -> None:
         only_env = not self._roster.settings.sources
         if changed := self._versions.joined(member, self._roster.members.values(), only_env=only_env):
-            member.source_differs = True
+            member.code_differs = True
             member.peer.send(m.Caution(changed))
             log.warning("%s", changed)
         member.accepted = True
@@ -138,6 +136,11 @@ class Admission:
         if ready.env_file and ready.env_file not in self._files and len(self._files) < _MOST_FILES:
             self._files.add(ready.env_file)
             log.info("%s loaded its env from %s.", member.name, ready.env_file[:500])
+
+    def outgrow_older_workers(self, need: str) -> None:
+        if not self._roster.beyond_older_workers:
+            self._roster.beyond_older_workers = need
+            self.refuse_older_workers()
 
     def refuse_older_workers(self) -> None:
         """If the run has come to need what they lack."""

@@ -17,7 +17,9 @@ from greenroom_learner.algorithms.algorithm import Algorithm
 from greenroom_learner.experience import validation
 from greenroom_learner.experience.credit import BatchPlan, Credit
 from greenroom_learner.experience.intake import Arrival, Intake, Tally
+from greenroom_learner.experience.validation import CheckedFragment
 from greenroom_learner.server.roster import Member
+from greenroom_learner.server.snapshot import Books, CollectionState
 
 # An actor follows its env's bad numbers itself. Those of the policy, or of an older actor, are lasting when
 # this many fragments in a row hold some, or a tenth as many are mostly bad.
@@ -42,11 +44,11 @@ class _Streak:
 class Collection:
     def __init__(self, algorithm: Algorithm, sources: Sequence[Source], budget: int) -> None:
         plan, self._steadier = algorithm.usual_batches, algorithm.remedies.steadier
-        self.credit = Credit(plan.batch_steps, plan.max_lag, budget)
-        self.intake = Intake()
+        self._credit = Credit(plan.batch_steps, plan.max_lag, budget)
+        self._intake = Intake()
         self.actors: dict[int, Member] = {}
-        self.version: int | None = None  # The newest published.
-        self.state_size = 0  # Of the policy's memory.
+        self._version: int | None = None  # The newest published.
+        self._state_size = 0  # Of the policy's memory.
         self._shares = {source.name: source.min_share for source in sources if source.min_share}
         self._surplus: Counter[str] = Counter()
         self._missed: Counter[str] = Counter()
@@ -56,54 +58,72 @@ class Collection:
         self.follow(plan)
 
     def follow(self, plan: BatchPlan) -> None:
-        self.credit.follow(plan)
-        self.batch_steps, self._quotas, left = plan.batch_steps, {}, plan.batch_steps
+        self._credit.follow(plan)
+        self._batch_steps, self._quotas, left = plan.batch_steps, {}, plan.batch_steps
         for name, share in self._shares.items():
             self._quotas[name] = min(left, math.ceil(share * plan.batch_steps))
             left -= self._quotas[name]
 
     def join(self, actor: Member) -> None:
         self.actors[actor.number] = actor
-        self.credit.join(
+        self._credit.join(
             actor.number, len(actor.sent), actor.assignment.source, realtime=actor.assignment.realtime
         )
         for wanted in actor.early_demands:
-            self.credit.demand(actor.number, wanted=wanted)
+            self._credit.demand(actor.number, wanted=wanted)
 
     def leave(self, actor: Member) -> None:
         del self.actors[actor.number]
         self._streaks.pop(actor.number, None)
-        self.credit.leave(actor.number)
-        self.intake.stream_closed(actor.assignment.stream, actor.received)
+        self._credit.leave(actor.number)
+        self._intake.stream_closed(actor.assignment.stream, actor.received)
+
+    def settle_stream(self, stream: int, collected: int) -> None:
+        self._intake.settle_stream(stream, collected)
+
+    def demand(self, actor: Member, *, wanted: bool) -> None:
+        self._credit.demand(actor.number, wanted=wanted)
+
+    def wants(self, actor: Member) -> bool:
+        return self._credit.wants(actor.number)
+
+    def published(self, version: int, state_size: int) -> None:
+        self._version, self._state_size = version, state_size
 
     def grow(self, actor: Member, envs: int) -> None:
         validation.check_envs(envs)
         if len(actor.sent) < envs:
             actor.sent = np.pad(actor.sent, (0, envs - len(actor.sent)))
-            self.credit.grow(actor.number, envs)
+            self._credit.grow(actor.number, envs)
 
-    def receive(self, actor: Member, fragment: Fragment, spaces: Spaces, now: float) -> None:
+    def check_credit(self, actor: Member, fragment: Fragment) -> None:
+        """It comes first, since it bounds the work of the other checks."""
         self.grow(actor, fragment.envs)
-        if not self.credit.covers(actor.number, fragment.steps):
+        if not self._credit.covers(actor.number, fragment.steps):
             raise ProtocolError("a Fragment holds more steps than were granted")
+
+    def check(self, actor: Member, fragment: Fragment, spaces: Spaces) -> CheckedFragment:
+        """It changes nothing, and so needs no lock."""
         fragment = stacks.restore(fragment, spaces.observation)
-        validation.check_form(fragment, spaces, actor.sent, self.version or 0, self.state_size)
-        source = actor.assignment.source
+        validation.check_form(fragment, spaces, actor.sent, self._version or 0, self._state_size)
+        return CheckedFragment(fragment, *validation.drop_bad_numbers(fragment, spaces.observation))
+
+    def receive(self, actor: Member, checked: CheckedFragment, now: float) -> None:
+        fragment, source = checked.whole, actor.assignment.source
         actor.sent[fragment.run_env] = fragment.run_start + fragment.run_length
         actor.received, actor.running_length = actor.received + fragment.steps, fragment.running_length
         actor.rate.add(fragment.steps, now)
         self._surplus[source] += fragment.surplus_steps
         self._missed[source] += fragment.missed_deadlines
-        self.credit.spent(actor.number, fragment.steps, fragment.seconds, now, unfinished=fragment.unfinished)
-        sound, found = validation.drop_bad_numbers(fragment, spaces.observation)
-        dropped = fragment.steps - sound.steps
-        self.intake.add(actor.number, sound, source, dropped=dropped)
+        self._credit.spent(
+            actor.number, fragment.steps, fragment.seconds, now, unfinished=fragment.unfinished
+        )
+        self._intake.add(actor.number, checked.sound, source, dropped=checked.dropped)
         self._first_arrival = self._first_arrival or now - fragment.seconds
-        self._watch_bad_data(actor, fragment, found, dropped, now)
+        self._watch_bad_data(actor, checked, now)
 
-    def _watch_bad_data(
-        self, actor: Member, fragment: Fragment, found: str | None, dropped: int, now: float
-    ) -> None:
+    def _watch_bad_data(self, actor: Member, checked: CheckedFragment, now: float) -> None:
+        fragment, found = checked.whole, checked.bad_number
         if not found:
             self._streaks.pop(actor.number, None)
             return
@@ -121,32 +141,46 @@ class Collection:
         streak = self._streaks.setdefault(actor.number, _Streak())
         streak.fragments += 1
         streak.steps += fragment.steps
-        streak.dropped += dropped
+        streak.dropped += checked.dropped
         if streak.fragments * (10 if 2 * streak.dropped >= streak.steps else 1) >= _LASTING_FRAGMENTS:
             raise lasting
         if now - self._warned >= _WARN_SECONDS:
             self._warned = now
-            lost = self.intake.lost["bad data"]
+            lost = self._intake.lost["bad data"]
             log.warning("%s sent bad data: %s. Such steps are dropped, %d so far.", actor.name, found, lost)
 
     @property
-    def short(self) -> dict[str, int]:
+    def _short(self) -> dict[str, int]:
         """What each source with a `min_share` still owes the next batch."""
-        queued = self.intake.queued_by_source
+        queued = self._intake.queued_by_source
         return {name: quota - queued[name] for name, quota in self._quotas.items() if quota > queued[name]}
 
     def grant(self, now: float) -> None:
-        if self.version is not None:
-            for number, grant in self.credit.grants(self.intake.queued, self.version, now, self.short):
+        if self._version is not None:
+            for number, grant in self._credit.grants(self._intake.queued, self._version, now, self._short):
                 self.actors[number].peer.send(grant)
 
     def take_batch(self, now: float) -> list[Arrival]:
         """Begins an update, if there is a batch for one."""
-        if self.short or not (steps := self.credit.batch_size(self.intake.queued, now)):
+        if self._short or not (steps := self._credit.batch_size(self._intake.queued, now)):
             return []
-        steps = self.batch_steps if self._quotas else steps  # An overdraft would water the shares down.
-        self.credit.begin_update(steps, now)
-        return self.intake.take(steps, self._quotas)
+        steps = self._batch_steps if self._quotas else steps  # An overdraft would water the shares down.
+        self._credit.begin_update(steps, now)
+        return self._intake.take(steps, self._quotas)
+
+    def update_progressed(self, done: float, now: float) -> bool:
+        return self._credit.progressed(done, now)
+
+    def end_update(self, now: float) -> None:
+        self._credit.end_update(now)
+
+    @property
+    def holders(self) -> int:
+        return self._credit.holders
+
+    @property
+    def fastest_rate(self) -> float:
+        return self._credit.fastest_rate
 
     def early_rate(self, now: float) -> float | None:
         """Steps a second since collection began, once that can be told or a batch is there."""
@@ -154,11 +188,18 @@ class Collection:
             return None
         seconds = now - self._first_arrival
         if seconds < _MEASURE_SECONDS:
-            return math.inf if self.intake.queued >= self.batch_steps and not self.short else None
+            return math.inf if self._intake.queued >= self._batch_steps and not self._short else None
         # A source with a share sets the pace, however fast the others are.
-        paces = (self.intake.queued_by_source[name] / self._shares[name] for name in self.short)
-        return min([self.intake.queued, *paces]) / seconds or None
+        paces = (self._intake.queued_by_source[name] / self._shares[name] for name in self._short)
+        return min([self._intake.queued, *paces]) / seconds or None
 
     def tally(self) -> Tally:
         running = max((actor.running_length for actor in self.actors.values()), default=0)
-        return Tally(self.intake.lost.total(), self._surplus.copy(), self._missed.copy(), running)
+        return Tally(self._intake.lost.total(), self._surplus.copy(), self._missed.copy(), running)
+
+    def state(self) -> CollectionState:
+        intake, present = self._intake, {actor.assignment.source for actor in self.actors.values()}
+        books = Books(intake.collected, intake.taken, intake.queued, dict(intake.lost))
+        return CollectionState(
+            books, self.tally(), self._batch_steps, len(self.actors), self._short.keys() - present
+        )

@@ -1,34 +1,42 @@
-"""Where the server's thread and the training thread meet. One lock guards all that they share."""
+"""All that the rest of the learner may ask of its workers, or tell them.
 
-import dataclasses
+The state is private, and one lock guards it. Each method here takes the lock, and what it returns is a copy.
+The server's thread comes in through `handler`.
+"""
+
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from greenroom_core.base.errors import ProtocolError, Refused
 from greenroom_core.base.timers import Chores
-from greenroom_core.protocol import messages as m
-from greenroom_core.protocol.inquiry import Inquiry, Status
+from greenroom_core.network.architecture import Architecture
+from greenroom_core.network.scaling import Scaling
+from greenroom_core.protocol.messages import ACTOR, EVALUATOR
 from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces.kinds import Spaces
-from greenroom_core.wire.server import Peer
 from greenroom_learner.algorithms import table
+from greenroom_learner.algorithms.algorithm import Tensors
 from greenroom_learner.ending import Ending
 from greenroom_learner.evaluation.results import EvaluationResults
 from greenroom_learner.evaluation.schedule import EvaluationSchedule
-from greenroom_learner.experience import validation
+from greenroom_learner.experience.credit import BatchPlan
+from greenroom_learner.experience.intake import Arrival, Tally
 from greenroom_learner.server.admission import Admission
-from greenroom_learner.server.collection import Collection, LastingBadData
+from greenroom_learner.server.collection import Collection
 from greenroom_learner.server.env_versions import EnvVersions
+from greenroom_learner.server.handler import Handler, SharedState, version_of
+from greenroom_learner.server.lock import Lock
 from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.server.roster import Member, Roster
+from greenroom_learner.server.snapshot import CollectionState, Snapshot, Worker
 from greenroom_learner.server.worker_failures import WorkerFailures
 
 _TICK_SECONDS = 0.05
 _RETURN_SECONDS = 2.5  # A little more than a waiting worker's longest pause.
+_EVALUATOR_RETURN_SECONDS = 15.0
 
 T = TypeVar("T")
 
@@ -36,43 +44,130 @@ T = TypeVar("T")
 class Hub:
     def __init__(
         self,
-        settings: Settings,
-        done: int,
-        spaces: Spaces | None,
         roster: Roster,
         publisher: Publisher,
-        ending: Ending,
         results: EvaluationResults,
+        ending: Ending,
         chores: Chores,
-        versions: EnvVersions | None = None,
         *,
+        status: Callable[[], str] = lambda: "{}",
+        roster_changed: threading.Event | None = None,
+        resumed: Checkpoint | None = None,
+        spaces: Spaces | None = None,
         workers_return: bool = False,
     ) -> None:
-        """With `workers_return`, those of an earlier start may be waiting, with the indices of their envs."""
-        self.versions = versions or EnvVersions({})
-        self._newcomers: dict[Peer, m.Join] = {}
-        self._newcomers_from = time.monotonic() + _RETURN_SECONDS * workers_return
-        self.roster = roster
-        self.collection = Collection(table.choose(settings), settings.all_sources, settings.steps - done)
-        self.evaluations = EvaluationSchedule(settings.eval, done)
-        self.settings, self._publisher, self._ending, self._results = settings, publisher, ending, results
-        self.describe: Callable[[], str] = lambda: "{}"  # Answers an Inquiry.
-        self.chores = chores
-        self.roster_changed = threading.Event()
+        """`status` answers an Inquiry. `spaces` are those of a checkpoint that the run starts from.
+
+        With `workers_return`, those of an earlier start may be waiting, with the indices of their envs.
+        """
+        settings, done = roster.settings, resumed.counters.env_steps if resumed else 0
+        self._lock, self._roster, self._publisher = Lock(), roster, publisher
+        self._results, self._ending = results, ending
+        self._versions = EnvVersions(resumed.env_source if resumed else {})
+        self._collection = Collection(table.choose(settings), settings.all_sources, settings.steps - done)
+        self._evaluations = EvaluationSchedule(settings.eval, done)
         self._admission = Admission(
-            settings.model, spaces, roster, self.collection, self.evaluations, publisher, self.versions
+            spaces, roster, self._collection, self._evaluations, publisher, self._versions
         )
         self._failures = WorkerFailures(roster, ending)
-        self._changed = threading.Condition()
-        self._settling = False
+        state = SharedState(
+            self._lock,
+            roster,
+            self._admission,
+            self._collection,
+            self._evaluations,
+            results,
+            self._failures,
+            publisher,
+        )
+        newcomers_from = time.monotonic() + _RETURN_SECONDS * workers_return
+        on_roster_change = (roster_changed or threading.Event()).set
+        self.handler = Handler(state, ending, chores, status, on_roster_change, newcomers_from)
 
-    @property
-    def spaces(self) -> Spaces | None:
-        return self._admission.spaces
+    # The start of a run. Each method that waits raises Ended if the run ends first.
 
-    @property
-    def had_actor(self) -> bool:
-        return self._admission.had_actor
+    def wait_for_spaces(self, *, and_an_actor: bool) -> Spaces:
+        admission = self._admission
+        return self._wait_for(lambda _: admission.spaces if admission.had_actor or not and_an_actor else None)
+
+    def wait_for_built_actor(self) -> Worker:
+        actors = self._collection.actors.values()
+        return self._wait_for(
+            lambda now: next((self._worker(each, now) for each in actors if each.built), None)
+        )
+
+    def wait_for_rates(self) -> tuple[float, float]:
+        """Steps a second since collection began, and those of the fastest actor."""
+        rate = self._wait_for(self._collection.early_rate)
+        with self._lock:
+            return rate, self._collection.fastest_rate
+
+    def retune(self, settings: Settings) -> None:
+        with self._changing():
+            self._roster.settings = settings
+            self._admission.refuse_older_workers()
+
+    # Training.
+
+    def plan_batches(self, plan: BatchPlan) -> None:
+        with self._changing():
+            self._collection.follow(plan)
+
+    def publish(self, version: int, architecture: Architecture, tensors: Tensors) -> None:
+        """Actors collect from the first call on."""
+        with self._changing():
+            self._publish(version, architecture, tensors)
+
+    def begin_update(self) -> list[Arrival]:
+        """Waits for a batch."""
+        return self._wait_for(self._collection.take_batch)
+
+    def update_progressed(self, done: float) -> bool:
+        """True at the moment when credit that was held back falls due. `publish` or `send_due` sends it."""
+        with self._lock:
+            return self._collection.update_progressed(done, time.monotonic())
+
+    def send_due(self) -> None:
+        with self._lock:
+            self.handler.send_due()
+
+    def end_update(self, state: Checkpoint, next_batches: BatchPlan) -> None:
+        """Publishes the state's policy, and offers it to the evaluators."""
+        with self._changing():
+            self._publish(version_of(state), state.architecture, state.tensors)
+            self._collection.follow(next_batches)
+            self._collection.end_update(time.monotonic())
+            self._evaluations.offer(state)
+
+    # The end of a run.
+
+    def wait_for_last_score(self, state: Checkpoint, evaluator_expected: Callable[[], bool]) -> bool:
+        """False if no evaluator is there, and none has come back in good time."""
+        with self._changing():
+            self._evaluations.offer_final(state)
+        last_seen = time.monotonic()
+
+        def done(now: float) -> bool:
+            nonlocal last_seen
+            if evaluator_expected() or any(not member.is_actor for member in self._roster.members.values()):
+                last_seen = now
+            return self._evaluations.settled or now - last_seen > _EVALUATOR_RETURN_SECONDS
+
+        self._wait_for(done)
+        with self._lock:
+            return self._evaluations.settled
+
+    def stop(self, status: str, *roles: str) -> None:
+        with self._lock:
+            self._admission.stop(status, roles)
+
+    def wait_until_empty(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        with self._lock:
+            while self._roster.members and self._lock.wait(deadline - time.monotonic()):
+                pass
+
+    # Questions.
 
     @property
     def had_evaluator(self) -> bool:
@@ -82,169 +177,82 @@ class Hub:
     def had_working_evaluator(self) -> bool:
         return self._results.has_scored
 
+    @property
+    def env_checksums(self) -> Mapping[str, int]:
+        """Of the env's files, as the newest actor has them."""
+        return self._versions.trained
+
+    @property
+    def publish_seconds(self) -> float:
+        """The CPU time that the last publication cost."""
+        return self._publisher.cost
+
     def has_other_actors(self, name: str, source: str) -> bool:
-        with self._changed:
+        with self._lock:
             return self._failures.other_actors(name, source)
 
-    @property
-    def last_failure(self) -> str:
-        return self._failures.last_failure
+    def count_acting(self) -> int:
+        """The actors that hold credit."""
+        with self._lock:
+            return self._collection.holders
 
-    # For the training thread.
+    def tally(self) -> Tally:
+        with self._lock:
+            return self._collection.tally()
+
+    def collection_state(self) -> CollectionState:
+        with self._lock:
+            return self._collection.state()
+
+    def actors(self) -> list[Worker]:
+        with self._lock:
+            return [self._worker(each, time.monotonic()) for each in self._collection.actors.values()]
+
+    def actor_records(self) -> list[dict[str, Any]]:
+        with self._lock:
+            return self._roster.actor_records()
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            roster, now = self._roster, time.monotonic()
+            sources = [None, *(each.name for each in roster.settings.sources if each.min_share)]
+            return Snapshot(
+                collection=self._collection.state(),
+                workers=[self._worker(each, now) for each in roster.members.values()],
+                actor_timers={source: roster.timers(ACTOR, source) for source in sources},
+                evaluator_timers=roster.timers(EVALUATOR),
+                cpu_seconds=roster.cpu_seconds(),
+                starved_seconds=roster.starved_seconds(),
+                last_failure=self._failures.last_failure,
+            )
+
+    def _worker(self, member: Member, now: float) -> Worker:
+        busy = member.accepted and bool(
+            self._collection.wants(member) if member.is_actor else self._evaluations.task(member.number)
+        )
+        return member.snapshot(now, busy=busy, redis_up=self._publisher.redis_up)
+
+    def _publish(self, version: int, architecture: Architecture, tensors: Tensors) -> None:
+        if not Scaling.of(tensors, precise=architecture.inputs.precise).suits_older_workers:
+            self._admission.outgrow_older_workers(
+                "another scaling for tiny, far or rare values in its observations"
+            )
+        self._publisher.publish(self._roster.key(), version, architecture, tensors)
+        self._collection.published(version, architecture.state_size)
 
     @contextmanager
-    def changing(self) -> Iterator[float]:
-        """Gives the time. Afterwards, sends whatever the change has made due."""
-        with self._changed:
-            yield time.monotonic()
-            self._dispatch()
+    def _changing(self) -> Iterator[None]:
+        with self._lock:
+            yield
+            self.handler.send_due()
 
-    @property
-    def redis_up(self) -> bool:
-        return self._publisher.redis_up
-
-    def read(self, look: Callable[[], T]) -> T:
-        with self._changed:
-            return look()
-
-    def wait_for(self, get: Callable[[float], T | None]) -> T:
-        """Until `get(now)` gives something true. Raises Ended if the run ends first."""
-        with self._changed:
-            while True:
+    def _wait_for(self, get: Callable[[float], T | None]) -> T:
+        """Until `get(now)` gives something true."""
+        while True:
+            with self._lock:
                 self._ending.check()
-                if found := get(time.monotonic()):
-                    self._dispatch()
+                found = get(time.monotonic())
+                if found or not self._lock.wait(_TICK_SECONDS):
+                    self.handler.send_due()
+                if found:
                     return found
-                if not self._changed.wait(_TICK_SECONDS):
-                    self._dispatch()
-
-    def retune(self, settings: Settings) -> None:
-        with self.changing():
-            self.settings = self.roster.settings = settings
-            self._admission.refuse_older_workers()
-
-    def outgrow_older_workers(self, need: str) -> None:
-        with self._changed:
-            if not self.roster.beyond_older_workers:
-                self.roster.beyond_older_workers = need
-                self._admission.refuse_older_workers()
-
-    def stop(self, status: str, *roles: str) -> None:
-        with self._changed:
-            self._admission.stop(status, roles)
-
-    def wait_until_empty(self, seconds: float) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: not self.roster.members, seconds)
-
-    # For the server's thread.
-
-    def received(self, peer: Peer, message: Any) -> None:
-        with self._changed, self.chores("intake"):
-            # Sharing out credit takes time for each actor, so it is done once for all that arrives together.
-            if not self._settling:
-                self._settling = True
-                peer.afterwards(self._settle)
-            self._handle(peer, self.roster.members.get(peer), message, time.monotonic())
-
-    def _settle(self) -> None:
-        with self.chores("intake"), self.changing():
-            self._settling = False
-            self._changed.notify_all()
-
-    def left(self, peer: Peer) -> None:
-        with self.changing():
-            self._newcomers.pop(peer, None)
-            if self._admission.leave(peer, quietly=bool(self._ending.outcome)):
-                self.roster_changed.set()
-            self._changed.notify_all()
-
-    def _handle(self, peer: Peer, member: Member | None, message: Any, now: float) -> None:
-        match message:
-            case m.Fragment() if member and member.accepted and member.is_actor and (spaces := self.spaces):
-                try:
-                    self.collection.receive(member, message, spaces, now)
-                except LastingBadData as error:
-                    # Then it says more about this actor than about the run's env.
-                    if member.join.own_env or self._failures.other_actors(member.join.name):
-                        raise Refused(str(error)) from None
-                    self._ending.fail(error)
-            case m.Score() if member and member.accepted and not member.is_actor:
-                self._scored(member, message, now)
-            case m.Demand() if member and member.accepted and member.is_actor:
-                self.collection.credit.demand(member.number, wanted=message.wanted)
-                if message.built and not member.built:
-                    self._admission.built(member, message.built)
-                    self.roster_changed.set()
-            case m.Demand() if member and member.ready:
-                member.early_demands.append(message.wanted)
-            case m.Join() if not member and message.first_index is None and now < self._newcomers_from:
-                self._newcomers[peer] = message
-            case m.Report() | m.Goodbye() if peer in self._newcomers:
-                pass
-            case m.Remark() if member:
-                self._failures.remark(member, message)
-            case m.Goodbye() if member:
-                self.roster.indices.release(member.assignment.stream)
-            case m.Join() if not member:
-                self._admission.join(peer, message)
-            case m.Ready() if member and not member.ready:
-                for accepted in self._admission.ready(member, message, now):
-                    self.roster_changed.set()
-                    if accepted.is_actor:
-                        self._failures.last_failure = ""
-                        self._ending.actor_joined()
-            case m.Channel() if member and member.ready:
-                self._admission.change_channel(member, redis=message.redis)
-            case m.Report() if member:
-                report = validation.believable(message)
-                self._failures.simulators(member, report.simulators)
-                member.timers, member.simulators = report.timers, report.simulators
-                member.cpu_seconds, member.starved_seconds = report.cpu_seconds, report.starved_seconds
-            case Inquiry():
-                peer.send(Status(self.describe()), newest_only=True)
-            case m.Failure():
-                self._failures.failure(peer, message)
-            case _:
-                raise ProtocolError(f"{type(message).__name__} was not expected now")
-
-    def _scored(self, member: Member, score: m.Score, now: float) -> None:
-        if not (task := self.evaluations.task(member.number)) or score.version != _version(task):
-            raise ProtocolError("a Score does not answer the last Evaluate")
-        validation.check_score(score, self.settings.eval.episodes)
-        self.evaluations.scored(member.number, score.seconds, now)
-        member.scores += 1
-        if not self._ending.outcome:
-            assert member.ready
-            self._results.scored(task, score, member.number, score.sources or member.ready.sources)
-
-    def _dispatch(self) -> None:
-        now = time.monotonic()
-        while self._newcomers and now >= self._newcomers_from:
-            peer = next(iter(self._newcomers))
-            try:
-                self._admission.join(peer, self._newcomers.pop(peer))
-            except (Refused, ProtocolError) as error:
-                peer.refuse(str(error))
-        if self._ending.outcome:
-            return
-        self.collection.grant(now)
-        if assigned := self.evaluations.assign(now):
-            self._send_task(self.roster.accepted(m.EVALUATOR)[assigned[0]], assigned[1])
-
-    def _send_task(self, evaluator: Member, task: Checkpoint) -> None:
-        self._publisher.publish(
-            evaluator.assignment.redis.key, _version(task), task.architecture, task.tensors
-        )
-        wanted = self.settings.evaluation(_version(task))
-        evaluator.peer.send(
-            dataclasses.replace(
-                wanted,
-                video_from=self._results.video_from,
-                one_per_process=bool(self.settings.one_per_process),
-            )
-        )
-
-
-def _version(checkpoint: Checkpoint) -> int:
-    return checkpoint.counters.updates * m.VERSIONS_PER_UPDATE

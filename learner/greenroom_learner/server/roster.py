@@ -31,6 +31,7 @@ from greenroom_core.settings.sections import Source
 from greenroom_core.wire.server import Peer
 from greenroom_learner.server.indices import Indices
 from greenroom_learner.server.rate import Rate
+from greenroom_learner.server.snapshot import Worker
 
 _ACTORS_REMEMBERED = 1000
 
@@ -54,7 +55,7 @@ class Member:
     starved_seconds: float = 0.0
     built: int = 0  # Envs or worlds. 0 while an actor is still finding out how many.
     simulators: tuple[SimulatorState, ...] = ()
-    source_differs: bool = False
+    code_differs: bool = False
     early_demands: list[bool] = field(default_factory=list)  # Sent while the run's spaces were unknown.
 
     @property
@@ -68,6 +69,28 @@ class Member:
     @property
     def is_current(self) -> bool:
         return self.join.abilities >= ABILITIES
+
+    def snapshot(self, now: float, *, busy: bool, redis_up: bool) -> Worker:
+        return Worker(
+            number=self.number,
+            name=self.name,
+            address=self.peer.address,
+            join=self.join,
+            assignment=self.assignment,
+            ready=self.ready,
+            accepted=self.accepted,
+            busy=busy,
+            seconds=now - self.since,
+            envs=len(self.sent),
+            built=self.built,
+            env_steps=self.received,
+            steps_per_second=self.rate.at(now),
+            scores=self.scores,
+            timers=self.timers,
+            simulators=self.simulators,
+            reads_redis=bool(self.ready and self.ready.redis and redis_up),
+            code_differs=self.code_differs,
+        )
 
     def record(self) -> dict[str, Any]:
         """An actor's line in the summary."""
@@ -86,7 +109,7 @@ class Roster:
 
     def __init__(self, settings: Settings, start: int, redis: RedisKey, shared_handle: str | None) -> None:
         self.members: dict[Peer, Member] = {}
-        self.indices = Indices()
+        self._indices = Indices()
         self.beyond_older_workers = ""  # What the run has come to need that they lack.
         self.settings, self._start, self._redis = settings, start, redis
         self._shared_handle = shared_handle
@@ -128,7 +151,7 @@ class Roster:
             1 + secrets.randbits(52),
             1 if join.alone else envs + (not actor and settings.eval.video),
         )
-        claim = self.indices.claim(stream, join, peer.address.rpartition(":")[0], count, floor)
+        claim = self._indices.claim(stream, join, peer.address.rpartition(":")[0], count, floor)
         assignment = Assignment(
             stream=stream,
             env=recipe,
@@ -177,10 +200,14 @@ class Roster:
 
         return sources.get(join.source) or max(sources.values(), key=need)
 
+    def release_indices(self, member: Member) -> None:
+        """It has gone for good."""
+        self._indices.release(member.assignment.stream)
+
     def remove(self, peer: Peer) -> Member | None:
         if member := self.members.pop(peer, None):
             # An older worker never says that it has gone for good.
-            (self.indices.disconnected if member.is_current else self.indices.release)(
+            (self._indices.disconnected if member.is_current else self._indices.release)(
                 member.assignment.stream
             )
         if member and member.accepted:

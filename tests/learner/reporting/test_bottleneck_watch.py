@@ -8,15 +8,15 @@ from support.makers import SPACES, architecture
 
 def test_a_short_runs_last_verdict_rests_on_all_its_updates():
     learner = rigs.Learner(architecture(SPACES.observation, SPACES.action))
-    actor, pace = learner.worker(), learner.pace
+    actor, watch = learner.worker(), learner.bottleneck
     learner.timers.switch("update")
-    pace.begin(0, on_gpu=False, small_network=True)
+    watch.begin(0, on_gpu=False, small_network=True)
 
     actor.say(m.Report((Timer("", 0.1, 1), Timer("env", 0.05, 1)), (), 0.0))
-    pace.refresh(1)
-    assert pace.advice.finding.startswith("From the first updates only")
+    watch.refresh(1)
+    assert watch.advice.finding.startswith("From the first updates only")
 
     actor.say(m.Report((Timer("", 1.0, 1), Timer("env", 0.2, 1)), (), 0.0))
-    pace.end(7)
-    assert pace.advice.finding.startswith("The learner sets the pace")
-    assert "actors 20%" in pace.advice.finding
+    watch.end(7)
+    assert watch.advice.finding.startswith("The learner sets the pace")
+    assert "actors 20%" in watch.advice.finding

@@ -5,12 +5,11 @@ import pytest
 from fuzz import rigs
 from greenroom_core.protocol import messages as m
 from greenroom_core.settings import load
-from greenroom_core.wire.services import LEARNER
 from support.makers import SPACES, architecture
 
 
 def older_worker(learner):
-    client = rigs.Client(LEARNER, learner.hub)
+    client = learner.client()
     client.say(m.Join(m.ACTOR, "old", abilities=1))
     return client
 
@@ -32,6 +31,7 @@ def test_a_scaling_that_the_run_comes_to_need():
     learner = rigs.Learner(architecture(SPACES.observation, SPACES.action))
     early, current = older_worker(learner), learner.worker()
     assert not early.refusal
-    learner.hub.outgrow_older_workers("another scaling")
+    usual = rigs.stored(learner.design)
+    learner.hub.publish(1, learner.design, usual | {"observation.limit": 2 * usual["observation.limit"]})
     assert "another scaling" in early.refusal and "another scaling" in older_worker(learner).refusal
     assert not current.refusal
