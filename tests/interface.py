@@ -79,6 +79,7 @@ def setting():
             yield from walk(child, key)
         yield from walk(node["items"], f"{key}[]") if node.get("items") else ()
         yield from (f"{key} = {choice}" for choice in node.get("enum", ()))
+        yield from [f"{key} = {node['const']}"] if "const" in node else ()
         yield from [f"{key} matches {node['pattern']}"] if "pattern" in node else ()
         yield from [f"{key} may be {node['type']}"] if key and "type" in node else ()
 
