@@ -1,1 +1,1 @@
-"""PPO. This package and `device` are the only code that imports torch."""
+"""PPO: its update, and the two engines that do its arithmetic."""

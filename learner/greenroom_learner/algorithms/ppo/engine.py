@@ -52,7 +52,7 @@ class Engine(Protocol):
         """Takes the gradient steps, and lets the batch go."""
 
     def skipped(self) -> int:
-        """The most steps of the last descent in which one network's gradient was not finite."""
+        """The most steps of the last `descend` in which one network's gradient was not finite."""
 
     def acting(self) -> Array:
         """A copy of all parameters but the critic's."""

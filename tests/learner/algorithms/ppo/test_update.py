@@ -3,7 +3,6 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
-from greenroom_learner.algorithms.ppo.build import worth_a_gpu
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,6 +15,7 @@ from greenroom_core.settings.ppo import PpoSettings
 from greenroom_core.settings.schema import Settings
 from greenroom_core.spaces.kinds import DictSpace, Discrete
 from greenroom_learner.algorithms.ppo import shuffle
+from greenroom_learner.algorithms.ppo.algorithm import PpoAlgorithm
 from greenroom_learner.algorithms.ppo.engine import UpdatePlan
 from greenroom_learner.algorithms.ppo.on_numpy import engine as numpy_engine
 from greenroom_learner.algorithms.ppo.popart import PopArt
@@ -316,7 +316,7 @@ def test_auto_tries_a_gpu_only_where_it_would_gain(monkeypatch, seen, hidden, ro
     monkeypatch.setattr(device, "has_gpu_driver", lambda: True)
     monkeypatch.setattr(device, "why_not", lambda _: "it was tried")
     settings = Settings(env="none", ppo={"batch_steps": 4096, "minibatch_steps": rows})
-    worth = worth_a_gpu(settings, architecture(seen, Discrete(2), hidden))
+    worth = PpoAlgorithm(settings).worth_a_gpu(architecture(seen, Discrete(2), hidden))
     assert ("it was tried" if tried else "too small") in device.choose("auto", worth_a_gpu=worth).remark
 
 
