@@ -9,7 +9,7 @@ from greenroom_core.runs.checkpoint import Checkpoint
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.algorithms import table
 from greenroom_learner.algorithms.algorithm import Tensors, Updater
-from greenroom_learner.algorithms.divergence import Guard
+from greenroom_learner.algorithms.divergence import DivergenceGuard
 from greenroom_learner.ending import Ending
 from greenroom_learner.experience.batch import BatchMemory, assemble
 from greenroom_learner.experience.credit import BatchPlan
@@ -41,7 +41,7 @@ class Trainer:
         algorithm = table.choose(settings)
         self._early_warnings = EarlyWarnings(settings, hub.actors)
         self._warnings = update_warnings(algorithm, architecture, resumed=metrics.resumed_at > 0)
-        self._guard, self._memory = Guard(updater, algorithm.remedies.steadier), BatchMemory()
+        self._guard, self._memory = DivergenceGuard(updater, algorithm.remedies.steadier), BatchMemory()
         self._settings_text = settings.to_toml()
         self._published_version, self._published_at = 0, 0.0
         # The end of the last update: what a checkpoint holds, whenever one is asked for.

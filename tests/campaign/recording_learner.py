@@ -7,9 +7,9 @@ from pathlib import Path
 
 from campaign.planted_bugs import BUGS
 from greenroom._cli import main
-from greenroom_learner.algorithms.ppo.update import Ppo
+from greenroom_learner.algorithms.ppo.update import PpoUpdater
 
-_update = Ppo.update
+_update = PpoUpdater.update
 
 
 def _witnessed_update(ppo, batch, *arguments, **options):
@@ -26,7 +26,7 @@ def _witnessed_update(ppo, batch, *arguments, **options):
 
 
 if __name__ == "__main__":
-    Ppo.update = _witnessed_update
+    PpoUpdater.update = _witnessed_update
     if bug := os.environ.get("CAMPAIGN_BUG"):
         BUGS[bug]()
     main()

@@ -129,7 +129,10 @@ class Learner:
         self.design, self.ending, self.timers = design, Ending(), Timers()
         self.metrics, chores, self._workers = Metrics(Counters(), SETTINGS, 0.0), Chores(), itertools.count()
         writer = types.SimpleNamespace(
-            add_line=self.record, save_best=makers.unheeded, set_best_aside=makers.unheeded, scored_source={}
+            add_line=self.record,
+            save_best=makers.unheeded,
+            set_best_aside=makers.unheeded,
+            scored_checksums={},
         )
         results = EvaluationResults(SETTINGS, self.metrics, writer, self.ending)
         roster = Roster(SETTINGS, 0, m.RedisKey("", ""), None)

@@ -102,7 +102,7 @@ def check_messages(design, said):
     learner.timers.switch("update")
     for updates, message in enumerate(said, 1):
         suspect.say(message)
-        learner.bottleneck.advice = None
+        learner.bottleneck.verdict = None
         learner.bottleneck.refresh(updates)
     honest.say(rigs.fragment(design))
     honest.say(Inquiry())

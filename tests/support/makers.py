@@ -118,7 +118,7 @@ def learner(architecture, settings=None, *, cores=None, timers=None, **means):
     from greenroom_core.base.timers import Timers
     from greenroom_core.settings.ppo import PpoSettings
     from greenroom_learner.algorithms.ppo.on_numpy.engine import NumpyEngine
-    from greenroom_learner.algorithms.ppo.update import Ppo
+    from greenroom_learner.algorithms.ppo.update import PpoUpdater
 
     timers = timers or Timers()
     if architecture.plain and not means:
@@ -131,7 +131,7 @@ def learner(architecture, settings=None, *, cores=None, timers=None, **means):
         torch.set_num_threads(1)  # As in a run: threads change how the first weights are rounded.
         means["device"] = torch.device(means.get("device", "cpu"))
         engine = TorchEngine(architecture, 1, timers, ComputeOptions(**means))
-    return Ppo(settings or PpoSettings(), architecture, engine, 1, timers, 4)
+    return PpoUpdater(settings or PpoSettings(), architecture, engine, 1, timers, 4)
 
 
 def unheeded(*_, **__):

@@ -83,9 +83,11 @@ ABSENT = {
     "environment_parameters": "Give the env fixed values in env_args, and let it draw random ones at reset.",
     **dict.fromkeys(
         ("env_path", "env_settings.env_args"),
-        "Give a simulator's command line to `greenroom simulator --launch`.",
+        "Unity builds cannot be trained. `greenroom simulator --launch` starts a simulator that speaks "
+        "Greenroom's own attach protocol.",
     ),
-    "base_port": "A simulator connects to the address of `greenroom simulator --attach`.",
+    "base_port": "Unity builds cannot connect. `greenroom simulator --attach` takes a simulator that speaks "
+    "Greenroom's own attach protocol.",
     "num_areas": "The simulator decides how many agents it holds.",
     **dict.fromkeys(
         ("max_lifetime_restarts", "restarts_rate_limit_n", "restarts_rate_limit_period_s"),

@@ -29,7 +29,7 @@ class PpoSettings(AlgorithmSettings):
     early_batch_steps: Annotated[Count | None, Unset] = Field(
         default=None,
         description=f"A smaller batch for the run's first {EARLY_STEPS:,} steps, with minibatches to match. "
-        "The last batch then also shrinks to what is left of `steps`. Default: none, or as suits a slow env.",
+        "The last batch then also shrinks to what is left of `steps`. Default: none, unless the env is slow.",
     )
     minibatch_steps: Count = Field(
         default=256,
@@ -63,7 +63,7 @@ class PpoSettings(AlgorithmSettings):
     )
     max_grad_norm: Positive = Field(
         default=0.5,
-        description="The policy's gradient, and apart from it the critic's, is scaled down to this norm.",
+        description="The policy's and the critic's gradients are each clipped to this norm.",
     )
     max_lag: Small = Field(
         default=1,

@@ -48,19 +48,19 @@ class Settings(Section):
     )
     preset: Annotated[Literal["none", "atari", "ppo1-atari", "ppo1-mujoco"], Lower] = Field(
         default="none",
-        description='Settings under your own: "atari", which an ALE/ id chooses by itself, or "ppo1-atari" '
-        'and "ppo1-mujoco", from OpenAI Baselines.',
+        description='Settings that your own override: "atari", which an ALE/ id chooses by itself, or '
+        '"ppo1-atari" and "ppo1-mujoco", from OpenAI Baselines.',
     )
     wrappers: Annotated[tuple[WrapperEntry, ...], Listed] = Field(
         default=(),
-        description='Put around every env, the first innermost. Each is "module:Class", or a table of that '
-        "`name` and its arguments.",
+        description='Wrappers for every env, of which the first is innermost. Each is "module:Class", or a '
+        "table of that `name` and its arguments.",
     )
     log_info: Annotated[tuple[Name, ...], Field(max_length=100), Listed] = Field(
         default=(),
         description="Keys of `info` whose means go into the metrics. A dot reaches into a nested dict.",
     )
-    action_masks: bool = Field(default=True, description="Heed the env's action mask, if it offers one.")
+    action_masks: bool = Field(default=True, description="Use the env's action mask, if it has one.")
     atari_frames: bool = Field(
         default=False,
         description="Run an Atari game with DeepMind's preprocessing: four stacked 84x84 grey frames.",
@@ -83,7 +83,7 @@ class Settings(Section):
     )
     seed: Annotated[Seed | None, Unset] = Field(
         default=None,
-        description="The root of every random stream. Default: drawn at the start, and recorded.",
+        description="Seeds every random stream. Default: drawn at the start, and recorded.",
     )
     actors: Annotated[Small | None, Unset] = Field(
         default=None,
@@ -98,12 +98,12 @@ class Settings(Section):
     stepping: Annotated[Literal["auto", "together", "independent"], Lower] = Field(
         default="auto",
         description='"together" steps envs in turn, and "independent" gives each a thread, so that '
-        'none waits for another. "auto" builds an env again on a thread if it is measured to mostly wait.',
+        'none waits for another. "auto" uses threads if the env is measured to mostly wait.',
     )
     one_per_process: Annotated[bool | None, Unset] = Field(
         default=None,
-        description="Instances of the env disturb each other, so each gets a process of its own. Default: "
-        "found out by a short trial, which false leaves out.",
+        description="Give each instance of the env its own process, since they disturb each other. Default: "
+        "a short trial decides. false skips the trial.",
     )
     shared: bool = Field(
         default=False, description="One instance of the env serves every actor and evaluator."

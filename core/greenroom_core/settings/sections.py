@@ -115,14 +115,14 @@ class EvalSettings(Section):
     )
     share: Annotated[Fraction, Field(gt=0)] = Field(
         default=0.1,
-        description="The evaluator's share of a shared simulator's time. On an env of its own, the share of "
-        "the time that it works, unless `every_steps` is set.",
+        description="The share of the time that the evaluator works, or holds a shared simulator. On an env "
+        "of its own, `every_steps` overrides it.",
     )
     deterministic: bool = Field(default=True, description="Take the likeliest action. If false, sample.")
     env: Name | None = Field(default=None, description="Another env to score on. Default: the training env.")
     env_args: Table = Field(
         default={},
-        description="Keyword arguments for scoring. On the training env they are laid over `env_args`.",
+        description="Keyword arguments for scoring. On the training env they override `env_args`.",
     )
     reset_options: Table = Field(default={}, description="Passed as `options` to each reset while scoring.")
     video: bool = Field(
@@ -161,7 +161,7 @@ class SimulatorSettings(Section):
 class Source(Section):
     name: Annotated[str, Field(pattern=r"^[\w.-]{1,60}$")] = Field(description="Its name in the metrics.")
     env: Name = Field(description="Its env. All sources have the same spaces.")
-    env_args: Table = Field(default={}, description="Laid over the top-level `env_args`.")
+    env_args: Table = Field(default={}, description="They override the top-level `env_args`.")
     actors: Small = Field(default=1, description="Actor processes that `train` starts for it.")
     envs_per_actor: Annotated[SmallCount | None, Unset] = Field(
         default=None, description="Default: the top-level one."
@@ -169,7 +169,7 @@ class Source(Section):
     min_share: Fraction = Field(
         default=0.0, description="Hold the other sources back until this one is that share of each batch."
     )
-    realtime: bool = Field(default=False, description="As the top-level `realtime`.")
+    realtime: bool = Field(default=False, description="This source's env cannot pause: see `realtime`.")
 
     @property
     def most_envs(self) -> int:

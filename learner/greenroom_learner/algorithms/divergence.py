@@ -19,7 +19,7 @@ def sound(tensors: Tensors) -> bool:
     return finite and bool(np.all(np.abs(tensors.get("policy.log_std", 0)) <= _LARGEST_LOG_STD))
 
 
-class Guard:
+class DivergenceGuard:
     """`steadier` is the algorithm's advice for such a run."""
 
     def __init__(self, updater: Updater, steadier: str) -> None:

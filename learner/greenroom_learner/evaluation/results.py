@@ -33,13 +33,13 @@ class EvaluationResults:
     def scored(self, state: Checkpoint, score: Score, evaluator: int, files: Sequence[SourceFile]) -> None:
         """Evaluators are numbered as they join. `files` are those of the env that was played."""
         self.has_scored = True
-        if changed := changed_modules(files, self._writer.scored_source):
+        if changed := changed_modules(files, self._writer.scored_checksums):
             if evaluator < self._evaluator:  # It still runs what was there before.
                 return
             self._writer.set_best_aside(state.counters.env_steps, f"The env has changed, in {changed}")
-            self._metrics.best_eval_return, self._writer.scored_source = None, {}
-        if changed or not self._writer.scored_source:
-            self._evaluator, self._writer.scored_source = evaluator, checksums(files)
+            self._metrics.best_eval_return, self._writer.scored_checksums = None, {}
+        if changed or not self._writer.scored_checksums:
+            self._evaluator, self._writer.scored_checksums = evaluator, checksums(files)
         line, best = self._metrics.scored(state.counters, score)
         self._writer.add_line(line)
         if best:

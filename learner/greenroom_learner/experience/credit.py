@@ -19,7 +19,7 @@ from dataclasses import dataclass
 
 from greenroom_core.protocol.messages import Grant
 
-USEFUL_RUN = 32  # Steps per env in a grant: with fewer, messages cost more than the steps.
+USEFUL_STEPS = 32  # Steps per env in a grant: with fewer, messages cost more than the steps.
 _GRANTS_PER_BATCH = 8
 _SHORTEST_GRANT, _LONGEST_GRANT = 0.025, 0.25  # A grant and its fragment cost the two ends about 2 ms.
 _TRICKLE_GRANT = 0.1
@@ -232,7 +232,7 @@ class Credit:
         return granted
 
     def _useful(self, account: _Account) -> int:
-        return min(self._batch, max(USEFUL_RUN * account.envs, self._batch // _GRANTS_PER_BATCH))
+        return min(self._batch, max(USEFUL_STEPS * account.envs, self._batch // _GRANTS_PER_BATCH))
 
     def _trickles(self, account: _Account, grant_seconds: float) -> bool:
         if not (self._max_lag and account.rate):

@@ -69,7 +69,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Advice:
+class Verdict:
     bottleneck: str
     finding: str
     advice: str
@@ -80,7 +80,7 @@ class Advice:
         return f"{self.finding} {self.advice}"
 
 
-def advise(facts: Facts) -> Advice:
+def find_verdict(facts: Facts) -> Verdict:
     by_actors = facts.acting > facts.updating
     starved = facts.actors_starved if by_actors else facts.learner_starved
     if starved >= STARVED and facts.other_cores >= _OTHERS_SHARE * facts.cores:
@@ -92,10 +92,10 @@ def advise(facts: Facts) -> Advice:
     return found
 
 
-def _for_other_load(facts: Facts, starved: float, who: str) -> Advice:
+def _for_other_load(facts: Facts, starved: float, who: str) -> Verdict:
     names = f" ({', '.join(facts.other_names)})" if facts.other_names else ""
     gain = 1 / max(1 - starved, 1 - facts.other_cores / facts.cores, 1 / _MOST_GROWTH)
-    return Advice(
+    return Verdict(
         "machine",
         f"Other programs{names} use {min(facts.other_cores, facts.cores):.1f} of this machine's "
         f"{count(facts.cores, 'core')}, so {who} for one {starved:.0%} of the time.",
@@ -104,11 +104,11 @@ def _for_other_load(facts: Facts, starved: float, who: str) -> Advice:
     )
 
 
-def _for_the_run(facts: Facts) -> Advice:
+def _for_the_run(facts: Facts) -> Verdict:
     busier = max(facts.updating, facts.acting) / (facts.updating + facts.acting)
     overlap, lag = 1 / max(busier / _FULL_CORES, facts.least_period), facts.remedies.lag_setting
     if facts.max_lag == 0 and lag and overlap >= 1.3:
-        return Advice(
+        return Verdict(
             "learner" if facts.updating >= facts.acting else _slowest_part(facts),
             f"The learner works {facts.updating:.0%} of the time and actors {facts.acting:.0%}, in turn.",
             f"With {lag} = 1 they work at once, for {_times(overlap)}.",
@@ -125,7 +125,7 @@ def _for_the_run(facts: Facts) -> Advice:
         return found
     gpu = "A faster GPU" if facts.on_gpu else "A GPU"
     finding = f"{found.finding} {gpu} will not help: the learner idles {1 - facts.updating:.0%} of the time."
-    return Advice(found.bottleneck, finding, found.advice, found.gain, found.change)
+    return Verdict(found.bottleneck, finding, found.advice, found.gain, found.change)
 
 
 def _slowest_part(facts: Facts) -> str:
@@ -142,7 +142,7 @@ def _times(gain: float) -> str:
     return f"about {gain:.{0 if gain >= 5 else 1}f} times the rate"
 
 
-def _for_trips(facts: Facts) -> Advice:
+def _for_trips(facts: Facts) -> Verdict:
     working = facts.updating + facts.acting
     gain, batch = 1 / max(working + (1 - working) / 4, facts.least_period), 4 * facts.batch_steps
     finding = (
@@ -150,12 +150,12 @@ def _for_trips(facts: Facts) -> Advice:
         "The rest goes on the trips of credit and steps between them."
     )
     if not (setting := facts.remedies.batch_setting):
-        return Advice("network", finding, "A shorter link would help.")
+        return Verdict("network", finding, "A shorter link would help.")
     text = f"{setting} = {batch} makes a quarter as many, for {_times(gain)}. So would a shorter link."
-    return Advice("network", finding, text, gain, {setting: batch})
+    return Verdict("network", finding, text, gain, {setting: batch})
 
 
-def _for_learner(facts: Facts) -> Advice:
+def _for_learner(facts: Facts) -> Verdict:
     finding = (
         f"The learner sets the pace: it is busy {facts.updating:.0%} of the time, and actors "
         f"{facts.acting:.0%}, so more actors will not help."
@@ -164,18 +164,18 @@ def _for_learner(facts: Facts) -> Advice:
     hardware = "more GPUs, under torchrun," if facts.on_gpu else "a GPU"
     other = f" With {hardware} it could be at most {_times(most)}." * facts.worth_a_gpu
     if not (lighter := facts.remedies.lighter_update):
-        return Advice("learner", finding, f"{facts.remedies.without_lighter_update}{other}")
+        return Verdict("learner", finding, f"{facts.remedies.without_lighter_update}{other}")
     saved = facts.gradient * lighter.saved
     gain = facts.gain(facts.updating - saved, facts.acting, facts.learner_load * saved / facts.updating)
     if gain < _WORTHWHILE:
-        return Advice(
+        return Verdict(
             "learner", finding, f"The rest is nearly as busy, so no one change would gain much.{other}"
         )
     text = f"{lighter.setting} = {lighter.value} gives {_times(gain)}, and learns less from each step.{other}"
-    return Advice("learner", finding, text, gain, {lighter.setting: lighter.value})
+    return Verdict("learner", finding, text, gain, {lighter.setting: lighter.value})
 
 
-def _for_simulator(facts: Facts) -> Advice:
+def _for_simulator(facts: Facts) -> Verdict:
     instances = max(1, facts.instances)
     busy = facts.simulator_busy or min(1, facts.simulator * facts.actors / instances)
     which = "the one simulator is" if instances == 1 else f"the {instances} simulators are"
@@ -183,17 +183,19 @@ def _for_simulator(facts: Facts) -> Advice:
         actors = math.ceil(instances / facts.envs)
         gain = facts.gain(facts.updating, facts.acting * facts.actors / actors)
         finding = f"The actors hold fewer leases than there are instances, so {which} {busy:.0%} busy."
-        return Advice("simulator", finding, f"{actors} actors give {_times(gain)}.", gain, {"actors": actors})
+        return Verdict(
+            "simulator", finding, f"{actors} actors give {_times(gain)}.", gain, {"actors": actors}
+        )
     finding = f"More actors will not help: {which} {busy:.0%} busy"
     finding += "." if busy >= 0.6 else ", and each step also waits for its trip to an actor and back."
     gain = facts.gain(facts.updating, facts.acting / 2)
     if gain < _WORTHWHILE:
-        return Advice("simulator", finding, "More instances would help little, unless on another machine.")
+        return Verdict("simulator", finding, "More instances would help little, unless on another machine.")
     text = f"With {2 * instances} instances (greenroom simulator --instances) it is {_times(gain)}."
-    return Advice("simulator", finding, text, gain, {"instances": 2 * instances})
+    return Verdict("simulator", finding, text, gain, {"instances": 2 * instances})
 
 
-def _for_actors(facts: Facts, part: str) -> Advice:
+def _for_actors(facts: Facts, part: str) -> Verdict:
     finding = {
         "env": f"The env sets the pace: actors spend {facts.env:.0%} of their time in it.",
         "inference": f"Inference sets the pace: actors spend {facts.inference:.0%} of their time on it.",
@@ -211,16 +213,16 @@ def _for_actors(facts: Facts, part: str) -> Advice:
         gain = facts.gain(facts.updating, facts.acting - saved, actors_load * saved / facts.acting)
         if gain >= _WORTHWHILE:
             text = f"With --envs-per-actor {_ENOUGH_ENVS}, one call serves more envs, for {_times(gain)}."
-            options.append(Advice(part, finding, text, gain, {"envs_per_actor": _ENOUGH_ENVS}))
+            options.append(Verdict(part, finding, text, gain, {"envs_per_actor": _ENOUGH_ENVS}))
     # More envs need no further core, so they come first unless actors would gain far more.
     return options[-1] if (options[-1].gain or 0) >= 2 else max(options, key=_gain_here)
 
 
-def _gain_here(option: Advice) -> float:
+def _gain_here(option: Verdict) -> float:
     return (option.gain or 0) * bool(option.change)
 
 
-def _more_actors(facts: Facts, part: str, finding: str) -> Advice:
+def _more_actors(facts: Facts, part: str, finding: str) -> Verdict:
     # A batch must still give every env a few steps.
     room = min(_MOST_GROWTH, facts.batch_steps / (4 * facts.actors * facts.rows))
     keeps_up = min(room, facts.acting / max(facts.updating, 1e-3))
@@ -239,12 +241,12 @@ def _more_actors(facts: Facts, part: str, finding: str) -> Advice:
             options += f", with {actors} instances of the simulator (greenroom simulator --instances),"
         where = ", on cores that are free" if facts.load is None else ""
         text = f"More actors will help, up to {actors}{where}: {options} gives {_times(gain)}."
-        return Advice(part, finding, text, gain, change)
+        return Verdict(part, finding, text, gain, change)
     if room < _WORTHWHILE:
         batch = facts.remedies.batch_setting or "batch"
-        return Advice(part, finding, f"More actors will help only with a larger {batch}.")
+        return Verdict(part, finding, f"More actors will help only with a larger {batch}.")
     if keeps_up < _WORTHWHILE:
-        return Advice(part, finding, "The learner is nearly as busy, so no one change would gain much.")
+        return Verdict(part, finding, "The learner is nearly as busy, so no one change would gain much.")
     more = count(math.ceil(facts.actors * (keeps_up - 1)), "more actor")
     text = f"This machine's cores are full. On another machine, {more} would give up to {_times(keeps_up)}."
-    return Advice(part, finding, text, keeps_up)
+    return Verdict(part, finding, text, keeps_up)

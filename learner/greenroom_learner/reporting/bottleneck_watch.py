@@ -12,7 +12,7 @@ from greenroom_core.base.machine import starved_seconds, usable_cores
 from greenroom_core.base.timers import Timer, Timers
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.algorithms import table
-from greenroom_learner.reporting.bottleneck import STARVED, Advice, Facts, advise
+from greenroom_learner.reporting.bottleneck import STARVED, Facts, Verdict, find_verdict
 from greenroom_learner.reporting.other_load import OtherLoad
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.snapshot import Snapshot, Worker
@@ -41,7 +41,7 @@ class BottleneckWatch:
     """The training thread begins and ends it, and the monitor's refreshes it."""
 
     def __init__(self, settings: Settings, hub: Hub, timers: Timers, local_actors: int) -> None:
-        self.advice: Advice | None = None
+        self.verdict: Verdict | None = None
         self.waiting_share: float | None = None  # Of the learner's time, for data.
         self._hub, self._timers, self._local_actors, self._cores = hub, timers, local_actors, usable_cores()
         self._algorithm, self._other_load, self._lock = table.choose(settings), OtherLoad(), threading.Lock()
@@ -84,12 +84,12 @@ class BottleneckWatch:
         changed = now.numbers != self._numbers
         # Under 2 s is too little to replace a verdict, unless that one came from a part of the same time.
         from_start = self._marks[0].updates == self._first_update
-        due = updates > self._marks[0].updates and (recent[""] >= 2 or from_start or not self.advice)
-        if actors and due and not (changed and self.advice) and (facts := self._facts(now, actors)):
-            self.advice = advise(facts)
+        due = updates > self._marks[0].updates and (recent[""] >= 2 or from_start or not self.verdict)
+        if actors and due and not (changed and self.verdict) and (facts := self._facts(now, actors)):
+            self.verdict = find_verdict(facts)
             if updates - self._first_update < _FEW_UPDATES:
-                self.advice = replace(
-                    self.advice, finding=f"From the first updates only: {self.advice.finding}"
+                self.verdict = replace(
+                    self.verdict, finding=f"From the first updates only: {self.verdict.finding}"
                 )
         if changed:  # What went before was another system.
             self._marks, self._numbers = [now], now.numbers
@@ -100,9 +100,9 @@ class BottleneckWatch:
 
     def _announce(self) -> None:
         now = time.monotonic()
-        if self.advice and self.advice.bottleneck != self._said and now - self._said_at >= _QUIET_SECONDS:
-            self._said, self._said_at = self.advice.bottleneck, now
-            log.info("%s", self.advice)
+        if self.verdict and self.verdict.bottleneck != self._said and now - self._said_at >= _QUIET_SECONDS:
+            self._said, self._said_at = self.verdict.bottleneck, now
+            log.info("%s", self.verdict)
 
     def _sample(self, snapshot: Snapshot, updates: int) -> _Sample:
         return _Sample(

@@ -13,7 +13,7 @@ from greenroom_core.runs.run_folder import STATUS_SECONDS, strict_json
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.ending import Ending
 from greenroom_learner.metrics import Metrics, Progress
-from greenroom_learner.reporting.bottleneck import Advice
+from greenroom_learner.reporting.bottleneck import Verdict
 from greenroom_learner.reporting.bottleneck_watch import BottleneckWatch
 from greenroom_learner.reporting.status import of_workers
 from greenroom_learner.server.hub import Hub
@@ -66,16 +66,16 @@ class Monitor:
                 self._changed.wait(STATUS_SECONDS - _LEAST_PAUSE)
 
     def findings(self) -> dict[str, Any]:
-        return self._findings(self._bottleneck.advice)
+        return self._findings(self._bottleneck.verdict)
 
-    def _findings(self, advice: Advice | None) -> dict[str, Any]:
-        return {"verdict": advice and dataclasses.asdict(advice), "warnings": list(self._metrics.warnings)}
+    def _findings(self, verdict: Verdict | None) -> dict[str, Any]:
+        return {"verdict": verdict and dataclasses.asdict(verdict), "warnings": list(self._metrics.warnings)}
 
     def status_json(self) -> str:
         return json.dumps(strict_json(self.status()))
 
     def status(self) -> dict[str, Any]:
-        now, advice = self._hub.snapshot(), self._bottleneck.advice
+        now, verdict = self._hub.snapshot(), self._bottleneck.verdict
         return {
             "status": "running",
             "time": time.time(),
@@ -85,8 +85,8 @@ class Monitor:
             "batch_steps": now.collection.batch_steps,
             "steps_lost": self._metrics.steps_lost(now.collection.tally),
             "books": dataclasses.asdict(now.collection.books),
-            "bottleneck": advice and advice.bottleneck,
-            **self._findings(advice),
+            "bottleneck": verdict and verdict.bottleneck,
+            **self._findings(verdict),
             "data_wait_share": self._bottleneck.waiting_share,
             "timers": {
                 "learner": timers.tree(self._timers.read()),

@@ -8,7 +8,7 @@ from greenroom_core.protocol.messages import SimulatorState
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.algorithms import table
 from greenroom_learner.algorithms.algorithm import Algorithm
-from greenroom_learner.experience.credit import USEFUL_RUN
+from greenroom_learner.experience.credit import USEFUL_STEPS
 from greenroom_learner.server.snapshot import Snapshot, Worker
 
 _IDLE_SHARE = 0.2
@@ -79,12 +79,12 @@ def _idle_envs(actors: list[Worker], algorithm: Algorithm) -> list[str]:
     envs = sum(actor.envs for actor in actors)
     timers = [timer for actor in actors for timer in actor.timers]
     idle = sum(timer.seconds for timer in timers if timer.name == "wait/credit")
-    if len(actors) < 2 or envs * USEFUL_RUN <= batch_steps:
+    if len(actors) < 2 or envs * USEFUL_STEPS <= batch_steps:
         return []
     if idle <= _IDLE_SHARE * tree(timers)["total"]:
         return []
     return [
         f"There are {envs:,} envs, and a batch of {batch_steps:,} steps feeds about "
-        f"{max(1, batch_steps // USEFUL_RUN):,}, so actors take turns."
-        + (setting and f" {setting} = {envs * USEFUL_RUN} would use them all.")
+        f"{max(1, batch_steps // USEFUL_STEPS):,}, so actors take turns."
+        + (setting and f" {setting} = {envs * USEFUL_STEPS} would use them all.")
     ]

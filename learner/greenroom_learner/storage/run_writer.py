@@ -45,7 +45,7 @@ class RunWriter:
         chores: Chores,
     ) -> None:
         self._folder, self._settings, self._derived = folder, settings, derived_keys
-        self.scored_source: Mapping[str, int] = {}  # The checksums of the env that gave `best` its score.
+        self.scored_checksums: Mapping[str, int] = {}  # The checksums of the env that gave `best` its score.
         self._lock = FolderLock(folder, resumed.env_steps if resumed else None)
         earlier = folder.read_manifest()
         self.id: str = earlier.get("id", secrets.token_hex(8))
@@ -120,7 +120,7 @@ class RunWriter:
                 folder.best.replace(folder.best.with_suffix(".damaged"))
             return None, None
         if _scoring(load.validate(tomllib.loads(best.checkpoint.settings))) == _scoring(self._settings):
-            self.scored_source = best.checkpoint.env_source
+            self.scored_checksums = best.checkpoint.env_source
             return self._latest_score, best.checkpoint.eval_return
         self._set_best_aside(counters.env_steps, "Scores now mean something else")
         return None, None
@@ -168,7 +168,7 @@ class RunWriter:
         self._thread.later("checkpoint", lambda: self._save(state))
 
     def save_best(self, state: Checkpoint, eval_return: float, video: bytes) -> None:
-        best = dataclasses.replace(state, eval_return=eval_return, env_source=self.scored_source)
+        best = dataclasses.replace(state, eval_return=eval_return, env_source=self.scored_checksums)
         self._thread.later("best checkpoint", lambda: checkpoint.write(self._folder.best, best))
         if video:
             self._thread.later("video", lambda: write_atomically(self._folder.video, video))

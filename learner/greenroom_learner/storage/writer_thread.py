@@ -20,7 +20,7 @@ log = logging.getLogger("greenroom")
 class WriterThread:
     def __init__(self, folder: Path, chores: Chores) -> None:
         self._folder, self._chores = folder, chores
-        self._thread = ThreadPoolExecutor(1, "records")
+        self._thread = ThreadPoolExecutor(1, "writer")
         self._queued: defaultdict[str, deque[Callable[[], None]]] = defaultdict(
             lambda: deque(maxlen=_MOST_QUEUED)
         )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from greenroom_core.settings import load
 from greenroom_learner.algorithms import table
 from greenroom_learner.algorithms.algorithm import Remedies
-from greenroom_learner.reporting.bottleneck import Facts, advise
+from greenroom_learner.reporting.bottleneck import Facts, find_verdict
 
 
 def remedies(epochs):
@@ -104,7 +104,7 @@ IDLE = Facts(0.1, 0.09, 0, 0, 0, 0.01, 0.01, 2, 8, 8, 0, 0, None, 0.05, 2048, 1,
     ],
 )
 def test_each_bottleneck_gets_its_own_advice(facts, bottleneck, change, gain, words):
-    found = advise(replace(IDLE, **facts))
+    found = find_verdict(replace(IDLE, **facts))
     assert (found.bottleneck, found.change, found.gain) == (
         bottleneck,
         change,
@@ -139,7 +139,7 @@ shares, counts = st.floats(0, 1), st.integers(1, 4096)
     )
 )
 def test_any_timers_give_a_verdict_that_never_promises_a_loss(facts):
-    found = advise(replace(facts, gradient=facts.gradient * facts.updating))
+    found = find_verdict(replace(facts, gradient=facts.gradient * facts.updating))
     assert found.bottleneck in ("env", "simulator", "inference", "network", "learner")
     assert found.gain is None or 1 <= found.gain <= 1000
     assert found.gain or not found.change

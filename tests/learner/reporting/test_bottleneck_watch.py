@@ -14,9 +14,9 @@ def test_a_short_runs_last_verdict_rests_on_all_its_updates():
 
     actor.say(m.Report((Timer("", 0.1, 1), Timer("env", 0.05, 1)), (), 0.0))
     watch.refresh(1)
-    assert watch.advice.finding.startswith("From the first updates only")
+    assert watch.verdict.finding.startswith("From the first updates only")
 
     actor.say(m.Report((Timer("", 1.0, 1), Timer("env", 0.2, 1)), (), 0.0))
     watch.end(7)
-    assert watch.advice.finding.startswith("The learner sets the pace")
-    assert "actors 20%" in watch.advice.finding
+    assert watch.verdict.finding.startswith("The learner sets the pace")
+    assert "actors 20%" in watch.verdict.finding

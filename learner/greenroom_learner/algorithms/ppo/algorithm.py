@@ -23,7 +23,7 @@ from greenroom_learner.algorithms.algorithm import (
 )
 from greenroom_learner.algorithms.ppo.engine import Engine
 from greenroom_learner.algorithms.ppo.on_numpy.engine import NumpyEngine
-from greenroom_learner.algorithms.ppo.update import Ppo
+from greenroom_learner.algorithms.ppo.update import PpoUpdater
 from greenroom_learner.algorithms.ppo.warnings import PpoWarnings
 from greenroom_learner.devices.torch_import import load_torch
 from greenroom_learner.experience.credit import BatchPlan
@@ -112,7 +112,7 @@ class PpoAlgorithm(Algorithm):
         weights = 2 * sum(before * after for before, after in itertools.pairwise(widths))
         return self.settings.ppo.minibatch_steps * weights >= _WORK_FOR_A_GPU
 
-    def build(self, architecture: Architecture, resources: Resources) -> Ppo:
+    def build(self, architecture: Architecture, resources: Resources) -> PpoUpdater:
         settings, seed = self.settings, self.settings.seed or 0
         if not settings.ppo.max_lag:  # Threads change the order of sums, and such a run must repeat exactly.
             resources = replace(resources, cores_taken=lambda: 0)
@@ -123,7 +123,9 @@ class PpoAlgorithm(Algorithm):
             threads, library = in_numpy.threads(settings.ppo.minibatch_steps), in_numpy.library
         else:
             (engine, threads), library = self._torch_engine(architecture, resources, seed), "torch"
-        ppo = Ppo(settings.ppo, architecture, engine, seed, resources.timers, settings.model.sequence_steps)
+        ppo = PpoUpdater(
+            settings.ppo, architecture, engine, seed, resources.timers, settings.model.sequence_steps
+        )
         ppo.threads, ppo.library = threads, library
         return ppo
 

@@ -25,7 +25,7 @@ from greenroom_learner.networks.observations import ObservationNormaliser
 _PREFIXES = ("", "adam.mean.", "adam.square.")  # Of the rows of an engine's state, in a checkpoint.
 
 
-class Ppo(Updater):
+class PpoUpdater(Updater):
     def __init__(
         self,
         settings: PpoSettings,

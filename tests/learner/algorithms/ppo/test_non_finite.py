@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from greenroom_core.base.errors import GreenroomError
 from greenroom_core.settings.ppo import PpoSettings
-from greenroom_learner.algorithms.divergence import Guard, sound
+from greenroom_learner.algorithms.divergence import DivergenceGuard, sound
 from support.makers import architecture, box, learner, random_batch, seeds, unheeded
 
 SETTINGS = PpoSettings(batch_steps=64, minibatch_steps=16, epochs=2, schedule="adaptive")
@@ -33,7 +33,7 @@ def spoilt(rng, column, rows, value):
 @settings(max_examples=30)
 def test_any_value_in_a_batch_leaves_a_finite_state_that_goes_on_learning(how, column, value, seed):
     rng, ppo = np.random.default_rng(seed), learner(DESIGN, SETTINGS, **how)
-    guard, state = Guard(ppo, "Lower ppo.learning_rate"), ppo.state()
+    guard, state = DivergenceGuard(ppo, "Lower ppo.learning_rate"), ppo.state()
     for batch in (spoilt(rng, column, 0, value), random_batch(DESIGN, 64, rng)):
         ppo.update(batch, 0, unheeded)
         before, state = state, guard.sound_state(state)
@@ -44,7 +44,7 @@ def test_any_value_in_a_batch_leaves_a_finite_state_that_goes_on_learning(how, c
 @ENGINES
 def test_one_bad_row_costs_its_minibatches_and_one_warning(how, caplog):
     rng, ppo = np.random.default_rng(0), learner(DESIGN, SETTINGS, **how)
-    guard = Guard(ppo, "Lower ppo.learning_rate")
+    guard = DivergenceGuard(ppo, "Lower ppo.learning_rate")
     for _ in range(4):
         ppo.update(spoilt(rng, "actions", 5, np.nan), 0, unheeded)
         guard.sound_state(ppo.state())
@@ -55,7 +55,7 @@ def test_one_bad_row_costs_its_minibatches_and_one_warning(how, caplog):
 @ENGINES
 def test_gradients_that_are_never_finite_end_the_run(how):
     rng, ppo = np.random.default_rng(0), learner(DESIGN, SETTINGS, **how)
-    guard, start, updates = Guard(ppo, "Lower ppo.learning_rate"), ppo.state(), 0
+    guard, start, updates = DivergenceGuard(ppo, "Lower ppo.learning_rate"), ppo.state(), 0
     with pytest.raises(GreenroomError, match="keep making the weights or their gradients overflow"):
         for updates in range(1, 9):  # noqa: B007
             ppo.update(spoilt(rng, "actions", slice(None), np.nan), 0, unheeded)
