@@ -1,1 +1,1 @@
-"""Runs the policy in a pool, and gathers the steps into fragments."""
+"""Runs the policy in a pool, as far as the grants allow, and gathers the steps into fragments."""

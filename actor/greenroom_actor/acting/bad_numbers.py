@@ -78,6 +78,8 @@ class BadNumbers:
 
     def given_up(self) -> list[int]:
         """The envs whose episodes should be cut off."""
+        if not self._stretches:  # The usual case, at every step.
+            return []
         return [
             env for env, each in self._stretches.items() if each.last - each.first >= self._allowed(env, each)
         ]

@@ -7,6 +7,7 @@ import numpy as np
 
 from greenroom_actor.acting.deadlines import Deadlines
 from greenroom_actor.acting.fragments import FragmentBuilder
+from greenroom_actor.acting.grants import IDLE_SECONDS, Grants, Move
 from greenroom_actor.acting.policy_runner import PolicyRunner
 from greenroom_actor.link.connection import Connection, Leaving
 from greenroom_actor.pools.pool import NO_ENVS, Pool
@@ -16,11 +17,6 @@ from greenroom_core.protocol import stacks
 from greenroom_core.protocol.messages import Assignment
 from greenroom_core.supervision.activity import Activity
 
-# A message costs about the same whatever its size, so fragments wait for a grant's end, unless that would
-# leave the learner without news of a slow env or make a message unwieldy.
-_FLUSH_SECONDS = 0.25
-_FLUSH_BYTES = 16 * 2**20
-_IDLE_SECONDS = 0.02  # With no env to act in for this long, credit goes back.
 _LEAVE_SECONDS = 2.0  # For the steps in progress.
 _WAIT_SECONDS, _WAIT_FOR_BOTH_SECONDS = 0.05, 0.002
 
@@ -31,54 +27,47 @@ class Actor:
         self._rng = np.random.default_rng(assignment.seed)
         self._seed = int(self._rng.integers(2**31 - pool.size))  # Some envs need seeds that fit int32.
         self._fragment = FragmentBuilder(pool, assignment.shaping)
+        self._bad_numbers = self._fragment.bad_numbers
         self._runner = PolicyRunner(pool)
         self._deadlines = Deadlines() if assignment.realtime else None
         self._policy: ActingPolicy | None = None
+        self._running = False  # A real-time env has started, and cannot pause.
         self._has_env_at = perf_counter()
         if not assignment.realtime:  # That one's clock must not start before there is a policy.
             pool.begin(self._seed)
 
     def serve(self, learner: Connection) -> NoReturn:
-        pool, fragment, grants = self._pool, self._fragment, learner.pending
-        collected, due = 0, False
-        fragment.open_stream()
+        pool, pending = self._pool, learner.pending
+        grants = Grants(pool, self._fragment, realtime=self._deadlines is not None, demands=learner.demands)
+        self._fragment.open_stream()
         self._timers.switch("messages")
         try:
             while True:
                 learner.poll()
-                policy = learner.policy
-                if policy and self._deadlines and not self._policy:
-                    pool.begin(self._seed)
-                self._policy = policy or self._policy
-                while grants and (collected >= grants[0].limit or grants[0].demands != learner.demands):
-                    grants.popleft()
-                funded = bool(
-                    grants and policy and (self._deadlines or policy.version >= grants[0].min_version)
-                )
+                while pending:
+                    grants.add(pending.popleft())
+                if (policy := learner.policy) and policy is not self._policy:
+                    self._use(policy)
 
-                if due and funded and pool.independent:  # The envs can work while the fragment goes out.
-                    collected += self._step(act=True, record=True, wait=0)
-                if due:
-                    self._flush(learner)
-                elif self._deadlines and self._policy:
-                    collected += self._step(act=True, record=funded)
-                elif funded or pool.busy:
-                    collected += self._step(act=funded, record=True)
-                else:
-                    with self._timers("wait/weights" if grants else "wait/credit" if policy else "start"):
+                move, steps = grants.next_move(policy.version if policy else None, self._running), 0
+                if move is Move.ACT:
+                    steps = self._step(act=True, record=True)
+                elif move is Move.ACT_UNRECORDED:
+                    self._step(act=True, record=False)
+                elif move is Move.FINISH_STEPS:
+                    steps = self._step(act=False, record=True)
+                elif move is Move.WAIT:
+                    lacking = "wait/weights" if grants.has_credit else "wait/credit" if policy else "start"
+                    with self._timers(lacking):
                         learner.poll(wait=True)
-
-                # In real time the credit is kept, or each episode's first step would come before it.
-                idle = pool.busy and perf_counter() - self._has_env_at >= _IDLE_SECONDS
-                wanted = not idle or self._deadlines is not None
-                if wanted != (learner.demands % 2 == 0):
+                else:
+                    if move is Move.ACT_AND_SEND:
+                        steps = self._step(act=True, record=True, wait=0)
                     self._flush(learner)
-                    learner.demand(wanted=wanted)
-                # Steps in progress belong with the grant that started them, unless there is another.
-                spent = not grants or collected >= grants[0].limit
-                whole = not pool.stepping or len(grants) > 1 or self._deadlines is not None
-                ripe = fragment.seconds > _FLUSH_SECONDS or fragment.bytes > _FLUSH_BYTES
-                due = fragment.steps > 0 and ((spent and whole) or ripe)
+
+                if grants.moved(steps, perf_counter() - self._has_env_at):
+                    self._flush(learner)
+                    learner.demand(wanted=grants.wanted)
         except Leaving:
             deadline = perf_counter() + _LEAVE_SECONDS
             while pool.stepping and not self._deadlines and perf_counter() < deadline:
@@ -89,26 +78,32 @@ class Actor:
 
     def step_offline(self) -> bool:
         """Takes a step without a learner, if the env cannot pause."""
-        if must_step := bool(self._deadlines and self._policy):
+        if self._running:
             self._step(act=True, record=False)
-        return must_step
+        return self._running
+
+    def _use(self, policy: ActingPolicy) -> None:
+        if self._deadlines and not self._running:
+            self._pool.begin(self._seed)
+            self._running = True
+        self._policy = policy
 
     def _step(self, *, act: bool, record: bool, wait: float = _WAIT_SECONDS) -> int:
         """Returns the steps that it added to the fragment."""
         pool, policy, switch = self._pool, self._policy, self._timers.switch
         started, ready = switch("inference", act), pool.ready()
-        choices, for_env = None, NO_ENVS
-        if act and policy and len(ready):
+        choices, for_env, any_ready = None, NO_ENVS, len(ready) > 0
+        if act and policy and any_ready:
             choices = self._runner.choose(policy, ready, self._rng)
             for_env = policy.to_env(choices.actions)
             self._fragment.before_step(ready)
         working = bool(choices or pool.stepping)
-        idle = "wait/credit" if len(ready) else "wait/lease" if pool.leased else "env"
+        idle = "wait/credit" if any_ready else "wait/lease" if pool.leased else "env"
         acted = switch(("simulator" if pool.leased else "env") if working else idle)
-        if not working and acted - self._has_env_at < _IDLE_SECONDS:
-            wait = min(wait, _IDLE_SECONDS)
+        if not working and acted - self._has_env_at < IDLE_SECONDS:
+            wait = min(wait, IDLE_SECONDS)
         # With an env that lacks only credit, the learner's stream must be looked at soon.
-        wait = _WAIT_FOR_BOTH_SECONDS if len(ready) and not choices else wait
+        wait = _WAIT_FOR_BOTH_SECONDS if any_ready and not choices else wait
         outcome = pool.step(ready if choices else NO_ENVS, for_env, wait)
         stepped = switch("encode", 0)
         self._runner.saw(outcome)
@@ -119,9 +114,9 @@ class Actor:
         if self._deadlines:
             self._fragment.missed_deadlines += self._deadlines.acted(ready, acted)
             self._deadlines.ended(outcome.episodes_over())
-        if blown_up := self._fragment.bad_numbers.given_up():
+        if blown_up := self._bad_numbers.given_up():
             self._cut_off(blown_up)
-        if working or len(ready):
+        if working or any_ready:
             self._has_env_at = stepped
         recorded = switch("messages", 0)
         self._fragment.seconds += (recorded - started) * (working and record)
