@@ -63,7 +63,7 @@ class PpoUpdater(Updater):
         with timers("update/gae"):
             advantages, targets, explained_variance = self._estimate(batch, *outputs)
         with timers("update/shuffle"):
-            epochs = self._deal(batch)
+            epochs = self._shuffle(batch)
 
         learning_rate, steps = self._schedule.rate(self._settings, run_fraction), sum(map(len, epochs))
         scalars = adam.scalars(self._gradient_steps, steps, learning_rate)
@@ -106,7 +106,7 @@ class PpoUpdater(Updater):
             1 - error_variance / variance if variance else float("nan"),
         )
 
-    def _deal(self, batch: Batch) -> list[list[shuffle.Minibatch]]:
+    def _shuffle(self, batch: Batch) -> list[list[shuffle.Minibatch]]:
         rng, epochs = np.random.default_rng([self._seed, self._gradient_steps]), self._settings.epochs
         minibatches = max(1, batch.steps // self._settings.minibatch_steps)
         if batch.states is None:
