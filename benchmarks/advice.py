@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import math
-import socket
 import subprocess
 import sys
 import timeit
@@ -12,10 +11,9 @@ from typing import Any
 
 import harness
 from delay import delayed
+from greenroom_core.base.address import vacant_port
 from greenroom_core.base.timers import Timers
-from harness import ENVIRONMENT, HERE, hosted, sets
-
-ENVS = HERE / "envs.py"
+from harness import ENVIRONMENT, ENVS, GREENROOM, hosted, print_header, print_row, sets
 
 
 @dataclass(frozen=True)
@@ -62,16 +60,13 @@ def train(case: Case, settings: dict[str, Any]) -> harness.Result:
         if case.simulator:
             target = stack.enter_context(hosted(case.env, case.simulator, instances=instances))
         if case.delay:
-            with socket.create_server(("127.0.0.1", 0)) as vacant:
-                port = vacant.getsockname()[1]
+            port = vacant_port("127.0.0.1")
             far = stack.enter_context(delayed(port, case.delay))
-            command = [sys.executable, "-m", "greenroom", "actor", "--learner", f"127.0.0.1:{far}"]
+            command = [*GREENROOM, "actor", "--learner", f"127.0.0.1:{far}"]
             actor = stack.enter_context(subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL))
             stack.callback(actor.terminate)
             settings["actors"], options = 0, ["--listen", f"127.0.0.1:{port}"]
-        return harness.greenroom(
-            target, *options, *sets(*(f"{key}={value}" for key, value in settings.items()))
-        )
+        return harness.train(target, *options, *sets(*(f"{key}={value}" for key, value in settings.items())))
 
 
 def late_rate(run: harness.Result) -> float:
@@ -102,10 +97,9 @@ def timer_figures(run: harness.Result) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(CASES), default=list(CASES))
-    print(
-        "| Run | Bottleneck | Advice | Predicted | Real | Unexplained | Timers' cost |\n" + "| --- " * 7 + "|"
-    )
-    for case in (CASES[name] for name in parser.parse_args().only):
+    only = parser.parse_args().only
+    print_header("Run", "Bottleneck", "Advice", "Predicted", "Real", "Unexplained", "Timers' cost")
+    for case in (CASES[name] for name in only):
         before = train(case, case.settings)
         verdict, predicted, real = before.summary["verdict"], "", ""
         print(verdict["finding"], verdict["advice"], file=sys.stderr)
@@ -115,12 +109,7 @@ def main() -> None:
             predicted, real = f"{verdict['gain']:.1f}", f"{late_rate(after) / late_rate(before):.1f}"
         advice = ", ".join(f"`{key} = {value}`" for key, value in (change or {}).items()) or "none"
         shares = (f"{share:.2%}" for share in timer_figures(before))
-        print(
-            "|",
-            " | ".join([case.title, verdict["bottleneck"], advice, predicted, real, *shares]),
-            "|",
-            flush=True,
-        )
+        print_row(case.title, verdict["bottleneck"], advice, predicted, real, *shares)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from follow import Line, RunFailed, follow
-from harness import ENVIRONMENT, HERE
+from harness import ENVIRONMENT, GREENROOM, HERE
 from peers import environments, isolation
 from peers.job import Job, SetUp
 from workloads import TARGET, Row, check_work, work_of
@@ -51,14 +51,14 @@ class Greenroom:
         self._runs: dict[tuple[tuple[str, ...], int], list[Line]] = {}
 
     def warm_up(self) -> None:
-        command = [sys.executable, "-m", "greenroom", "train", "CartPole-v1", "--steps", "1", "--out"]
+        command = [*GREENROOM, "train", "CartPole-v1", "--steps", "1", "--out"]
         subprocess.run([*command, self._scratch / "warm-up"], env=ENVIRONMENT, capture_output=True)
 
     def measure(self, name: str, row: Row, seed: int) -> Outcome:
         label, key = f"{name}, seed {seed}, {self.title}", (row.arguments, seed)
         if row.figure(self._runs.get(key, [])) is None:
             folder = Path(tempfile.mkdtemp(dir=self._scratch))
-            command = [sys.executable, "-m", "greenroom", "train", *row.arguments, "--seed", str(seed)]
+            command = [*GREENROOM, "train", *row.arguments, "--seed", str(seed)]
             try:
                 self._runs[key] = follow(
                     [*command, "--out", str(folder / "run")],

@@ -96,21 +96,21 @@ def _tail(log: Path) -> str:
 
 def _end(process: subprocess.Popen[bytes], grace: float) -> None:
     """Waits for all its descendants too, so that none takes time from the next run."""
-    family: list[psutil.Process] = []
+    descendants: list[psutil.Process] = []
     if process.poll() is None:
         with contextlib.suppress(psutil.Error):
-            family = psutil.Process(process.pid).children(recursive=True)
+            descendants = psutil.Process(process.pid).children(recursive=True)
     if grace:
         process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(grace)
     process.kill()
     process.wait()
-    for member in family:
+    for descendant in descendants:
         with contextlib.suppress(psutil.Error):
-            member.kill()
+            descendant.kill()
     deadline = time.monotonic() + 10
-    for member in family:
+    for descendant in descendants:
         with contextlib.suppress(psutil.Error):
-            while member.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+            while descendant.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(_POLL_SECONDS)

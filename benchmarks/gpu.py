@@ -19,6 +19,7 @@ from greenroom_core.spaces.kinds import Discrete, Spaces
 from greenroom_learner.algorithms import table
 from greenroom_learner.algorithms.algorithm import Resources
 from greenroom_learner.devices import device
+from harness import print_header, print_row
 from peers import sb3
 from peers.job import Job, SetUp, Work
 from peers.tasks import Array, Step
@@ -98,18 +99,12 @@ def theirs(work: Work, spaces: Spaces, on: str, seconds: float) -> float:
 
 
 def row(*cells: object) -> None:
-    print(
-        "|",
-        " | ".join(f"{cell:,.1f}" if isinstance(cell, float) else str(cell) for cell in cells),
-        "|",
-        flush=True,
-    )
+    print_row(*(f"{cell:,.1f}" if isinstance(cell, float) else cell for cell in cells))
 
 
 def header(*titles: str) -> None:
     print()
-    row(*titles)
-    row(*["---"] * len(titles))
+    print_header(*titles)
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from harness import ENVIRONMENT, HERE, sets
+from harness import ENVIRONMENT, ENVS, GREENROOM, sets
 
 BATCH, ACTORS, UPDATES, LINES = 2048, 2, 40, 50_000
 MARGIN = 1.5  # For noise, and for caches that a larger job outgrows.
@@ -33,7 +33,7 @@ Costs = dict[str, Cost]
 
 
 def _launch(*arguments: str) -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-m", "greenroom", *arguments]
+    command = [*GREENROOM, *arguments]
     return subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
@@ -66,7 +66,7 @@ def _train(out: str, batch: int, actors: int, updates: int) -> Costs:
         wait(lambda: done() >= update)
         return {role: _so_far(processes, done() * batch * actors) for role, processes in roles.items()}
 
-    with _launch("train", f"{HERE / 'envs.py'}:Working", *options, *settings) as run:
+    with _launch("train", f"{ENVS}:Working", *options, *settings) as run:
         try:
             wait(lambda: status.exists() and len(json.loads(status.read_text())["actors"]) == actors)
             learner = psutil.Process(run.pid)

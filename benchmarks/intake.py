@@ -38,7 +38,7 @@ class Load:
     shape: tuple[int, ...]
     dtype: str
     envs: int  # Per stream.
-    run: int  # Steps of each env in a fragment.
+    length: int  # Steps of each env in a fragment.
     batch_steps: int
     stacked: bool = False
 
@@ -99,7 +99,7 @@ def measure(name: str, streams: int, seconds: float) -> Intake:
                 time.sleep(0.05)
             hub.publish(0, design, state.tensors)
             # A stream's first fragments pay for its buffers and for TCP's slow start.
-            while hub.collection_state().books.collected < 2 * streams * work.envs * work.run:
+            while hub.collection_state().books.collected < 2 * streams * work.envs * work.length:
                 take()
             steps, started, cpu = 0, time.monotonic(), time.process_time()
             while (elapsed := time.monotonic() - started) < seconds:
@@ -116,14 +116,14 @@ def measure(name: str, streams: int, seconds: float) -> Intake:
 
 
 def fragment(work: Load) -> m.Fragment:
-    rows, rng = work.envs * work.run, np.random.default_rng(0)
-    seen = rng.integers(256, size=(work.envs, work.run + 1, *work.shape)).astype(work.dtype)
-    for step in range(work.run if work.stacked else 0):
+    rows, rng = work.envs * work.length, np.random.default_rng(0)
+    seen = rng.integers(256, size=(work.envs, work.length + 1, *work.shape)).astype(work.dtype)
+    for step in range(work.length if work.stacked else 0):
         seen[:, step + 1, :-1] = seen[:, step, 1:]
     whole, real, flags = (np.zeros(rows, dtype) for dtype in (np.int64, np.float32, bool))
     return stacks.shrink(
         m.Fragment(
-            *(np.arange(work.envs), np.zeros(work.envs, np.int64), np.full(work.envs, work.run)),
+            *(np.arange(work.envs), np.zeros(work.envs, np.int64), np.full(work.envs, work.length)),
             *(seen[:, :-1].reshape(rows, *work.shape), whole, real, whole, real, flags, flags),
             *(seen[:, -1].copy(), np.zeros(0), np.zeros(0, np.int64)),
             seconds=0.1,

@@ -4,7 +4,6 @@ Runs are kept in --out, and those that have finished are not run again. They tak
 """
 
 import argparse
-import json
 import statistics
 import subprocess
 import sys
@@ -12,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import HERE
+from greenroom_core.runs.run_folder import RunFolder
+from harness import GREENROOM, HERE, print_header, print_row, read_lines
 
 SEEDS, LAG_SEEDS, LAG_STEPS = (1, 2, 3), (1, 2, 3, 4, 5, 6), 300_000
 FINAL_SCORE_ONLY = ("--set", "eval.every_steps=1e9")
@@ -54,12 +54,11 @@ class Run:
 
     @property
     def summary(self) -> dict[str, float | str]:
-        file = self.path / "summary.json"
-        return json.loads(file.read_text()) if file.exists() else {}
+        return RunFolder(self.path).read_summary()
 
     @property
     def curve(self) -> list[tuple[int, float]]:
-        lines = map(json.loads, (self.path / "metrics.jsonl").read_text().splitlines())
+        lines = read_lines(self.path / "metrics.jsonl")
         return [
             (line["env_steps"], line["train_return"])
             for line in lines
@@ -70,7 +69,7 @@ class Run:
         if self.summary.get("status") != "finished":
             print(f"Training {self.path.name}", file=sys.stderr, flush=True)
             resume = ["--resume"] * (self.path / "run.json").exists()
-            command = [sys.executable, "-m", "greenroom", "train", *self.arguments, "--out", str(self.path)]
+            command = [*GREENROOM, "train", *self.arguments, "--out", str(self.path)]
             subprocess.run([*command, *resume], check=True, stdout=subprocess.DEVNULL)
 
 
@@ -92,7 +91,7 @@ def mean_and_spread(values: list[float], *, of_mean: bool = False) -> str:
 
 
 def print_scores(out: Path, tasks: list[Task]) -> None:
-    print("| Task | Steps | Evaluation | By seed | RL Zoo | Training | CleanRL |\n" + "| --- " * 7 + "|")
+    print_header("Task", "Steps", "Evaluation", "By seed", "RL Zoo", "Training", "CleanRL")
     for task in tasks:
         scored, trained = (
             [float(run.summary[key]) for run in score_runs(out, task)]
@@ -104,11 +103,12 @@ def print_scores(out: Path, tasks: list[Task]) -> None:
             mean_and_spread(scored),
             ", ".join(f"{each:.0f}" for each in scored),
         ]
-        print("|", " | ".join([*cells, task.zoo, mean_and_spread(trained), task.cleanrl]), "|")
+        print_row(*cells, task.zoo, mean_and_spread(trained), task.cleanrl)
 
 
 def print_lag(out: Path, tasks: list[Task]) -> None:
-    print("\n| Task | `max_lag = 0` | Default | Share | The default's mean lag |\n" + "| --- " * 5 + "|")
+    print()
+    print_header("Task", "`max_lag = 0`", "Default", "Share", "The default's mean lag")
     for task in tasks:
         areas = [
             [statistics.mean(value for _, value in run.curve) for run in lag_runs(out, task, lag)]
@@ -116,13 +116,8 @@ def print_lag(out: Path, tasks: list[Task]) -> None:
         ]
         share = statistics.mean(areas[1]) / statistics.mean(areas[0])
         lag = statistics.mean(float(run.summary["mean_policy_lag"]) for run in lag_runs(out, task, 1))
-        cells = [
-            task.name,
-            *(mean_and_spread(each, of_mean=True) for each in areas),
-            f"{share:.0%}",
-            f"{lag:.2f}",
-        ]
-        print("|", " | ".join(cells), "|")
+        cells = (mean_and_spread(each, of_mean=True) for each in areas)
+        print_row(task.name, *cells, f"{share:.0%}", f"{lag:.2f}")
 
 
 def plot(out: Path, tasks: list[Task], file: Path) -> None:

@@ -1,6 +1,5 @@
 """Many actors, large batches and one learner's intake. docs/reference/performance.md gives the method."""
 
-import argparse
 import json
 import subprocess
 import sys
@@ -14,21 +13,20 @@ import psutil
 
 import harness
 import intake
-from harness import ENVIRONMENT, HERE, sets
+from harness import ENVIRONMENT, ENVS, GREENROOM, HERE, read_lines, sets
 
 
 def _steady_rate(actors: int, envs: int, seconds: float) -> tuple[float, list[Any]]:
     """Steps trained on in a second once every actor has joined, and each actor's memory."""
     settings = sets("env_args.median=0.05", "eval.actors=0", f"ppo.batch_steps={32 * envs * actors}")
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "greenroom", "train", f"{HERE / 'envs.py'}:Waiting", "--out", out]
+        command = [*GREENROOM, "train", f"{ENVS}:Waiting", "--out", out]
         command += ["--actors", str(actors), "--envs-per-actor", str(envs), *settings]
 
         def updates() -> list[dict[str, Any]]:
             if run.poll() is not None:
                 sys.exit(f"{' '.join(command)} failed.")
-            file = Path(out, "metrics.jsonl")
-            return [json.loads(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
+            return read_lines(Path(out, "metrics.jsonl"))
 
         with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as run:
             try:
@@ -64,7 +62,7 @@ def actors() -> None:
 def batch() -> None:
     for memory in ("none", "lstm"):
         example = HERE.parent / "examples" / "swarm.toml"
-        run = harness.greenroom(str(example), *sets(f"model.memory={memory}", "eval.actors=0"))
+        run = harness.train(str(example), *sets(f"model.memory={memory}", "eval.actors=0"))
         update = run.timers["learner"]["children"]["update"]
         parts = update["children"]
         shares = {
@@ -92,11 +90,7 @@ BENCHMARKS = {"actors": actors, "batch": batch, "intake": take_in}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=list(BENCHMARKS))
-    only = parser.parse_args().only
-    for name in [only] if only else BENCHMARKS:
-        print(name, flush=True)
+    for name in harness.chosen(BENCHMARKS, __doc__):
         BENCHMARKS[name]()
 
 

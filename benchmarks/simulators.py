@@ -1,7 +1,5 @@
 """Slow envs and shared simulators. docs/reference/performance.md gives the method."""
 
-import argparse
-import json
 import math
 import tempfile
 import time
@@ -13,13 +11,11 @@ from typing import Any
 import greenroom
 import harness
 from envs import Still
-from harness import HERE, hosted, sets, spread
-
-ENVS = HERE / "envs.py"
+from harness import ENVS, hosted, read_lines, sets, spread
 
 
 def read_log(path: Path) -> tuple[int, list[dict[str, Any]]]:
-    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    lines = read_lines(path)
     return sum(line["event"] == "built" for line in lines), [
         line for line in lines if line["event"] == "step"
     ]
@@ -33,7 +29,7 @@ def busy_share(steps: list[dict[str, Any]]) -> float:
 def shared(scratch: Path) -> None:
     log = scratch / "shared.jsonl"
     settings = sets("env_args.median=0.05", f"env_args.log='{log}'", "eval.reset_options.scoring=true")
-    run = harness.greenroom(
+    run = harness.train(
         f"{ENVS}:Waiting", "--shared", "--actors", "3", "--steps", "1536", "--seed", "1", *settings
     )
     built, steps = read_log(log)
@@ -71,8 +67,8 @@ def uneven(scratch: Path) -> None:
         "12000",
         *settings,
     )
-    shares = [harness.greenroom(*arguments).steps_per_second / ideal for _ in range(3)]
-    together = harness.greenroom(*arguments, "--steps", "1500", *sets("stepping=together")).steps_per_second
+    shares = [harness.train(*arguments).steps_per_second / ideal for _ in range(3)]
+    together = harness.train(*arguments, "--steps", "1500", *sets("stepping=together")).steps_per_second
     print(f"  share of the ideal {ideal:.0f} steps/s: {spread(shares, '.1%')}")
     print(f"  with stepping = together: {together / ideal:.1%}")
 
@@ -83,10 +79,10 @@ def mixed(scratch: Path) -> None:
     for repeat in range(3):
         log, file = scratch / f"mixed-{repeat}.jsonl", scratch / "mixed.toml"
         file.write_text(fast)
-        alone = harness.greenroom(str(file)).steps_per_second
+        alone = harness.train(str(file)).steps_per_second
         with hosted(f"{ENVS}:Waiting", "env_args.median=0.05", f"env_args.log='{log}'") as handle:
             file.write_text(f'{fast}[[sources]]\nname = "slow"\nenv = "{handle}"\n')
-            run = harness.greenroom(str(file))
+            run = harness.train(str(file))
         sources, (_, steps) = run.summary["sources"], read_log(log)
         kept.append(run.steps_per_second * sources["fast"]["env_steps"] / run.summary["env_steps"] / alone)
         busy.append(busy_share(steps))
@@ -125,11 +121,7 @@ BENCHMARKS = {each.__name__: each for each in (shared, uneven, mixed, latency)}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=list(BENCHMARKS))
-    only = parser.parse_args().only
-    for name in [only] if only else BENCHMARKS:
-        print(name, flush=True)
+    for name in harness.chosen(BENCHMARKS, __doc__):
         with tempfile.TemporaryDirectory() as scratch:
             BENCHMARKS[name](Path(scratch))
 

@@ -5,7 +5,6 @@ docs/reference/results.md.
 """
 
 import argparse
-import json
 import math
 import shutil
 import statistics
@@ -16,9 +15,10 @@ from pathlib import Path
 
 import gymnasium as gym
 
+from greenroom_core.runs.run_folder import RunFolder
 from greenroom_core.settings import slow_env
 from greenroom_core.settings.schema import Settings
-from harness import HERE, sets
+from harness import ENVS, GREENROOM, print_header, print_row, read_lines, sets
 
 RATE = 20  # Steps a second, as of a simulator whose step takes 50 ms.
 FORMS = ["Ordinary", "Slow env", "Small batches throughout"]
@@ -35,9 +35,7 @@ class Task:
 
 
 TASKS = {
-    "CartPole": Task(
-        "CartPole-v1", 475, 50_000, (f"{HERE / 'envs.py'}:Waiting", *sets("env_args.median=0.001"))
-    ),
+    "CartPole": Task("CartPole-v1", 475, 50_000, (f"{ENVS}:Waiting", *sets("env_args.median=0.001"))),
     "Pendulum": Task("Pendulum-v1", -200, 100_000),
     "Acrobot": Task("Acrobot-v1", -100, 100_000),
     "LunarLander": Task("LunarLander-v3", 200, 200_000, seeds=5),
@@ -68,20 +66,17 @@ def forms(task: Task) -> dict[str, list[str]]:
 
 
 def steps_to_pass(task: Task, form: list[str], seed: int, out: Path) -> float:
-    summary = out / "summary.json"
-    if not summary.exists() or json.loads(summary.read_text())["status"] not in (
-        "finished",
-        "target_reached",
-    ):
+    folder, complete = RunFolder(out), ("finished", "target_reached")
+    if folder.read_summary().get("status") not in complete:
         shutil.rmtree(out, ignore_errors=True)
         common = [f"seed={seed}", f"steps={task.steps}", f"target_return={task.mark}", "actors=1"]
         common += ["ppo.max_lag=0", "stepping=together"]
         common += [f"eval.env={task.env}", f"eval.every_steps={task.score_every}", "eval.episodes=10"]
-        command = [sys.executable, "-m", "greenroom", "train", *(task.stand_in or [task.env]), "--out", out]
+        command = [*GREENROOM, "train", *(task.stand_in or [task.env]), "--out", out]
         subprocess.run([*command, *sets(*common, *form)], stdout=subprocess.DEVNULL)
-    lines = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
-    if (status := json.loads(summary.read_text())["status"]) not in ("finished", "target_reached"):
+    if (status := folder.read_summary()["status"]) not in complete:
         sys.exit(f"The run in {out} ended as {status}.")
+    lines = read_lines(folder.metrics)
     passed = (line for line in lines if line["kind"] == "eval" and line["eval_return"] >= task.mark)
     return min((line["env_steps"] for line in passed), default=math.inf)
 
@@ -99,8 +94,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, help="default: 10, or 5 for a lander")
     parser.add_argument("--out", type=Path, default=Path("runs", "slow-defaults"))
     given = parser.parse_args()
-    print("| Task | Pass mark | Budget |", " | ".join(given.forms), "|")
-    print("| --- " * (3 + len(given.forms)) + "|")
+    print_header("Task", "Pass mark", "Budget", *given.forms)
     for name in given.only:
         task, cells = TASKS[name], []
         for form in given.forms:
@@ -110,7 +104,7 @@ def main() -> None:
             ]
             print(f"{name}, {form}: {found}", file=sys.stderr, flush=True)
             cells.append(cell(found))
-        print(f"| {name} | {task.mark:,} | {task.steps:,} |", " | ".join(cells), "|", flush=True)
+        print_row(name, f"{task.mark:,}", f"{task.steps:,}", *cells)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import json
 import re
-import socket
 import sys
 import tempfile
 import time
@@ -18,12 +17,12 @@ from statistics import median
 import psutil
 import redis
 
-from greenroom_core.base.address import Address
+from greenroom_core.base.address import Address, vacant_port
 from greenroom_core.wire.client import inquire
 from greenroom_core.wire.services import LEARNER
-from harness import ENVIRONMENT, HERE
+from harness import ENVIRONMENT, ENVS, GREENROOM
 
-ENV = f"{HERE / 'envs.py'}:Waiting"
+ENV = f"{ENVS}:Waiting"
 SETTINGS = """
 steps = 1_000_000_000
 model.hidden = [16]
@@ -35,8 +34,8 @@ sources = [
     {{ name = "hosted", env = "{handle}" }},
 ]
 """
-VISITORS, TURN_SECONDS = 2, 4.0
-# In turns. A freeze outlasts the keepalive, and a worker lives long enough for its death to be forgiven.
+TEMPORARY_WORKERS, TURN_SECONDS = 2, 4.0
+# In turns. A freeze outlasts the keepalive, and kills are too far apart to make a worker give up.
 FREEZE_EVERY, FREEZE_FOR, KILL_EVERY, EVALUATOR_EVERY = 10, 3, 15, 7
 EARLY, LATE = (0.2, 0.4), (0.8, 1.0)  # As shares of the run.
 # How far a late median may lie above an early one. The counts vary with who is connected just then.
@@ -59,7 +58,7 @@ class Cluster:
         return process
 
     def greenroom(self, *arguments: str) -> psutil.Popen:
-        return self.start(sys.executable, "-m", "greenroom", *arguments)
+        return self.start(*GREENROOM, *arguments)
 
     def close(self) -> None:
         for process in reversed(self._started):
@@ -93,8 +92,7 @@ def children(process: psutil.Process) -> dict[str, psutil.Process]:
 class Soak:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        with socket.create_server(("127.0.0.1", 0)) as vacant:
-            port = vacant.getsockname()[1]
+        port = vacant_port("127.0.0.1")
         server = cluster.start("redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "")
         said(server, "(Ready) to accept")
         self._redis = redis.Redis("127.0.0.1", port)
@@ -106,7 +104,7 @@ class Soak:
         learner = cluster.greenroom("learner", "soak.toml", "--out", "run", *options)
         self._address = said(learner, r"Listening on (\S+)\.\n")
         self._metrics = said(learner, r"Metrics are at (\S+)\n")
-        self._learner, self._visitors = learner, deque[psutil.Popen]()
+        self._learner, self._temporary = learner, deque[psutil.Popen]()
         workers = {
             "actor": self._actor("own"),
             "hosted actor": self._actor("hosted"),
@@ -114,12 +112,12 @@ class Soak:
         }
         for worker in workers.values():
             said(worker, "(Joined)")
-        self._bereaved = self._actor("own")  # Its worker is killed again and again.
-        said(self._bereaved, "(Joined)")
-        self.lasting: dict[str, psutil.Process] = {"learner": learner, "redis": server, "host": host}
-        self.lasting["simulator"] = children(host)["launched_instance"]
-        self.lasting |= {name: children(worker)["worker"] for name, worker in workers.items()}
-        self.lasting |= {"actor's parent": self._bereaved, "reaper": children(self._bereaved)["reaper"]}
+        self._restarted = self._actor("own")  # Its worker is killed again and again.
+        said(self._restarted, "(Joined)")
+        self.permanent: dict[str, psutil.Process] = {"learner": learner, "redis": server, "host": host}
+        self.permanent["simulator"] = children(host)["launched_instance"]
+        self.permanent |= {name: children(worker)["worker"] for name, worker in workers.items()}
+        self.permanent |= {"actor's parent": self._restarted, "reaper": children(self._restarted)["reaper"]}
 
     def _actor(self, source: str) -> psutil.Popen:
         return self._cluster.greenroom("actor", "--learner", self._address, "--source", source)
@@ -128,25 +126,25 @@ class Soak:
         return self._cluster.greenroom("evaluator", "--learner", self._address)
 
     def disturb(self, turn: int) -> None:
-        """One visitor comes and another goes. Now and then, a resident loses its link or its worker."""
-        if len(self._visitors) == VISITORS:
-            said(leaving := self._visitors.popleft(), "(Joined)")
+        """One worker joins and another leaves. Now and then, one that stays is frozen or loses its child."""
+        if len(self._temporary) == TEMPORARY_WORKERS:
+            said(leaving := self._temporary.popleft(), "(Joined)")
             if turn % 2:
                 kill(leaving)
             else:
                 leaving.terminate()
                 leaving.wait()
         source = "own" if turn % 3 else "hosted"
-        self._visitors.append(self._actor(source) if turn % EVALUATOR_EVERY else self._evaluator())
+        self._temporary.append(self._actor(source) if turn % EVALUATOR_EVERY else self._evaluator())
         if turn % FREEZE_EVERY == 1:
-            self.lasting["hosted actor"].suspend()
+            self.permanent["hosted actor"].suspend()
         elif turn % FREEZE_EVERY == 1 + FREEZE_FOR:
-            self.lasting["hosted actor"].resume()
+            self.permanent["hosted actor"].resume()
         if turn % KILL_EVERY == 0:  # At once too, since the parent loads gRPC to report its first death.
-            children(self._bereaved)["worker"].kill()
+            children(self._restarted)["worker"].kill()
 
     def sample(self) -> Iterator[tuple[str, str, float]]:
-        for name, process in self.lasting.items():
+        for name, process in self.permanent.items():
             if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
                 sys.exit(f"The {name} has died. The learner said:\n{self._learner.log.read_text()[-3000:]}")
             memory = process.memory_info()

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from harness import ENVIRONMENT, HERE
+from harness import ENVIRONMENT, HERE, print_header, print_row, sets
 
 EXAMPLES = HERE.parent / "examples"
 
@@ -50,7 +50,7 @@ def train(folder: Path, table: Path, actors: int, envs: int, steps: int) -> floa
         folder,
         *("-m", "greenroom", "train", EXAMPLES / "table.toml", "--device", "cpu"),
         *("--actors", actors, "--steps", steps, "--out", tempfile.mkdtemp(dir=folder)),
-        *(part for setting in settings for part in ("--set", setting)),
+        *sets(*settings),
     )
 
 
@@ -64,7 +64,7 @@ def main() -> None:
     given = parser.parse_args()
 
     print(f"{given.rows:,} x {given.columns} float32 is {given.rows * given.columns * 4 / 1e6:.0f} MB.\n")
-    print("| Source | Work | Peak PSS, MB |\n| --- | --- | --- |")
+    print_header("File", "Work", "Peak PSS, MB")
     for suffix in given.formats:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
@@ -75,13 +75,11 @@ def main() -> None:
             peak = peak_megabytes(
                 folder, "-c", "import greenroom, sys; greenroom.load_table(sys.argv[1])", table
             )
-            print(
-                f"| .{suffix} | the first load, {time.monotonic() - started:.0f} s | {peak:.0f} |", flush=True
-            )
+            print_row(f".{suffix}", f"the first load, {time.monotonic() - started:.0f} s", f"{peak:.0f}")
             for shape in given.shapes:
                 actors, envs = map(int, shape.split("x"))
                 peak = train(folder, table, actors, envs, given.steps)
-                print(f"| .{suffix} | training, actors x envs = {actors} x {envs} | {peak:.0f} |", flush=True)
+                print_row(f".{suffix}", f"training, actors x envs = {actors} x {envs}", f"{peak:.0f}")
 
 
 if __name__ == "__main__":
