@@ -15,7 +15,7 @@ from pathlib import Path
 from campaign import isolation
 from campaign.faults import FAULTS
 from campaign.planted_bugs import BUGS
-from campaign.schedule import deal
+from campaign.schedule import assign
 
 
 def print_costs(costs):
@@ -46,7 +46,7 @@ def main():
         parser.error(f"no fault has {options.only!r} in its name. There are: {', '.join(FAULTS)}")
     if obstacle := isolation.obstacle():
         sys.exit(obstacle)
-    runs = deal(kinds, options.faults, options.per_run, random.Random(options.seed))
+    runs = assign(kinds, options.faults, options.per_run, random.Random(options.seed))
     evidence = Path(tempfile.mkdtemp(prefix="greenroom-campaign-"))
 
     def run(number):

@@ -21,7 +21,7 @@ def freeze_in_checkpoint(cluster, rng):
     event = rng.choice([fcntl.DN_CREATE, fcntl.DN_MODIFY])  # The file is empty, or is not yet synced.
 
     def caught():
-        with _trap(learner, folder, event):
+        with _stop_on_change(learner, folder, event):
             wait_until(lambda: learner.status() == psutil.STATUS_STOPPED, "a checkpoint")
         writing = [Path(file.path) for file in learner.open_files() if file.mode != "r"]
         if not (found := any(path.parent == folder and "step-" in path.name for path in writing)):
@@ -32,7 +32,7 @@ def freeze_in_checkpoint(cluster, rng):
 
 
 @contextlib.contextmanager
-def _trap(process, folder, event):
+def _stop_on_change(process, folder, event):
     """The kernel sends the signal from within the call that changes the folder.
 
     Each thread is sent its own, since the writer would go on until another had woken to stop it.

@@ -14,9 +14,9 @@ _STEPPING = ("actor", "host")
 
 def _wait(cluster, condition, what):
     def look():
-        for service in (each for each in cluster.services.values() if each.name not in cluster.excused):
+        for service in (each for each in cluster.services.values() if each.name not in cluster.may_be_down):
             assert service.process.poll() is None, f"{service.name} exited with {service.process.returncode}"
-        cluster.ledger.catch_up()
+        cluster.records.catch_up()
         return condition()
 
     return wait_until(look, what, pause=0.1)
@@ -37,7 +37,7 @@ def training_goes_on(cluster, since, *services):
     """Returns the first batch with a step that was taken after `since`, by any of the services."""
 
     def found():
-        batches = (cluster.ledger.first_batch_of(name, since) for name in services or _STEPPING)
+        batches = (cluster.records.first_batch_of(name, since) for name in services or _STEPPING)
         return min(filter(None, batches), default=None)
 
     return _wait(cluster, found, f"training on new steps of {' or '.join(services or _STEPPING)}")
@@ -67,8 +67,8 @@ def recovered(cluster, since):
 
 
 def books(cluster):
-    """Of a run that has recovered. Returns the steps lost so far, by the envs' tally and the learner's."""
-    ledger, since = cluster.ledger, time.monotonic()
+    """Of a run that has recovered. Returns the steps lost so far, by the envs' record and the learner's."""
+    records, since = cluster.records, time.monotonic()
     for name in _STEPPING:  # All that came before them has then been trained on, or never will be.
         training_goes_on(cluster, since, name)
 
@@ -80,13 +80,16 @@ def books(cluster):
     figures = status["books"]
     assert figures["collected"] == figures["trained"] + figures["queued"] + sum(figures["lost"].values())
 
-    def witnessed():
-        batches = [batch for batch in ledger.batches if batch.learner == cluster.learner.process.pid]
+    def recorded_batches():
+        batches = [batch for batch in records.batches if batch.learner == cluster.learner.process.pid]
         return batches if sum(len(batch.steps) for batch in batches) >= figures["trained"] else None
 
-    ends = [batch.follows + len(batch.steps) for batch in _wait(cluster, witnessed, "the steps in the books")]
+    ends = [
+        batch.follows + len(batch.steps)
+        for batch in _wait(cluster, recorded_batches, "the steps in the books")
+    ]
     assert status["resumed_at"] + figures["trained"] in ends, f"PPO was not given the steps in {figures}"
-    return ledger.lost(since), status["steps_lost"]
+    return records.lost(since), status["steps_lost"]
 
 
 def checkpoints_open(run):
@@ -123,17 +126,17 @@ def no_traceback(cluster):
 
 def finished(cluster, lost, counted, surplus):
     """`lost` and `counted` are from after the last fault, and at most `surplus` steps are left over."""
-    run, ledger = cluster.run, cluster.ledger
-    ledger.catch_up()
+    run, records = cluster.run, cluster.records
+    records.catch_up()
     checkpoints_open(run)
     assert run["status"] == "finished"
     assert run["eval_return"] is not None
-    assert run.newest().checkpoint.counters.env_steps == run["env_steps"] == ledger.steps >= cluster.budget
+    assert run.newest().checkpoint.counters.env_steps == run["env_steps"] == records.steps >= cluster.budget
     assert run["steps_lost"] >= counted
-    unexplained = ledger.unused() - lost - (run["steps_lost"] - counted)
+    unexplained = records.unused() - lost - (run["steps_lost"] - counted)
     assert 0 <= unexplained <= surplus, f"{unexplained} steps are neither trained on nor lost"
     recorded = [line["env_steps"] for line in read_lines(run.metrics, kind="update")]
-    trained = [batch.follows + len(batch.steps) for batch in ledger.history]
+    trained = [batch.follows + len(batch.steps) for batch in records.history]
     if cluster.lines_may_be_missing:
         trained = sorted(set(trained) & set(recorded))
     assert recorded == trained, "metrics.jsonl is not the history of the weights"

@@ -8,10 +8,10 @@ import tomli_w
 
 from campaign.network import Network
 from campaign.service import Service
-from campaign.step_records import Ledger
+from campaign.step_records import StepRecords
 from support.processes import Results
 
-ENV = f"{Path(__file__).with_name('recording_env.py')}:Tallied"
+ENV = f"{Path(__file__).with_name('recording_env.py')}:RecordingEnv"
 MACHINES = ("learner", "redis", "actor", "sim-actor", "evaluator", "host")
 BATCH_STEPS, OWN_ENVS = 32, 2
 ENVS = OWN_ENVS + 1
@@ -24,7 +24,7 @@ class Cluster:
         self.folder, self.budget, self.disk = folder, budget, folder / "disk"
         self.disk.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", self.disk], check=True)
-        self.network, self.ledger = Network(folder, MACHINES, rng.random()), Ledger(folder)
+        self.network, self.records = Network(folder, MACHINES, rng.random()), StepRecords(folder)
         at = {name: f"{address}:7000" for name, address in self.network.addresses.items()}
         (folder / "run.toml").write_text(tomli_w.dumps(_settings(budget, f"sim://{at['host']}", rng)))
         greenroom, worker = [sys.executable, "-P", "-m", "greenroom"], ["--learner", at["learner"]]
@@ -59,7 +59,7 @@ class Cluster:
             for name, command in commands.items()
         }
         self.learner = self.services["learner"]
-        self.excused = set()  # Services that a fault has made exit, for now.
+        self.may_be_down = set()  # Services that a fault has made exit, for now.
         self.lines_may_be_missing = False  # From metrics.jsonl, once a learner has ended on a full disk.
 
     @property
@@ -81,7 +81,7 @@ def _settings(budget, handle, rng):
     return {
         "steps": budget,
         "seed": rng.randrange(2**31),
-        # So that no step is spent on trying the env, and the envs' tally is all of training and scoring.
+        # So that no step is spent on trying the env, and the envs' record is all of training and scoring.
         "one_per_process": False,
         "stepping": "independent",
         "model": {"hidden": [8]},

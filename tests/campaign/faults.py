@@ -144,7 +144,7 @@ def spoil_link(role, seconds, cluster, rng, *, loss=(0, 0), delay=(0, 0)):
     link.loss = link.delay = 0
 
 
-def deafen(role, cluster, rng):
+def cut_one_way(role, cluster, rng):
     service = _pick(cluster, role, rng)
     with _lasting(cluster, _LONG, rng, service, silenced=True):
         cluster.network.links[service.name].deaf = True
@@ -188,15 +188,15 @@ def bad_seed(cluster, rng):
 
 
 def _gives_up(cluster, service):
-    cluster.excused.add(service.name)
+    cluster.may_be_down.add(service.name)
     service.ends(1)
     checks.training_goes_on(cluster, time.monotonic())
-    cluster.excused.clear()
+    cluster.may_be_down.clear()
 
 
 def evaluator_keeps_crashing(cluster, rng):
     evaluator = cluster.services["evaluator"]
-    cluster.excused.add(evaluator.name)
+    cluster.may_be_down.add(evaluator.name)
     while evaluator.process.poll() is None:
         send(evaluator.processes("child"), SIGKILL)
         time.sleep(0.2)
@@ -227,10 +227,10 @@ def leave_output_unread(cluster, rng):
 
 @contextlib.contextmanager
 def _full_disk(cluster):
-    ballast = cluster.disk / "ballast"
+    filler = cluster.disk / "ballast"
 
     def fill():
-        with contextlib.suppress(OSError), ballast.open("ab", buffering=0) as file:
+        with contextlib.suppress(OSError), filler.open("ab", buffering=0) as file:
             while True:
                 file.write(bytes(2**16))
 
@@ -240,7 +240,7 @@ def _full_disk(cluster):
             time.sleep(0.2)
     yield fill
     checks.checkpoints_open(cluster.run)
-    ballast.unlink()
+    filler.unlink()
 
 
 def fill_disk(cluster, rng):
@@ -299,7 +299,7 @@ def _all_faults():
         for name, seconds in lengths.items():
             yield f"cut-{name}-{role}", Fault(partial(spoil_link, role, seconds, loss=(1, 1)))
     for role in ("actor", "evaluator"):
-        yield f"cut-one-way-{role}", Fault(partial(deafen, role))
+        yield f"cut-one-way-{role}", Fault(partial(cut_one_way, role))
     for role in ("actor", "evaluator", "host"):
         yield f"freeze-for-good-{role}-child", Fault(partial(freeze_child_for_good, role), length=3)
     yield "freeze-machine", Fault(freeze_machine)

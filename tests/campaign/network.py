@@ -63,14 +63,14 @@ class Network:
                 frame = source.recv(2**17)
                 known = self._by_mac.get(frame[_HEADER_BYTES : _HEADER_BYTES + 6])
                 for target in [known] if known else self._ports.keys() - {source}:
-                    if (delay := self._fate(source, target)) is not None:
+                    if (delay := self._delay_of(source, target)) is not None:
                         heapq.heappush(under_way, (time.monotonic() + delay, id(target), frame, target))
             while under_way and under_way[0][0] <= time.monotonic():
                 *_, frame, target = heapq.heappop(under_way)
                 with contextlib.suppress(OSError):  # A full queue drops frames, here as anywhere.
                     target.send(frame)
 
-    def _fate(self, *ports):
+    def _delay_of(self, *ports):
         """A frame's delay, or None if it is lost. Delays vary, so frames also overtake each other."""
         delay = 0.0
         if (receiver := self.links[self._ports[ports[1]]]).deaf:

@@ -1,7 +1,11 @@
-"""Bugs to plant in the learner, which show that the checks can fail."""
+"""Bugs to plant in the learner, which show that the checks can fail.
+
+`patch.object` raises if its name is gone, where an assignment would plant nothing.
+"""
 
 import itertools
 import subprocess
+from unittest.mock import patch
 
 
 def _add_fragments(times):
@@ -13,19 +17,19 @@ def _add_fragments(times):
         for _ in range(times if next(numbers) % 3 == 0 else 1):
             add(*arguments, **options)
 
-    Intake.add = faulty
+    patch.object(Intake, "add", faulty).start()
 
 
 def _write_in_place():
     from greenroom_core.runs import checkpoint
 
-    checkpoint.write_atomically = lambda path, data, **_: path.write_bytes(data)
+    patch.object(checkpoint, "write_atomically", lambda path, data, **_: path.write_bytes(data)).start()
 
 
 def _hide_losses():
     from greenroom_learner.experience.intake import Intake
 
-    Intake.settle_stream = lambda *_: None
+    patch.object(Intake, "settle_stream", lambda *_: None).start()
 
 
 BUGS = {

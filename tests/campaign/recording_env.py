@@ -19,13 +19,13 @@ if "CAMPAIGN_LACKS_A_PACKAGE" in os.environ:
     import a_package_that_this_machine_lacks  # noqa: F401
 
 
-class Tallied(gym.Env):
+class RecordingEnv(gym.Env):
     observation_space = gym.spaces.Box(0, 2**40, (2,), np.float64)
     action_space = gym.spaces.Discrete(2)
 
     def __init__(self, seconds=0.06):
         evidence, self._service = Path(os.environ["CAMPAIGN_EVIDENCE"]), os.environ["CAMPAIGN_SERVICE"]
-        self._tally = (evidence / "taken.log").open("ab", buffering=0)
+        self._log = (evidence / "taken.log").open("ab", buffering=0)
         self._seconds, self._hurry = seconds, evidence / "hurry"
         self._trouble = evidence / f"trouble-{self._service}"
         self._name, self._steps = secrets.randbits(40), 0
@@ -49,7 +49,7 @@ class Tallied(gym.Env):
         if not self._hurry.exists():
             time.sleep(self._seconds)
         line = f"{self._name} {self._steps} {time.monotonic()} {self._service} {self._scoring:d}\n"
-        self._tally.write(line.encode())
+        self._log.write(line.encode())
         self._steps += 1
         return (
             self._observation(),

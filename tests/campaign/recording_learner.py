@@ -12,7 +12,7 @@ from greenroom_learner.algorithms.ppo.update import PpoUpdater
 _update = PpoUpdater.update
 
 
-def _witnessed_update(ppo, batch, *arguments, **options):
+def _recorded_update(ppo, batch, *arguments, **options):
     line = {
         "time": time.monotonic(),
         "learner": os.getpid(),
@@ -26,7 +26,7 @@ def _witnessed_update(ppo, batch, *arguments, **options):
 
 
 if __name__ == "__main__":
-    PpoUpdater.update = _witnessed_update
+    PpoUpdater.update = _recorded_update
     if bug := os.environ.get("CAMPAIGN_BUG"):
         BUGS[bug]()
     main()

@@ -18,7 +18,7 @@ class Trained(NamedTuple):
     steps: list
 
 
-class Ledger:
+class StepRecords:
     def __init__(self, evidence):
         self.taken = {}  # By step.
         self.batches = []

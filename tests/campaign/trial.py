@@ -16,7 +16,7 @@ from campaign.faults import CLOSING, FAULTS, OPENING
 _STEPS_PER_FAULT, _SPARE_STEPS = 750, 2000
 
 
-def suffer(cluster, faults, rng):
+def inflict_all(cluster, faults, rng):
     """Gives what each fault cost, and at the end checks the finished run."""
     for service in cluster.services.values():
         service.start()
@@ -53,7 +53,7 @@ def finish(cluster, rng, lost, counted, *, killed):
     for name in ("actor", "sim-actor", "evaluator"):
         cluster.services[name].ends(0)
     checks.finished(cluster, lost, counted, surplus=2 * BATCH_STEPS + ENVS)
-    assert not killed or cluster.ledger.batches[-1].time < restarted, "the kill cost some updates"
+    assert not killed or cluster.records.batches[-1].time < restarted, "the kill cost some updates"
     for name, status in (("host", 128 + SIGTERM), ("redis", 0)):
         cluster.services[name].process.terminate()
         cluster.services[name].ends(status)
@@ -67,7 +67,7 @@ def main(folder, seed, faults, bug):
     length = sum(FAULTS[name].length for name in faults)
     cluster = Cluster(Path(folder), _SPARE_STEPS + _STEPS_PER_FAULT * length, rng, bug)
     try:
-        for cost in suffer(cluster, faults, rng):
+        for cost in inflict_all(cluster, faults, rng):
             print(json.dumps(cost), flush=True)
     finally:  # The disk goes with the namespaces.
         shutil.copytree(cluster.disk / "runs", cluster.folder / "runs")

@@ -9,8 +9,8 @@ import pytest
 
 from campaign import isolation
 from campaign.faults import CLOSING, FAULTS, OPENING
-from campaign.schedule import deal
-from campaign.step_records import Ledger
+from campaign.schedule import assign
+from campaign.step_records import StepRecords
 
 SLICE = [
     OPENING,
@@ -34,26 +34,26 @@ def test_a_run_recovers_from_faults_and_a_planted_bug_is_caught(tmp_path):
 
 
 def test_a_seed_fixes_the_faults_and_every_kind_has_its_turn():
-    runs = deal(FAULTS, 240, 16, random.Random(1))
-    assert runs == deal(FAULTS, 240, 16, random.Random(1)) != deal(FAULTS, 240, 16, random.Random(2))
+    runs = assign(FAULTS, 240, 16, random.Random(1))
+    assert runs == assign(FAULTS, 240, 16, random.Random(1)) != assign(FAULTS, 240, 16, random.Random(2))
     times = Counter(name for run in runs for name in run)
     assert times.total() >= 240
     assert min(times[name] for name in FAULTS) >= 2
 
 
-def ledger_of(folder, *batches):
+def records_of(folder, *batches):
     """Envs 1 and 2 took five steps each, of which only env 1's came after time 2. Env 3 is an evaluator's."""
     took = {1: "3 actor 0", 2: "1 actor 0", 3: "1 evaluator 1"}
     (folder / "taken.log").write_text("".join(f"{env} {n} {took[env]}\n" for env in took for n in range(5)))
     lines = ({"time": 4, "learner": 9, "follows": follows, "steps": steps} for follows, steps in batches)
     (folder / "trained.log").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
-    (ledger := Ledger(folder)).catch_up()
-    return ledger
+    (records := StepRecords(folder)).catch_up()
+    return records
 
 
-def test_the_ledger_counts_what_a_resume_took_back_and_what_a_dead_env_never_sent(tmp_path):
-    ledger = ledger_of(tmp_path, (0, [[1, 0], [2, 0]]), (2, [[1, 1], [2, 1]]), (2, [[1, 3]]))
-    assert (ledger.steps, ledger.lost(since=2), ledger.unused()) == (3, 2 + 4, 7)
+def test_the_records_count_what_a_resume_took_back_and_what_a_dead_env_never_sent(tmp_path):
+    records = records_of(tmp_path, (0, [[1, 0], [2, 0]]), (2, [[1, 1], [2, 1]]), (2, [[1, 3]]))
+    assert (records.steps, records.lost(since=2), records.unused()) == (3, 2 + 4, 7)
 
 
 @pytest.mark.parametrize(
@@ -65,6 +65,6 @@ def test_the_ledger_counts_what_a_resume_took_back_and_what_a_dead_env_never_sen
         ((2, [[1, 1]]), "weights that have seen 2 steps"),
     ],
 )
-def test_the_ledger_refuses(tmp_path, second, complaint):
+def test_the_records_refuse(tmp_path, second, complaint):
     with pytest.raises(AssertionError, match=complaint):
-        ledger_of(tmp_path, (0, [[1, 0]]), second)
+        records_of(tmp_path, (0, [[1, 0]]), second)
