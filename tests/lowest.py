@@ -40,7 +40,7 @@ QUICK = (
     *(f"tests/core/wire/test_redis_{name}.py" for name in ("link", "url")),
     "tests/system/reporting/test_display.py",
     "tests/system/reporting/test_insight.py::test_a_run_on_one_simulator_says_so_everywhere",
-    "tests/system/training/test_train.py::test_cartpole_is_solved_and_the_folder_tells_the_story",
+    "tests/system/training/test_train.py::test_cartpole_is_solved_and_its_folder_records_the_run",
 )
 EXPORTS = ("tests/system/policies/test_export.py", "tests/system/release/test_formats.py")
 # These need later versions than Greenroom does.

@@ -16,7 +16,7 @@ from support.processes import ROOT, certificate, free_port, read_json, wait_unti
 UNTIL_THE_END = ("up", "--exit-code-from", "learner")
 
 
-def test_the_demo_trains_behind_closed_doors_and_a_second_up_starts_another(cluster, shell):
+def test_the_demo_trains_on_loopback_with_its_secrets_hidden_and_a_second_up_starts_another(cluster, shell):
     del cluster.variables["GREENROOM_PROJECT"]
     cluster.set(args="--steps 40000")
     output = cluster.compose(*UNTIL_THE_END)

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from support.processes import NO_EVAL, QUICK, REPEATABLE, ROOT, sets
+from support.processes import EXOTIC, NO_EVAL, QUICK, REPEATABLE, sets
 
 pytestmark = pytest.mark.gpu
-EXOTIC = ROOT / "tests" / "envs" / "exotic.py"
 CUDA = ("--device", "cuda")
 SMALL = sets(ppo__batch_steps=512, ppo__minibatch_steps=128, ppo__epochs=4)
 

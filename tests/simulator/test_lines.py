@@ -1,3 +1,5 @@
+"""The JSON lines of the attach protocol."""
+
 import base64
 import contextlib
 import json

@@ -92,7 +92,7 @@ def bans(action, rows, rng, chosen=None):
 
 
 def fragment(steps, start=0, **columns):
-    """One run of env 0, in which the observation counts the steps."""
+    """Consecutive steps of env 0, in which the observation counts the steps."""
     counted = np.arange(start, start + steps + 1, dtype=np.float32)[:, None]
     defaults = {
         "run_env": np.array([0]),

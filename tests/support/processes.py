@@ -15,12 +15,16 @@ import psutil
 from greenroom_core.runs.run_folder import RunFolder
 
 ROOT = Path(__file__).parents[2]
-ZOO = ROOT / "tests" / "envs" / "zoo.py"
+ENVS = ROOT / "tests" / "envs"
+AWKWARD, EXOTIC, FUSSY, ZOO = (ENVS / f"{name}.py" for name in ("awkward", "exotic", "fussy", "zoo"))
+FORMATS = ROOT / "tests" / "formats"
 DEADLINE = 120
 # Small batches, for tests that are about the machinery and not about learning.
 QUICK = ("--set", "ppo.batch_steps=256", "--set", "ppo.epochs=2")
 NO_EVAL = ("--set", "eval.actors=0")
 ENDLESS = ("--steps", "1e9")
+SHORT = (*QUICK, "--steps", 600, "--actors", 1)
+ONE_ENV = ("--actors", 1, "--envs-per-actor", 1)
 
 
 def zoo(name, **env_args):
@@ -28,7 +32,7 @@ def zoo(name, **env_args):
 
 
 def fussy(name, **env_args):
-    return [f"{ZOO.with_name('fussy.py')}:{name}", *zoo(name, **env_args)[1:]]
+    return [f"{FUSSY}:{name}", *zoo(name, **env_args)[1:]]
 
 
 def sets(**settings):

@@ -85,9 +85,8 @@ def observation(value: Any, space: Space, rows: tuple[int, ...] = (), what: str 
     arrays = []
     for (path, leaf), each in zip(leaves(space), values, strict=True):
         array = shaped(what + path, each, (*rows, *leaf.shape), None)
-        if not isinstance(leaf, Box) and (
-            odd := packing.outside_space(leaf, array)
-        ):  # Before a cast can hide it.
+        # Before a cast can hide it.
+        if not isinstance(leaf, Box) and (odd := packing.outside_space(leaf, array)):
             raise BrokenContract(f"The env gave the {what}{path}{odd}.")
         arrays.append(_cast(what + path, array, leaf.dtype))
     return packing.pack(space, arrays)

@@ -1,3 +1,5 @@
+"""Stacked frames are sent once each, and come back exactly."""
+
 import dataclasses
 
 import numpy as np

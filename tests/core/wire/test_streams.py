@@ -1,3 +1,5 @@
+"""A real client and server: the token, TLS, addresses and the health check."""
+
 import contextlib
 import socket
 

@@ -9,10 +9,17 @@ import pytest
 
 from greenroom_core.base.machine import usable_cores
 from greenroom_core.supervision.supervisor import Supervisor
-from support.processes import NO_EVAL, QUICK, REPEATABLE, ROOT, read_lines, sets, wait_until, zoo
-
-AWKWARD = ROOT / "tests" / "envs" / "awkward.py"
-ONE_ENV = ("--actors", "1", "--envs-per-actor", "1")
+from support.processes import (
+    AWKWARD,
+    NO_EVAL,
+    ONE_ENV,
+    QUICK,
+    REPEATABLE,
+    read_lines,
+    sets,
+    wait_until,
+    zoo,
+)
 
 
 @pytest.mark.parametrize(("kind", "most"), [("tuple", 2), ("grid", 4)])

@@ -6,15 +6,9 @@ import sys
 
 import pytest
 
-from support.processes import ENDLESS, NO_EVAL, QUICK, ZOO, alive, fussy, read_lines, sets, wait_until
+from support.processes import ENDLESS, NO_EVAL, QUICK, SHORT, ZOO, alive, fussy, read_lines, sets, wait_until
 
-SHORT = (*QUICK, "--steps", 600, "--actors", 1)
 APART = "each gets a process of its own"
-
-
-@pytest.fixture
-def log(shell):
-    return shell.cwd / "envs.jsonl"
 
 
 def words(text):

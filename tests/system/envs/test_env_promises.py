@@ -6,15 +6,21 @@ import tomllib
 
 import pytest
 
-from support.processes import ENDLESS, NO_EVAL, QUICK, ROOT, ZOO, fussy, read_lines, sets, wait_until, zoo
+from support.processes import (
+    ENDLESS,
+    FUSSY,
+    NO_EVAL,
+    QUICK,
+    SHORT,
+    ZOO,
+    fussy,
+    read_lines,
+    sets,
+    wait_until,
+    zoo,
+)
 
-SHORT = (*QUICK, "--steps", 600, "--actors", 1)
 APART = "each gets a process of its own"
-
-
-@pytest.fixture
-def log(shell):
-    return shell.cwd / "envs.jsonl"
 
 
 @pytest.mark.parametrize("env", [("Valve", {}), ("Valve", {"delay": 0.01}), ("valves", {})], ids=str)
@@ -132,7 +138,7 @@ def test_an_envs_helpers_start_and_end_as_they_would_without_us(shell, log, opti
 @pytest.fixture
 def project(shell):
     (folder := shell.cwd / "project").mkdir()
-    (folder / "my_env.py").write_text((ROOT / "tests" / "envs" / "fussy.py").read_text())
+    (folder / "my_env.py").write_text(FUSSY.read_text())
     shutil.copy(ZOO, folder)
     (folder / "pay.txt").write_text("2")
     shell.run("train", "my_env.py:ReadsItsPay", *SHORT, "--out", "runs/one", cwd=folder)

@@ -9,9 +9,8 @@ import pytest
 
 import exotic
 import greenroom
-from support.processes import NO_EVAL, QUICK, REPEATABLE, ROOT, sets, zoo
+from support.processes import EXOTIC, NO_EVAL, QUICK, REPEATABLE, ROOT, ZOO, sets, zoo
 
-EXOTIC = ROOT / "tests" / "envs" / "exotic.py"
 SMALL = sets(ppo__batch_steps=512, ppo__minibatch_steps=128, ppo__epochs=4, ppo__learning_rate=3e-3)
 
 
@@ -117,7 +116,7 @@ def test_the_swarm_example_fills_its_batch_from_130_agents(shell):
 
 def test_wrappers_and_a_time_limit_hold_for_envs_hosts_and_handles(shell):
     (shell.cwd / "run.toml").write_text(
-        f"env = '{ROOT}/tests/envs/zoo.py:Counter'\nmax_episode_steps = 2\nlog_info = ['profit']\n"
+        f"env = '{ZOO}:Counter'\nmax_episode_steps = 2\nlog_info = ['profit']\n"
         f"wrappers = ['{EXOTIC}:Scaled', "
         f"{{ name = 'gymnasium.wrappers:FrameStackObservation', stack_size = 3 }}]\n"
     )

@@ -7,9 +7,7 @@ import socket
 import numpy as np
 import pytest
 
-from support.processes import ENDLESS, NO_EVAL, QUICK, alive, read_lines, sets, wait_until, zoo
-
-ONE_ENV = ("--actors", "1", "--envs-per-actor", "1")
+from support.processes import ENDLESS, NO_EVAL, ONE_ENV, QUICK, alive, read_lines, sets, wait_until, zoo
 
 
 @pytest.mark.parametrize(

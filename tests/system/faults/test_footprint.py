@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import psutil
 
-from support.processes import ENDLESS, ROOT, sets, wait_until, zoo
+from support.processes import AWKWARD, ENDLESS, sets, wait_until, zoo
 from support.spy import Spy
 
-VAST = f"{ROOT}/tests/envs/awkward.py:Vast"
+VAST = f"{AWKWARD}:Vast"
 
 
 class Footprint(NamedTuple):

@@ -11,10 +11,19 @@ import tomllib
 
 import pytest
 
-from support.processes import ENDLESS, NO_EVAL, QUICK, ZOO, alive, fussy, sets, wait_until, zoo
-
-SHORT = (*QUICK, "--steps", 600, "--actors", 1)
-ONE_ENV = sets(actors=1, envs_per_actor=1)
+from support.processes import (
+    ENDLESS,
+    NO_EVAL,
+    ONE_ENV,
+    QUICK,
+    SHORT,
+    ZOO,
+    alive,
+    fussy,
+    sets,
+    wait_until,
+    zoo,
+)
 
 
 @pytest.mark.parametrize("options", [[], ["--shared"]], ids=["own", "shared"])

@@ -22,9 +22,8 @@ from greenroom_core.spaces.kinds import Box, DictSpace, Discrete, TupleSpace
 from greenroom_core.spaces.masks import USED
 from support import untrained
 from support.makers import MIXED, architecture, architectures, bans, box, image, observations, seeds
-from support.processes import ROOT
+from support.processes import FORMATS
 
-FORMATS = ROOT / "tests" / "formats"
 OPEN_ENDED = Box((3,), np.array([0, -np.inf, -np.inf], "f4"), np.array([np.inf, -5, np.inf], "f4"))
 ODD_DTYPES = TupleSpace(
     tuple(box(2, low=0, high=9, dtype=each) for each in ("f2", "f8", "u1", "i2", "u8", "?"))

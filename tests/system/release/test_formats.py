@@ -18,9 +18,7 @@ from greenroom._commands.report import write_report
 from greenroom._commands.status import fetch, text
 from greenroom._launch.request import Request, prepare
 from greenroom_core.runs.checkpoint import FORMAT
-from support.processes import ROOT, read_lines
-
-FORMATS = ROOT / "tests" / "formats"
+from support.processes import ENVS, FORMATS, read_lines
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -95,4 +93,4 @@ def test_a_policy_with_a_cnn_and_memory_acts_without_torch(shell):
         "greenroom.load_policy('../formats/2').act(seen, **info)\n"
         "print('torch' in sys.modules)"
     )
-    assert shell.program(sys.executable, "-c", script, cwd=ROOT / "tests" / "envs").finish() == "False\n"
+    assert shell.program(sys.executable, "-c", script, cwd=ENVS).finish() == "False\n"

@@ -1,4 +1,4 @@
-"""What a real run says of its own pace. A busier machine only makes these truer."""
+"""The bottleneck that a real run names. Each set-up holds however busy the machine is."""
 
 import os
 import re

@@ -21,11 +21,6 @@ from support.processes import DEADLINE, alive, free_port, read_lines, sets, wait
 
 
 @pytest.fixture
-def log(shell):
-    return shell.cwd / "plant.jsonl"
-
-
-@pytest.fixture
 def threads():
     pool = ThreadPoolExecutor()
     yield pool
@@ -83,8 +78,8 @@ def test_clients_take_turns_and_the_host_is_light_and_closes_its_env(shell, log,
         np.testing.assert_equal(results[0][4], {"grid": np.eye(2), "nested": {"ratio": 0.5}, "odd": "{1}"})
         assert waiting.result(DEADLINE)[1] == {"episode": 3}
 
-        family = [host.process, *host.descendants()]
-        assert not any("libtorch" in Path(f"/proc/{each.pid}/maps").read_text() for each in family)
+        processes = [host.process, *host.descendants()]
+        assert not any("libtorch" in Path(f"/proc/{each.pid}/maps").read_text() for each in processes)
         host.process.send_signal(signal.SIGTERM)
         assert "Traceback" not in host.finish(143)
         seen, reward, terminated, truncated, info = second.step(0)
@@ -96,7 +91,7 @@ def test_clients_take_turns_and_the_host_is_light_and_closes_its_env(shell, log,
             ["simulator_lost"],
         )
     assert [len(read_lines(log, event=event)) for event in ("built", "closed")] == [1, 1]
-    assert not any(alive(each.pid) for each in family)
+    assert not any(alive(each.pid) for each in processes)
 
 
 def test_a_late_or_repeated_step_never_moves_the_simulator(shell, log):

@@ -13,19 +13,14 @@ from support.processes import ENDLESS, NO_EVAL, QUICK, ZOO, alive, read_lines, s
 ROUTE_B = sets(eval__reset_options__route="B")
 
 
-@pytest.fixture
-def log(shell):
-    return shell.cwd / "plant.jsonl"
-
-
 def test_one_instance_serves_three_actors_and_the_evaluator(shell, log):
     arguments = (*zoo("Plant", log=log), "--shared", "--actors", "3", "--steps", "1500", *QUICK, *ROUTE_B)
     train = shell.start("train", *arguments, "--out", "run")
     shell.results().wait_for_updates()
-    family = train.descendants()
+    processes = train.descendants()
     assert "first score is due about 21 episodes after the first update" in train.finish()
     run = shell.results()
-    assert not any(alive(each.pid) for each in family)
+    assert not any(alive(each.pid) for each in processes)
     assert [line["torch"] for line in read_lines(log, event="built")] == [False]
     assert len(read_lines(log, event="closed")) == 1
     assert {(line["reward_per_step"], line["train_return"]) for line in run.updates()} == {(1, 10)}

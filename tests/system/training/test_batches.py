@@ -9,11 +9,19 @@ import pytest
 import greenroom
 from greenroom_core.protocol.messages import VERSIONS_PER_UPDATE
 from greenroom_core.runs import checkpoint
-from support.processes import ENDLESS, NO_EVAL, QUICK, ROOT, free_port, read_lines, sets, wait_until, zoo
+from support.processes import (
+    AWKWARD,
+    ENDLESS,
+    NO_EVAL,
+    ONE_ENV,
+    QUICK,
+    free_port,
+    read_lines,
+    sets,
+    wait_until,
+    zoo,
+)
 from support.spy import Spy, transitions
-
-AWKWARD = ROOT / "tests" / "envs" / "awkward.py"
-ONE_ENV = ("--actors", "1", "--envs-per-actor", "1")
 
 
 def test_observations_are_cast_pixels_stay_bytes_and_the_unclipped_action_is_scored(shell):

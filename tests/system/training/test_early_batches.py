@@ -1,3 +1,5 @@
+"""The small batches at the start of a run on a slow env, and how they end."""
+
 import tomllib
 
 import pytest

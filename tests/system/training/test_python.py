@@ -12,7 +12,7 @@ from nbclient import NotebookClient
 
 import greenroom
 import zoo
-from support.processes import ROOT, alive, wait_until
+from support.processes import FORMATS, alive, wait_until
 
 QUICK = {"steps": 500, "ppo": {"batch_steps": 256, "epochs": 1}}
 
@@ -116,7 +116,7 @@ def test_a_failed_run_raises_with_the_envs_traceback(tmp_path):
         greenroom.train(zoo.Faulty, env_args={"fault": "constructor"}, out=tmp_path)
 
 
-FIXTURE = ROOT / "tests" / "formats" / "1"
+FIXTURE = FORMATS / "1"
 
 
 def test_a_policy_loads_without_torch_gymnasium_or_grpc(shell):

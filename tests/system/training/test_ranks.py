@@ -5,7 +5,7 @@ import signal
 import numpy as np
 import pytest
 
-from support.processes import ENDLESS, NO_EVAL, REPEATABLE, ROOT, alive, sets, wait_until
+from support.processes import ENDLESS, EXOTIC, NO_EVAL, REPEATABLE, alive, sets, wait_until
 
 ONE_UPDATE = (
     "--steps",
@@ -19,7 +19,7 @@ ONE_UPDATE = (
 
 @pytest.mark.parametrize(
     "target",
-    [["Pendulum-v1"], [f"{ROOT}/tests/envs/exotic.py:Puzzle", *sets(model__memory="lstm")]],
+    [["Pendulum-v1"], [f"{EXOTIC}:Puzzle", *sets(model__memory="lstm")]],
     ids=["mlp", "nested"],
 )
 def test_two_ranks_make_the_same_update_as_one(shell, target):
@@ -38,12 +38,12 @@ def test_a_ranked_run_resumes_and_saves_when_interrupted(shell):
     run = shell.train("CartPole-v1", *ONE_UPDATE)
     ranked = shell.torchrun("train", "--out", "run", "--resume", *ENDLESS)
     run.wait_for_updates(2)
-    family = ranked.descendants()
+    processes = ranked.descendants()
     ranked.process.send_signal(signal.SIGTERM)
     ranked.finish(1)  # torchrun's own status for a signal.
     assert run["status"] == "interrupted"
     assert run.newest().checkpoint.counters.updates == run["updates"] >= 3
-    assert not any(alive(each.pid) for each in family)
+    assert not any(alive(each.pid) for each in processes)
 
 
 def test_an_interrupt_does_not_wait_for_the_update_that_torchrun_would_kill(shell):

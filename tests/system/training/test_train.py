@@ -16,7 +16,7 @@ import greenroom
 from support.processes import ENDLESS, NO_EVAL, QUICK, ZOO, read_json, read_lines, sets, zoo
 
 
-def test_cartpole_is_solved_and_the_folder_tells_the_story(shell):
+def test_cartpole_is_solved_and_its_folder_records_the_run(shell):
     shell.run("train", "CartPole-v1", "--target-return", "475", "--seed", "1")
     assert shell.output.index("runs across episode ends") < shell.output.index("actor-0 joined")
     assert "\x1b" not in shell.output

@@ -1,3 +1,5 @@
+"""How a chart's points are thinned, and its ticks labelled."""
+
 import pytest
 
 from greenroom._commands.report.plot import tick_labels

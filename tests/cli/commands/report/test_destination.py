@@ -1,3 +1,5 @@
+"""Where a report is written, and what it may replace."""
+
 import os
 import sys
 

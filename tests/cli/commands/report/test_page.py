@@ -1,3 +1,5 @@
+"""What a report says of runs that have ended, go on, or are damaged."""
+
 import shutil
 import time
 
@@ -7,7 +9,7 @@ import pytest
 from greenroom._commands.report import write_report
 from greenroom_core.base.timers import Timer, tree
 from support.made_runs import Page, make_run, score, update
-from support.processes import ROOT
+from support.processes import FORMATS
 
 VERDICT = {"bottleneck": "env", "finding": "Actors mostly step.", "advice": "Add actors.", "gain": 1.84}
 
@@ -32,7 +34,7 @@ def test_a_finished_run_shows_its_outcome_verdict_and_scores(tmp_path):
 
 @pytest.mark.parametrize(("version", "best"), [("1", "-1,269"), ("2", "3.12"), ("3", "2.92")])
 def test_runs_of_every_format(tmp_path, version, best):
-    page = report(shutil.copytree(ROOT / "tests" / "formats" / version, tmp_path / "old"))
+    page = report(shutil.copytree(FORMATS / version, tmp_path / "old"))
     assert f"Best score|{best}|" in page["header"]
     actors = ["actors"] * (version == "3")  # Earlier summaries do not list them.
     assert page.sections == [
