@@ -40,7 +40,7 @@ from support import makers
 
 def fragment(dice):
     design = dice.pick(rigs.DESIGNS)
-    check_fragment(design, damage.message(LEARNER.to_server, rigs.fragment(design), dice))
+    return check_fragment(design, damage.message(LEARNER.to_server, rigs.fragment(design), dice))
 
 
 def check_fragment(design, data):
@@ -91,7 +91,9 @@ def messages(dice):
     sound = [m.Join(role, "suspect"), m.Ready(design.spaces, 2, sources=(m.SourceFile("env", 1),))]
     sound += [dice.pick(later) for _ in dice.times()]
     codec = LEARNER.to_server
-    check_messages(design, [damage.message(codec, each, dice) if dice.below(2) else each for each in sound])
+    return check_messages(
+        design, [damage.message(codec, each, dice) if dice.below(2) else each for each in sound]
+    )
 
 
 def check_messages(design, said):
@@ -111,6 +113,7 @@ def check_messages(design, said):
     for member in learner.hub.snapshot().workers:
         if member.ready:  # Had it come first, they would be the run's.
             _check_spaces(member.ready.spaces)
+    return suspect.refusal
 
 
 def _check_spaces(spaces):
@@ -154,7 +157,7 @@ def line(dice):
     which = dice.below(2)
     texts = [json.dumps(each).encode() for each in pair]
     texts[which] = damage.raw(json.dumps(damage.tree(pair[which], dice)).encode(), dice)
-    check_lines(*texts)
+    return check_lines(*texts)
 
 
 def check_lines(first, second):
@@ -186,7 +189,7 @@ def calls(dice):
     others = [sim_messages.Describe(), sim_messages.Render(1), sim_messages.Release(), Inquiry()]
     sound = [reset, *(dice.pick([reset, *steps, *others]) for _ in dice.times())]
     said = [damage.message(SIMULATOR.to_server, each, dice) if dice.below(2) else each for each in sound]
-    check_calls([(each, dice.below(4) > 0) for each in said])
+    return check_calls([(each, dice.below(4) > 0) for each in said])
 
 
 def check_calls(said):
@@ -225,7 +228,7 @@ def weights(dice):
     design = dice.pick(rigs.DESIGNS)
     tensors, header = arrays.unpack(sound_weights(design))
     data = damage.raw(packed(damage.tensors(tensors, dice), damage.tree(header, dice)), dice)
-    check_weights(design, data, first=bool(dice.below(4)))
+    return check_weights(design, data, first=bool(dice.below(4)))
 
 
 def check_weights(design, data, *, first=True):
@@ -275,7 +278,9 @@ def signed(tensors, header):
 
 def saved(dice):
     tensors, header = arrays.unpack(sound_checkpoint(dice.pick(rigs.DESIGNS)))
-    check_checkpoint(damage.raw(signed(damage.tensors(tensors, dice), damage.tree(header, dice)), dice))
+    return check_checkpoint(
+        damage.raw(signed(damage.tensors(tensors, dice), damage.tree(header, dice)), dice)
+    )
 
 
 @np.errstate(all="ignore")

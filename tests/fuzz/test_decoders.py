@@ -23,10 +23,17 @@ HELLO, ANSWER = (json.dumps(each).encode() for each in (targets.HELLO, targets.A
 
 
 @pytest.mark.parametrize("name", targets.ALL)
-@settings(max_examples=150)
-@given(st.binary(min_size=96, max_size=96))
-def test_spoilt_input_costs_only_its_sender(name, choices):
-    targets.ALL[name](Dice(choices))
+def test_spoilt_input_costs_only_its_sender(name):
+    refused = []
+
+    @settings(max_examples=150)
+    @given(st.binary(min_size=96, max_size=96))
+    def check(choices):
+        refused.append(bool(targets.ALL[name](Dice(choices))))
+
+    check()
+    # A target has its checks of what is taken and of what is refused, and each must have had its turn.
+    assert min(refused.count(True), refused.count(False)) >= 5, refused.count(True)
 
 
 @pytest.mark.parametrize("design", rigs.DESIGNS)

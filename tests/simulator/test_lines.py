@@ -1,7 +1,6 @@
 """The JSON lines of the attach protocol."""
 
 import base64
-import contextlib
 import json
 import re
 
@@ -128,16 +127,17 @@ JSON = st.recursive(
     st.sampled_from(["box", "discrete", "multi_discrete", "multi_binary", "dict", "tuple"]),
     JSON,
 )
-def test_any_json_gives_a_value_or_a_named_error(table, kind, value):
-    with contextlib.suppress(BadLine):
-        assert read_hello(
-            HELLO
-            | {
-                "action_space": {"shape": [2], "n": 2, "nvec": value, "spaces": value}
-                | table
-                | {"type": kind}
-            }
-        ).spaces.action.dtype
-    for message, hello in (({"obs": value} | table, HELLO), ({"agents": {"7": table}, "info": value}, WORLD)):
-        with contextlib.suppress(BadLine):
+def test_any_json_gives_a_value_or_an_error_that_names_its_field(table, kind, value):
+    space = {"shape": [2], "n": 2, "nvec": value, "spaces": value} | table | {"type": kind}
+    try:
+        assert read_hello(HELLO | {"action_space": space}).spaces.action.size > 0
+    except BadLine as error:
+        assert str(error).startswith("action_space")
+    for message, hello, fields in (
+        ({"obs": value} | table, HELLO, ("obs", "reward")),
+        ({"agents": {"7": table}, "info": value}, WORLD, ("agents.7", "info")),
+    ):
+        try:
             assert state(message, hello).observations.shape == (1, 2, 3)
+        except BadLine as error:
+            assert str(error).startswith(fields)
