@@ -48,7 +48,7 @@ def test_no_gradient_step_reads_from_the_device_and_images_arrive_as_bytes(desig
     def on_progress(done, learnt, epoch_end):
         seen.append((done, epoch_end))
 
-    plan = UpdatePlan(SETTINGS, batch.rewards, batch.rewards, ppo._deal(batch), adam.scalars(0, 4, 0.1))
+    plan = UpdatePlan(SETTINGS, batch.rewards, batch.rewards, ppo._shuffle(batch), adam.scalars(0, 4, 0.1))
     assert engine.take_steps(plan, on_progress).is_meta
     assert seen == [(0.25, False), (0.5, True), (0.75, False), (1, True)]
 
