@@ -2,8 +2,6 @@ import os
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from greenroom_core.base import arrays
 from greenroom_core.base.errors import UsageError
@@ -38,14 +36,14 @@ def test_it_reads_back_the_same(folder):
     assert read.tensors["count"].shape == ()
 
 
-@given(data=st.data())
-def test_any_cut_or_flipped_bit_is_noticed(folder, data):
-    damaged = bytearray(folder.step_file(100).read_bytes())
-    place = data.draw(st.integers(0, len(damaged) - 1))
-    damaged[place] ^= 1 << data.draw(st.integers(0, 7))
-    (folder.path / "copy").write_bytes(damaged[:place] if data.draw(st.booleans()) else damaged)
-    with pytest.raises(DamagedCheckpoint):
-        checkpoint.read(folder.path / "copy")
+def test_a_cut_or_a_flipped_bit_at_any_byte_is_noticed(folder):
+    whole, copy = folder.step_file(100).read_bytes(), folder.path / "copy"
+    for place, byte in enumerate(whole):
+        for rest in (b"", bytes([byte ^ 1]) + whole[place + 1 :]):
+            copy.unlink(missing_ok=True)  # Some file systems sync a file that is overwritten.
+            copy.write_bytes(whole[:place] + rest)
+            with pytest.raises(DamagedCheckpoint):
+                checkpoint.read(copy)
 
 
 def test_a_damaged_newest_falls_back_with_a_warning(folder, caplog):
