@@ -15,7 +15,7 @@ from greenroom._tables import entry, order
 from greenroom._tables.cast import Caster
 from greenroom._tables.npy import NpySource
 from greenroom._tables.source import Request, Source
-from greenroom._tables.text import TextSource
+from greenroom._tables.text.reader import TextSource
 from greenroom_core.base.errors import UsageError
 from greenroom_core.supervision import child
 

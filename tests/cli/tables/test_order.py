@@ -9,8 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from greenroom import UsageError
-from greenroom._tables import convert, entry, text
+from greenroom._tables import convert, entry
 from greenroom._tables.source import Request
+from greenroom._tables.text import reader
 
 # Across the end of a year, so that no spelling but ISO's sorts rightly as text.
 MOMENTS = [datetime(2023, 12, 20, 9, 30, tzinfo=UTC) + timedelta(days=n, hours=n) for n in range(0, 60, 2)]
@@ -20,7 +21,7 @@ OLDEST_FIRST = list(range(len(MOMENTS)))
 @pytest.fixture
 def read(tmp_path, monkeypatch):
     """Gives the last column's values, and the warnings."""
-    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(reader, "_BLOCK_CHARACTERS", 100)
     monkeypatch.setattr(convert, "_BLOCK_VALUES", 7)
 
     def read(content, columns=None, **options):

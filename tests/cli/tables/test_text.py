@@ -12,16 +12,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from greenroom import UsageError
-from greenroom._tables import cells, entry, text
+from greenroom._tables import cells, entry
 from greenroom._tables.convert import convert
 from greenroom._tables.source import Request
+from greenroom._tables.text import reader
 
 CLEAN = [[1.5, 2000.0], [-3.25, 4.0], [5.0, 6.5]]
 
 
 def read(content, columns=None, dtype="float64", block=2**20):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "_BLOCK_CHARACTERS", block)
+        patch.setattr(reader, "_BLOCK_CHARACTERS", block)
         source, out = Path(folder, "table.csv"), Path(folder, "out")
         source.write_bytes(content.encode() if isinstance(content, str) else content)
         request = Request(str(source), columns, dtype)

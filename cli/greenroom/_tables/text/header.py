@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from greenroom._tables import cells
-from greenroom._tables.levels import stacked_header
-from greenroom._tables.rows import Row, split
 from greenroom._tables.source import listed
+from greenroom._tables.text.levels import stacked_header
+from greenroom._tables.text.rows import Row, split
 
 _BRACKETED = re.compile(r"\[.*\]|\(.*\)")
 _YEARS = range(1900, 2101)

@@ -7,9 +7,9 @@ from itertools import chain
 import numpy as np
 
 from greenroom._tables import cells
-from greenroom._tables.layout import Layout
-from greenroom._tables.rows import ONE_COLUMN, Row
 from greenroom._tables.source import LEAVE_OUT, Array, Columns, listed
+from greenroom._tables.text.layout import Layout
+from greenroom._tables.text.rows import ONE_COLUMN, Row
 from greenroom_core.base.errors import UsageError
 
 

@@ -10,11 +10,12 @@ from itertools import chain, islice
 
 import numpy as np
 
-from greenroom._tables import cells, footer
-from greenroom._tables.layout import find_layout
-from greenroom._tables.numbers import Numbers
-from greenroom._tables.rows import Row, open_text, split, squeeze
+from greenroom._tables import cells
 from greenroom._tables.source import Block, Columns, Request, listed
+from greenroom._tables.text import footer
+from greenroom._tables.text.layout import find_layout
+from greenroom._tables.text.numbers import Numbers
+from greenroom._tables.text.rows import Row, open_text, split, squeeze
 from greenroom_core.base.errors import UsageError
 
 _BLOCK_CHARACTERS = 2**20

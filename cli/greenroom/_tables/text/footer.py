@@ -7,9 +7,9 @@ from itertools import dropwhile
 import numpy as np
 
 from greenroom._tables import cells, dates
-from greenroom._tables.layout import Layout
-from greenroom._tables.rows import Row
 from greenroom._tables.source import Array, listed
+from greenroom._tables.text.layout import Layout
+from greenroom._tables.text.rows import Row
 
 _WORD = r"((grand |sub-?)?total[se]?|totaal|totaux|sum|summe|somme|suma|gesamt(summe)?|average|avg|mean)"
 TOTAL = re.compile(rf"\s*{_WORD}\s*(:|\(.*\))?\s*", re.I)

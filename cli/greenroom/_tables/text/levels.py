@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 
 from greenroom._tables import cells
-from greenroom._tables.rows import Row
+from greenroom._tables.text.rows import Row
 
 _LAST_HEADER_ROW = 12  # Titles count too.
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from greenroom._tables import cells
-from greenroom._tables.header import find_top
-from greenroom._tables.rows import ONE_COLUMN, Row, split
+from greenroom._tables.text.header import find_top
+from greenroom._tables.text.rows import ONE_COLUMN, Row, split
 from greenroom_core.base.errors import UsageError
 
 # Of two that explain a file equally well, the earlier wins: commas and spaces also occur inside numbers.

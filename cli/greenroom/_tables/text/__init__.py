@@ -1,0 +1,1 @@
+"""CSV and its relatives, as people save them. Start with `reader.py`."""
