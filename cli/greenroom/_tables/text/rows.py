@@ -1,24 +1,18 @@
 """From a text file's bytes to rows of cells, each with its line number."""
 
-import codecs
 import csv
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+import charset_normalizer
+
 from greenroom_core.base.errors import UsageError
 
 ONE_COLUMN = "\x1f"  # As a delimiter: one that no file has.
-
-
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    """Numbers read the same in any 8-bit encoding, so a wrong guess can cost only a letter in a name."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("greenroom-cp1252", _as_cp1252)
+# By charset-normalizer's names. It takes UTF-16 and UTF-32 only after a byte-order mark.
+_UNICODE = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "utf_32": "utf-32"}
 
 
 class Row(NamedTuple):
@@ -47,13 +41,19 @@ class Row(NamedTuple):
 
 
 def open_text(path: str) -> TextIO:
+    """In Unicode if the file is valid as that, and otherwise in Windows-1252."""
+    match = charset_normalizer.from_bytes(_beyond_ascii(path), cp_isolation=list(_UNICODE)).best()
+    return Path(path).open(encoding=_UNICODE[match.encoding] if match else "cp1252", errors="replace")
+
+
+def _beyond_ascii(path: str) -> bytes:
+    """The first piece of the file that is not plain ASCII, which may lie far down. No character is cut."""
     with Path(path).open("rb") as file:
-        start = file.read(4)
-    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
-        return Path(path).open(encoding="utf-32", errors="replace")
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return Path(path).open(encoding="utf-16", errors="replace")
-    return Path(path).open(encoding="utf-8-sig", errors="greenroom-cp1252")
+        pieces = iter(lambda: file.read(1024), b"")
+        sample = bytearray(next((piece for piece in pieces if not piece.isascii()), b""))
+        while not sample[-4:].isascii() and (more := file.read(4)):
+            sample += more
+    return bytes(sample)
 
 
 def squeeze(line: str) -> str:
