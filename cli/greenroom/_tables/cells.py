@@ -75,12 +75,16 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return mark if mark in fits else None
 
 
-_ONE_DIGIT = str.maketrans("23456789", "11111111")
+_ONE_DIGIT = bytes.maketrans(b"23456789", b"11111111")
+
+
+def shape(cell: str) -> str:
+    """The cell with 1 for every digit but 0. It is the same kind of cell, and a table has few shapes."""
+    return cell.encode().translate(_ONE_DIGIT).decode()  # Quicker than str.translate.
 
 
 def _marks_that_fit(cell: str) -> str:
-    # Only the cell's shape matters, and a table has few shapes.
-    return _marks_for_shape(cell.translate(_ONE_DIGIT)) if len(cell) < 400 else ""
+    return _marks_for_shape(shape(cell)) if len(cell) < 400 else ""
 
 
 @functools.lru_cache(2**14)

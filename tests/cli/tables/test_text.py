@@ -6,9 +6,10 @@ import re
 import tempfile
 from pathlib import Path
 
+import fastnumbers
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from greenroom import UsageError
@@ -340,12 +341,43 @@ def test_a_title_that_may_have_given_the_names_is_named(title, below):
 
 @given(st.text("0123456789.,+-eE _x", max_size=7) | st.floats(allow_nan=False).map(repr))
 @settings(max_examples=300)
-def test_a_cell_means_the_same_to_numpy_and_to_us(cell):
-    try:
-        expected = np.loadtxt([f"{cell};0"], delimiter=";")[0]
-    except ValueError:
-        return
-    assert cells.number(cell, ".") == expected or len(cell.lower().partition("e")[2]) > 4
+def test_a_cell_means_the_same_to_fastnumbers_and_to_us(cell):
+    (expected,) = fastnumbers.try_array([cell], on_fail=np.nan)
+    assume(not np.isnan(expected) and len(cell.lower().partition("e")[2]) <= 4)
+    assert cells.number(cell, ".") == expected == float(cell)
+
+
+@pytest.mark.parametrize("cell", ["²", "½", "\u0661\u0662", "1_0", "0x10", "nan(1)"])
+def test_what_only_python_takes_for_a_number_is_refused(cell):
+    with pytest.raises(UsageError, match=r"line 4, column 'b', .* is not a number"):
+        read(f"a,b\n1,2.5\n3,4.5\n5,{cell}\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("name", ["b", "Größe", "xÄÖÜÉÈÊ", "xx€", "µ°±§"])
+def test_the_encoding_may_show_only_far_down(encoding, name):
+    values, contents = read((f"a;{name}\n" + "1,5;2\n" * 12_000 + "2\u00a0000;3 €\n").encode(encoding))
+    assert (contents.columns, values[-1]) == (["a", name], [2000, 3])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("start", range(4))
+def test_a_wide_character_is_whole_wherever_it_starts(encoding, start):
+    name = "x" * start + "終値😀"
+    assert read(f"{name},b\n1,2\n".encode(encoding))[1].columns == [name, "b"]
+
+
+def test_a_number_in_a_second_encoding_is_refused():
+    with pytest.raises(UsageError, match=r"line 3, column 'Größe', .* is not a number"):
+        read("Größe;b\n1,5;2\n".encode() + "1\u00a0000;2\n".encode("cp1252"))
+
+
+def test_a_repeated_header_of_years_is_not_data():
+    assert read("land,2019,2020\nFR,1.5,2\nland,2019,2020\nDE,3.5,4\n")[0] == [[1.5, 2], [3.5, 4]]
+
+
+def test_a_cell_that_is_set_aside_may_be_long():
+    assert read(f"a,note\n1.5,short\n2.5,{'x' * 200_000}\n")[0] == [[1.5], [2.5]]
 
 
 @st.composite

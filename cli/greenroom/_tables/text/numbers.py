@@ -1,15 +1,16 @@
 """From the cells of a text table to floats."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
+from operator import itemgetter
 
+import fastnumbers
 import numpy as np
 
 from greenroom._tables import cells
 from greenroom._tables.source import LEAVE_OUT, Array, Columns, listed
 from greenroom._tables.text.layout import Layout
-from greenroom._tables.text.rows import ONE_COLUMN, Row
+from greenroom._tables.text.rows import Row
 from greenroom_core.base.errors import UsageError
 
 
@@ -19,7 +20,7 @@ class Numbers:
     def __init__(self, layout: Layout, columns: Columns, every_row: Callable[[], Iterator[Row]]) -> None:
         self._layout, self._columns, self._every_row = layout, columns, every_row
         self._percentages: set[int] = set()
-        self._inferred: dict[int, str] = {}  # For each column that was read by another's proof, an example.
+        self._thousands: dict[int, str] = {}  # From each column, a cell that could also be a fraction.
         chosen = [cell for row in layout.sample for cell in _pick(row, columns.chosen)]
         others = (cell for row in layout.sample for cell in _pick(row, layout.numeric))
         self._mark = cells.decimal_mark(chosen) or cells.decimal_mark(others)
@@ -30,48 +31,47 @@ class Numbers:
         """1.234 is the usual way to write a fraction, except where semicolons hint at decimal commas."""
         return "." if self._layout.delimiter != ";" and not any("," in cell for cell in doubtful) else None
 
-    def from_lines(self, lines: Sequence[str]) -> Array | None:
-        """The quick way, for lines without quotes. None unless every chosen cell is a plain number."""
-        delimiter = self._layout.delimiter
-        if not self._mark or self._mark == delimiter:
-            return None
-        return self._plain(lines, delimiter, self._columns.chosen)
-
-    def from_rows(self, rows: Sequence[Row]) -> Array:
-        table = list(zip(*(row.cells for row in rows), strict=False))
-        values = np.empty((len(rows), len(self._columns.chosen)))
-        for place, index in enumerate(self._columns.chosen):
-            column = table[index]
-            self._settle_mark(rows, index)
-            plain = None if ONE_COLUMN in "".join(column) else self._plain(column, ONE_COLUMN, [0])
-            if plain is None:
-                values[:, place] = [cells.number(cell, self._mark or ".") for cell in column]  # None is NaN.
-                if any("%" in cell for cell in column):
-                    self._percentages.add(index)
-                self._note_thousands(column, index)
-            else:
-                values[:, place] = plain[:, 0]
-        if len(bad := np.argwhere(np.isnan(values))):
-            raise self.complaint(rows[bad[0, 0]], self._columns.chosen[bad[0, 1]])
+    def read(self, rows: Sequence[Row]) -> Array:
+        """The chosen columns. fastnumbers reads the plain numbers, and leaves NaN for the other cells."""
+        chosen = self._columns.chosen
+        self._settle_mark(rows)
+        pick = itemgetter(*chosen) if chosen[1:] else itemgetter(slice(chosen[0], chosen[0] + 1))
+        texts: list[str] = []
+        for row in rows:
+            texts += pick(row.cells)
+        if not "".join(texts).isascii():  # It would read ² as 2.
+            texts = [text if text.isascii() else "" for text in texts]
+        if self._mark == ",":  # A point then separates thousands, and must not pass for a decimal one.
+            texts = [text.replace(".", "x").replace(",", ".") for text in texts]
+        values: Array = fastnumbers.try_array(texts, on_fail=np.nan).reshape(len(rows), -1)
+        others = np.isnan(values)
+        values[others] = [self._formatted(rows[row], chosen[at]) for row, at in np.argwhere(others).tolist()]
         return values
 
-    def _plain(self, lines: Sequence[str], delimiter: str, columns: Sequence[int]) -> Array | None:
-        if self._mark == ",":  # A point then separates thousands, and must not pass for a decimal one.
-            lines = [line.replace(".", "x").replace(",", ".") for line in lines]
-        try:
-            with warnings.catch_warnings(action="ignore"):  # That all lines are empty.
-                values = np.loadtxt(lines, delimiter=delimiter, usecols=columns, comments=None, ndmin=2)
-        except ValueError:
-            return None
-        return values if len(values) == len(lines) and not np.isnan(values).any() else None
+    def _formatted(self, row: Row, index: int) -> float:
+        """A number with a currency, thousands separators or the like."""
+        cell, mark = row.cells[index], self._mark or "."
+        if (value := cells.number(cell, mark)) is None:
+            raise self.complaint(row, index)
+        if "%" in cell:
+            self._percentages.add(index)
+        if mark not in cell and index not in self._thousands and cells.is_ambiguous(cell):
+            self._thousands[index] = cell.strip()
+        return value
 
-    def _settle_mark(self, rows: Sequence[Row], index: int) -> None:
+    def _settle_mark(self, rows: Sequence[Row]) -> None:
         """It stays open for as long as all numbers are whole."""
         if self._mark:
             return
-        marked = (row for row in rows if "." in row.cells[index] or "," in row.cells[index])
-        if not (row := next((row for row in marked if cells.is_number(row.cells[index])), None)):
+        marked = (
+            (row, index)
+            for index in self._columns.chosen
+            for row in rows
+            if ("." in row.cells[index] or "," in row.cells[index]) and cells.is_number(row.cells[index])
+        )
+        if not (first := next(marked, None)):
             return
+        row, index = first
         cell, numeric = row.cells[index].strip(), [*self._columns.chosen, *self._layout.numeric]
         proofs = (cells.decimal_mark(_pick(each, numeric)) for each in self._every_row())
         self._mark = next(filter(None, chain(proofs, [self._usual_mark([cell])])), None)
@@ -83,13 +83,6 @@ class Numbers:
                 f"{as_whole:g}, and nothing else in the file says which. Save it without thousands "
                 "separators, or if that is a decimal mark, add a 0 after the last decimal."
             )
-
-    def _note_thousands(self, column: Sequence[str], index: int) -> None:
-        if index not in self._inferred and (cell := next(filter(cells.is_ambiguous, column), None)):
-            own = cells.decimal_mark(each for row in self._layout.sample for each in _pick(row, [index]))
-            thousands = self._mark is not None and self._mark not in cell
-            if thousands or own:
-                self._inferred[index] = "" if own else cell.strip()
 
     def complaint(self, row: Row, index: int) -> UsageError:
         cell = row.cells[index].strip()
@@ -105,7 +98,11 @@ class Numbers:
     def notes(self) -> list[str]:
         names = [repr(self._columns.names[index]) for index in sorted(self._percentages)]
         notes = [f"Percentages are read as fractions (5% is 0.05) in {listed(names)}."] if names else []
-        inferred = [f"{cell} in {self._columns.label(i)}" for i, cell in self._inferred.items() if cell]
+        inferred = [
+            f"{cell} in {self._columns.label(index)}"
+            for index, cell in sorted(self._thousands.items())
+            if not cells.decimal_mark(each for row in self._layout.sample for each in _pick(row, [index]))
+        ]
         if inferred:
             notes.append(f"Read as thousands, going by the other columns: {listed(inferred, 3)}.")
         return notes

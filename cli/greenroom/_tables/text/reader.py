@@ -1,12 +1,10 @@
-"""Reads CSV and its relatives.
+"""Reads the rows of data in CSV and its relatives, a block at a time."""
 
-The csv module splits rows and NumPy parses numbers, so a plain install will do. A block of regular lines goes
-straight to NumPy, and any other is taken a row at a time. Both ways give the same values.
-"""
-
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from typing import NoReturn
 
 import numpy as np
 
@@ -15,11 +13,12 @@ from greenroom._tables.source import Block, Columns, Request, listed
 from greenroom._tables.text import footer
 from greenroom._tables.text.layout import find_layout
 from greenroom._tables.text.numbers import Numbers
-from greenroom._tables.text.rows import Row, open_text, split, squeeze
+from greenroom._tables.text.rows import Row, open_text, split
 from greenroom_core.base.errors import UsageError
 
-_BLOCK_CHARACTERS = 2**20
+_BLOCK_CHARACTERS, _BLOCK_ROWS = 2**19, 2**12
 _LONGEST_FOOTER = 50
+_NUMBER_OR_DATE = re.compile(r"[-+.,:/ 0-9]*[0-9]")
 
 
 class TextSource:
@@ -33,13 +32,13 @@ class TextSource:
         self._footers = footer.Footers(layout)
         self._held: list[Row] = []  # They are the footer, unless data follow.
         self._after_gap = False
-        self._subtotals = footer.Subtotals(layout, list(self.columns.unfit))
+        self._first_name = Row(0, layout.names).label
+        self._subtotals = footer.Subtotals(layout, self.columns)
         self._rows, self._sums = 0, np.zeros(len(self.columns.chosen))
         self._last: Row | None = None
         # The first lines may mislead, so the columns that they had no numbers in are watched to the end.
         self._watched = [index for index in self.columns.set_aside if index not in layout.numeric]
-        self._numbers_seen: Counter[int] = Counter()
-        self._words_seen: Counter[int] = Counter()
+        self._surplus: Counter[int] = Counter()  # How many more numbers than words each has.
 
     def row_label(self, row: int) -> str:
         return f"line {row}"
@@ -71,77 +70,43 @@ class TextSource:
         self.notes += self._numbers.notes()
 
     def _all_blocks(self) -> Iterator[Block]:
-        line = self._layout.first_line
-
-        def overrun() -> Iterator[str]:
-            """For a quoted cell that goes on past the end of a block."""
-            for more in file:
-                lines.append(more)
-                yield more
-
-        with open_text(self._path) as file:
-            for _ in range(line - 1):
-                file.readline()
-            while lines := file.readlines(_BLOCK_CHARACTERS):
-                if block := self._regular(lines, line):
-                    yield block
-                else:
-                    unread = lines[::-1]
-                    own = (unread.pop() for _ in range(len(lines)))
-                    rows = []
-                    for row in split(chain(own, overrun()), self._layout.delimiter, line):
-                        rows += self._data(row)
-                        if not unread:
-                            break
-                    if rows:
-                        yield self._irregular(rows)
-                line += len(lines)
-
-    def _regular(self, lines: list[str], first: int) -> Block | None:
-        delimiter, gaps = self._layout.delimiter, len(self._layout.names) - 1
-        if delimiter == " ":
-            lines = [squeeze(line) for line in lines]
-        if self._held or any('"' in line or "#" in line for line in lines):
-            return None
-        padding = f"{delimiter} \n"
-        if not all(gaps in (line.count(delimiter), line.rstrip(padding).count(delimiter)) for line in lines):
-            return None
-        if (values := self._numbers.from_lines(lines)) is None:
-            return None
-        # To split the rest would be slow.
-        needed = max([*self._watched, *self._subtotals.columns, min(self.columns.chosen)]) + 1
-        rows = [Row(number, line.split(delimiter, needed)) for number, line in enumerate(lines, first)]
-        if any(footer.is_labelled(row) for row in rows):
-            return None
-        self._watch(rows)
-        self._after_gap = False
-        return Block(values, range(first, first + len(lines)))
+        sample = self._layout.sample
+        length = sum(len(",".join(row.cells)) for row in sample) // len(sample)
+        data = chain.from_iterable(map(self._data, self._every_row()))
+        while rows := list(islice(data, min(_BLOCK_ROWS, 1 + _BLOCK_CHARACTERS // length))):
+            self._watch(rows)
+            yield Block(self._numbers.read(rows), [row.line for row in rows])
 
     def _data(self, row: Row) -> list[Row]:
         """The rows that this one shows to be data."""
-        names = self._layout.names
-        if not row.filled and not (len(names) == 1 and row.cells == [""]):  # That is "", a missing value.
+        names, label = self._layout.names, row.label
+        # Most rows are like this, and need none of the slower checks below.
+        usual = _NUMBER_OR_DATE.fullmatch(label) and label != self._first_name
+        if usual and len(row.cells) == len(names) and not self._held:
+            self._after_gap = False
+            return [row]
+        if not label and not (len(names) == 1 and row.cells == [""]):  # That is "", a missing value.
             self._after_gap = True
             return []
         # Files that were joined repeat their header.
-        repeated = cells.is_word(row.label) and [cell.strip() for cell in row.cells[: len(names)]] == names
-        if repeated or row.is_comment:
+        repeated = row.cells[0].strip() == names[0] and list(map(str.strip, row.cells[: len(names)])) == names
+        if (repeated and cells.is_word(label)) or row.is_comment:
             return []
-        if len(self._held) < _LONGEST_FOOTER and self._footers.could_be(row, self._after_gap):
+        if len(self._held) < _LONGEST_FOOTER and self._footers.could_be(row, label, self._after_gap):
             self._held.append(row)
             return []
         rows, self._held, self._after_gap = [*self._held, row], [], False
         for each in rows:
             if not self._footers.named_rows and footer.TOTAL.fullmatch(each.cells[0]):
                 raise UsageError(f"At line {each.line}, {each.label!r} stands among the data. Remove it.")
-            self._check_width(each)
+            if len(each.cells) != len(names) and not each.filled <= len(names) < len(each.cells):
+                self._refuse_width(each)
         return rows
 
-    def _check_width(self, row: Row) -> None:
+    def _refuse_width(self, row: Row) -> NoReturn:
         names, delimiter = self._layout.names, self._layout.delimiter
         width = len(names)
-        commented = row.label.startswith("%") or (names[0] == "%" and delimiter == " ")
-        if commented and (len(row.cells) < width or row.filled > width):
+        if row.label.startswith("%") or (names[0] == "%" and delimiter == " "):
             raise UsageError(
                 f"At line {row.line}, the row does not fit the header, since % does not start a comment. "
                 "Remove such lines, or start them with '# '."
@@ -151,30 +116,24 @@ class TextSource:
                 f"At line {row.line}, the row ends before {self.columns.label(len(row.cells))}: it has "
                 f"{len(row.cells)} of {width} cells. Complete it, or remove it."
             )
-        if row.filled > width:
-            advice = f"Put quotes around a cell that holds {delimiter!r}, and give every column a name."
-            if all(each.filled == width + 1 for each in self._layout.sample):
-                advice = f"{advice} From R's write.table, save it with row.names=FALSE."
-            raise UsageError(
-                f"At line {row.line}, the row goes on after the last {self.columns.label(width - 1)}: it has "
-                f"{row.filled} cells, not {width}. {advice}"
-            )
-
-    def _irregular(self, rows: list[Row]) -> Block:
-        self._watch(rows)
-        return Block(self._numbers.from_rows(rows), [row.line for row in rows])
+        advice = f"Put quotes around a cell that holds {delimiter!r}, and give every column a name."
+        if all(each.filled == width + 1 for each in self._layout.sample):
+            advice = f"{advice} From R's write.table, save it with row.names=FALSE."
+        raise UsageError(
+            f"At line {row.line}, the row goes on after the last {self.columns.label(width - 1)}: it has "
+            f"{row.filled} cells, not {width}. {advice}"
+        )
 
     def _watch(self, rows: Sequence[Row]) -> None:
         self._last = rows[-1]
         self._subtotals.watch(rows)
         for index in self._watched:
-            column = [row.cells[index] for row in rows]
-            self._numbers_seen[index] += sum(map(cells.is_number, column))
-            self._words_seen[index] += sum(map(cells.is_word, column))
+            for shape, count in Counter(cells.shape(row.cells[index]) for row in rows).items():
+                self._surplus[index] += count * (cells.is_number(shape) - cells.is_word(shape))
 
     def _check_set_aside(self) -> None:
         for index in self._watched:
-            if self._numbers_seen[index] > self._words_seen[index]:
+            if self._surplus[index] > 0:
                 rows = (row for row in self._every_row() if index < len(row.cells) and row.filled)
                 if row := next((row for row in rows if not cells.is_number(row.cells[index])), None):
                     raise self._numbers.complaint(row, index)

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -29,7 +30,11 @@ class Row(NamedTuple):
 
     @property
     def label(self) -> str:
-        return next((cell.strip() for cell in self.cells if cell.strip()), "")
+        """The first cell that is not empty."""
+        for cell in self.cells:
+            if text := cell.strip():
+                return text
+        return ""
 
     @property
     def is_comment(self) -> bool:
@@ -41,37 +46,31 @@ class Row(NamedTuple):
 
 
 def open_text(path: str) -> TextIO:
-    """In Unicode if the file is valid as that, and otherwise in Windows-1252."""
+    """Windows-1252 has no mark of its own, so it is what a file is read as unless it is Unicode."""
     match = charset_normalizer.from_bytes(_beyond_ascii(path), cp_isolation=list(_UNICODE)).best()
     return Path(path).open(encoding=_UNICODE[match.encoding] if match else "cp1252", errors="replace")
 
 
 def _beyond_ascii(path: str) -> bytes:
-    """The first piece of the file that is not plain ASCII, which may lie far down. No character is cut."""
+    """The file's first bytes that are not ASCII, which may lie far down. Fours never cut a character."""
     with Path(path).open("rb") as file:
-        pieces = iter(lambda: file.read(1024), b"")
-        sample = bytearray(next((piece for piece in pieces if not piece.isascii()), b""))
-        while not sample[-4:].isascii() and (more := file.read(4)):
-            sample += more
-    return bytes(sample)
-
-
-def squeeze(line: str) -> str:
-    """Makes a run of spaces and tabs one delimiter."""
-    return re.sub("[ \t]+", " ", line).strip(" \n") + "\n"
+        file.seek(sum(map(len, takewhile(bytes.isascii, iter(lambda: file.read(2**16), b"")))))
+        fours = dropwhile(bytes.isascii, iter(lambda: file.read(4), b""))
+        return b"".join(takewhile(lambda four: not four.isascii(), fours))
 
 
 def split(lines: Iterable[str], delimiter: str, first: int, *, strict: bool = True) -> Iterator[Row]:
-    """Takes only the lines that it needs for each row. Unless `strict`, a stray quote can swallow rows."""
+    """`first` is the first line's number. Unless `strict`, a stray quote can swallow rows."""
     after_quote = re.compile(f'" +(?={re.escape(delimiter)}|$)')
 
     def tidy(line: str) -> str:
         if not line.strip().strip("\x1a"):  # DOS ends a file with that.
             return "\n"
         if delimiter == " ":
-            return line if line.startswith("#") else squeeze(line)
+            return line if line.startswith("#") else re.sub("[ \t]+", " ", line).strip(" \n") + "\n"
         return after_quote.sub('"', line) if '" ' in line else line
 
+    csv.field_size_limit(2**24)  # A column that is set aside may hold whole documents.
     reader = csv.reader(map(tidy, lines), delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = first
     try:
