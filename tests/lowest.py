@@ -33,6 +33,7 @@ class Part:
 # Between them they use each dependency but torch.
 QUICK = (
     "tests/actor/pools/test_pools.py",
+    "tests/cli/tables/test_text.py",
     "tests/core/runs/test_checkpoint.py",
     "tests/core/settings/test_settings.py",
     "tests/core/spaces/test_spaces.py",

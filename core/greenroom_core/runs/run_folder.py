@@ -153,15 +153,11 @@ class RunFolder:
 
 def run_parents() -> list[Path]:
     """./runs, and the folder where a Compose cluster that is started from here puts its runs."""
-    try:
-        lines = re.findall(
-            r"""^(?:export )?GREENROOM_RUNS=["']?(.*?)["']?(?: +#.*)? *$""",
-            Path(".env").read_text("utf-8-sig"),
-            re.M,
-        )
-    except (OSError, UnicodeError):
-        lines = []
-    named = os.environ.get("GREENROOM_RUNS") or "".join(lines[-1:])
+    import dotenv  # A new run never needs it.
+
+    named = os.environ.get("GREENROOM_RUNS")
+    with contextlib.suppress(OSError, UnicodeError):
+        named = named or dotenv.dotenv_values(".env", encoding="utf-8-sig").get("GREENROOM_RUNS")
     return [RUNS, Path(named).expanduser()] if named else [RUNS]
 
 
