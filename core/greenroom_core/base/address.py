@@ -1,7 +1,6 @@
 """Network addresses, and who may listen on them."""
 
 import ipaddress
-import json
 import os
 import re
 import socket
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from greenroom_core.base.errors import UsageError
+from greenroom_core.base.text import read_unicode
 
 HANDLE = "sim://"
 _FORM = re.compile(r"(?:\[(?P<v6>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]*)):(?P<port>\d{1,5})")
@@ -50,8 +50,7 @@ def read_token() -> str:
     if not (path := os.environ.get("GREENROOM_TOKEN_FILE")):
         return ""
     try:
-        data = Path(path).read_bytes()
-        token = data.decode(json.detect_encoding(data)).strip()
+        token = read_unicode(Path(path)).strip()
     except OSError as error:
         raise UsageError(f"Cannot read GREENROOM_TOKEN_FILE, {path}: {error.strerror}.") from None
     except UnicodeError:

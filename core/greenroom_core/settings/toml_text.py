@@ -1,6 +1,5 @@
 """A settings file's text: what it holds, and on which line."""
 
-import json
 import re
 import tomllib
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from greenroom_core.base.errors import UsageError
+from greenroom_core.base.text import read_unicode
 from greenroom_core.settings import slips
 from greenroom_core.settings.kinds import read_float
 
@@ -20,8 +20,7 @@ class TomlText:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            data = path.read_bytes()
-            self._lines = re.split(r"\r\n?|\n", data.decode(json.detect_encoding(data)))
+            self._lines = re.split(r"\r\n?|\n", read_unicode(path))
         except OSError as error:
             raise UsageError(f"Cannot read the settings file {path}: {error.strerror}.") from None
         except UnicodeDecodeError as error:

@@ -29,7 +29,7 @@ hidden = [
 [env_args]
 steps = 3
 """
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32"]
 
 
 @pytest.fixture(autouse=True)
@@ -205,11 +205,12 @@ def test_a_count_that_is_unclear_is_refused(text):
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-def test_a_token_file_however_it_was_saved(encoding, tmp_path, monkeypatch):
-    (tmp_path / "token").write_bytes("s3cré t \r\n\r\n".encode(encoding))
+@pytest.mark.parametrize("token", ["s3cré t", "D06A", ")^N}zLtQ[;~xmFM%"])
+def test_a_token_file_however_it_was_saved(token, encoding, tmp_path, monkeypatch):
+    (tmp_path / "token").write_bytes(f"{token} \r\n\r\n".encode(encoding))
     monkeypatch.delenv("GREENROOM_TOKEN", raising=False)
     monkeypatch.setenv("GREENROOM_TOKEN_FILE", "token")
-    assert read_token() == "s3cré t"
+    assert read_token() == token
 
 
 def test_a_count_that_may_be_meant_in_thousands_is_read_as_toml_has_it_with_a_warning(caplog):
