@@ -167,7 +167,8 @@ def test_of_many_processes_one_converts(source, shell, held):
     assert len(converters(source)) == 1
 
     loaded = shell.program(sys.executable, "-c", LOAD + "print(*sys.modules)", env=held).finish().split()
-    assert not {"pyarrow", "filelock", "torch", "gymnasium", "greenroom._tables.text"} & set(loaded)
+    assert not {"pyarrow", "charset_normalizer", "fastnumbers", "greenroom._tables.text"} & set(loaded)
+    assert not {"filelock", "torch", "gymnasium"} & set(loaded)
     assert len(converters(source)) == 1
 
 
