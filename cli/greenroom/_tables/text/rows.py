@@ -52,11 +52,15 @@ def open_text(path: str) -> TextIO:
 
 
 def _beyond_ascii(path: str) -> bytes:
-    """The file's first bytes that are not ASCII, which may lie far down. Fours never cut a character."""
+    """The file's first bytes that are not ASCII, which may lie far down.
+
+    They are taken four at a time, up to the next four that are ASCII, so that no character is cut in two.
+    """
     with Path(path).open("rb") as file:
         file.seek(sum(map(len, takewhile(bytes.isascii, iter(lambda: file.read(2**16), b"")))))
         fours = dropwhile(bytes.isascii, iter(lambda: file.read(4), b""))
-        return b"".join(takewhile(lambda four: not four.isascii(), fours))
+        beyond = takewhile(lambda four: not four.isascii(), fours)
+        return b"".join(beyond)
 
 
 def split(lines: Iterable[str], delimiter: str, first: int, *, strict: bool = True) -> Iterator[Row]:
