@@ -11,6 +11,7 @@ import yaml
 
 import images
 from compose import CURRENT, INSTALLED
+from greenroom._commands.doctor.install.services import check_docker
 from support.processes import ROOT, certificate, free_port, read_json, wait_until
 
 UNTIL_THE_END = ("up", "--exit-code-from", "learner")
@@ -266,3 +267,9 @@ def test_the_light_image_is_small_has_no_torch_and_is_not_root(cluster):
         cluster.engine.containers.run("greenroom-actor:light", ["python", "-c", script], remove=True)
         == b"None 1000\n"
     )
+
+
+def test_the_doctor_names_the_engines_version():
+    version = images.docker("version", "--format", "{{.Server.Version}}").strip()
+    engine, compose = check_docker()
+    assert (engine.level, engine.text, compose.level) == ("ok", f"Engine {version} answers.", "ok")

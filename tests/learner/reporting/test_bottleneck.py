@@ -138,8 +138,11 @@ shares, counts = st.floats(0, 1), st.integers(1, 4096)
         ),
     )
 )
-def test_any_timers_give_a_verdict_that_never_promises_a_loss(facts):
+def test_any_timers_give_a_verdict_that_blames_a_large_share_and_never_promises_a_loss(facts):
     found = find_verdict(replace(facts, gradient=facts.gradient * facts.updating))
-    assert found.bottleneck in ("env", "simulator", "inference", "network", "learner")
+    parts = {"env": facts.env, "simulator": facts.simulator + facts.lease, "inference": facts.inference}
+    mostly_trips = facts.updating + facts.acting < 0.6
+    spent = parts | {"learner": facts.updating, "network": 1 if mostly_trips else facts.transport}
+    assert spent[found.bottleneck] >= max(parts.values())
     assert found.gain is None or 1 <= found.gain <= 1000
     assert found.gain or not found.change

@@ -6,11 +6,11 @@ from greenroom_learner.storage.writer_thread import WriterThread
 
 
 def test_a_slow_disk_is_given_only_the_newest_writes_of_each_kind(tmp_path):
-    scribe, disk, written = WriterThread(tmp_path, Chores()), threading.Event(), []
-    scribe.later("status", disk.wait)
+    writer, disk, written = WriterThread(tmp_path, Chores()), threading.Event(), []
+    writer.later("status", disk.wait)
     for number in range(100):
-        scribe.later("checkpoint", partial(written.append, number))
-    scribe.later("video", partial(written.append, "video"))
+        writer.later("checkpoint", partial(written.append, number))
+    writer.later("video", partial(written.append, "video"))
     disk.set()
-    scribe.close()
+    writer.close()
     assert written == [*range(92, 100), "video"]

@@ -1,10 +1,8 @@
 """The command itself. It is called in this process where it can be, which halves the cost."""
 
-import http.server
-import json
 import logging
 import re
-import threading
+import sys
 
 import pytest
 
@@ -12,9 +10,9 @@ from greenroom._commands.doctor import examine
 from greenroom._commands.doctor.install import packages, services
 from greenroom_core.base.errors import UsageError
 from greenroom_core.network.native import library
-from support.processes import ROOT, ZOO
+from support.processes import ENVS, EXOTIC, ROOT, ZOO
 
-FLAWED, EXOTIC = ROOT / "tests" / "envs" / "flawed.py", ROOT / "tests" / "envs" / "exotic.py"
+FLAWED = ENVS / "flawed.py"
 
 
 @pytest.fixture
@@ -34,13 +32,6 @@ def doctor(caplog, monkeypatch, tmp_path):
     return run
 
 
-class Engine(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps({"Version": "99.1", "ApiVersion": "1.44"}).encode())
-
-
 def test_c_code_that_is_not_in_use_is_a_warning_only_where_a_compiler_would_help(monkeypatch, tmp_path):
     monkeypatch.setattr(library, "load", lambda: None)
     monkeypatch.setattr(library, "path", lambda: tmp_path / "mlp.so")
@@ -50,23 +41,30 @@ def test_c_code_that_is_not_in_use_is_a_warning_only_where_a_compiler_would_help
     assert packages.check_compiled().level == "note"
 
 
+# No machine reaches this rate or takes this long to start, so both findings are certain under any load.
+AGAINST_A_MADE_UP_MACHINE = """
+from greenroom._commands.doctor.install import reference
+reference.REFERENCE = reference.Reference("a made-up machine", 100, 1e6, 1e15, 1e15, 1e6)
+import greenroom.__main__
+"""
+
+
 def test_the_install_is_checked_with_a_real_run(shell, redis_server):
-    with http.server.HTTPServer(("127.0.0.1", 0), Engine) as engine:
-        threading.Thread(target=engine.serve_forever, daemon=True).start()
-        docker = {"DOCKER_HOST": f"tcp://127.0.0.1:{engine.server_port}", "DOCKER_TLS_VERIFY": ""}
-        output = shell.run("doctor", "--redis", redis_server.url, env=docker)
-        engine.shutdown()
-    for text in (
+    """tests/cluster shows the doctor a real Docker engine."""
+    command = (sys.executable, "-c", AGAINST_A_MADE_UP_MACHINE, "doctor", "--redis", redis_server.url)
+    output = shell.program(*command, env={"DOCKER_HOST": f"unix://{shell.cwd}/absent"}).finish()
+    said = (
         "gymnasium",
         "C code",
         "usable",
         "answers a ping",
-        "Engine 99.1",
+        "No engine answers",
         "GFLOPS",
         "Nothing is broken",
-    ):
-        assert text in output
-    assert len(re.findall("Right for this machine|times slower than expected", output)) == 2
+    )
+    assert [text for text in said if text not in output] == []
+    assert re.search(r"warn +Rate +[\d.]+ times slower than expected", output)
+    assert re.search(r"ok +Start-up +Right for this machine", output)
     assert redis_server.password not in output
     assert not (shell.cwd / "runs").exists()
 

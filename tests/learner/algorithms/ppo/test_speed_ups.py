@@ -12,6 +12,7 @@ from greenroom_core.base.errors import UsageError
 from greenroom_core.base.torch_arrays import as_tensor
 from greenroom_core.network.native import library
 from greenroom_core.network.user_encoder import UserEncoder
+from greenroom_core.settings.schema import Settings
 from greenroom_learner.algorithms.ppo.engine import UpdatePlan
 from greenroom_learner.devices import device
 from greenroom_learner.networks import adam
@@ -81,14 +82,19 @@ def test_replayed_steps_make_the_plain_update(design, caplog, monkeypatch):
     assert record.replays == 20 and not caplog.text
 
 
-def test_the_stand_in_for_a_graph_has_the_limits_of_a_real_one():
-    total, numbers = torch.zeros(1), [1.0]
-    replay = Recorder()(lambda: total.add_(numbers[0]))
-    numbers[0] = 5.0
-    replay()
-    assert total == 1
-    with pytest.raises(RuntimeError, match="capturing"):
-        Recorder()(total.item)
+def test_a_setting_that_changes_between_updates_reaches_the_replayed_steps(caplog):
+    """A graph keeps the numbers that it was recorded with."""
+
+    def weights(**means):
+        ppo, rng = learner(MLP, SETTINGS, device="cpu", **means), np.random.default_rng(0)
+        for entropy in (0.0, 10.0):
+            ppo.plan_batch(Settings(env="none", ppo=SETTINGS.model_copy(update={"entropy": entropy})), 0)
+            ppo.update(random_batch(MLP, 64, rng), 0, unheeded)
+        return ppo._engine.read()[0]
+
+    record = Recorder()
+    np.testing.assert_allclose(weights(record=record), weights(), atol=1e-5)
+    assert record.replays >= 8 and not caplog.text
 
 
 def cannot_record(work):
