@@ -10,20 +10,34 @@ from greenroom_core.protocol import sim_messages as m
 
 class Clients:
     def __init__(self) -> None:
-        self.calls: dict[Any, object] = {}  # Like the others, by client.
-        self.cut_off: dict[Any, str] = {}  # Why its instance went between two of its calls.
+        self._calls: dict[Any, object] = {}  # Like the others, by client.
+        self._cut_off: dict[Any, str] = {}  # Why its instance went between two of its calls.
         self._told: dict[Any, str] = {}  # The last notice.
 
     def called(self, client: Any, message: object) -> None:
-        if client in self.calls or not isinstance(message, m.ToSimulator):
+        if client in self._calls or not isinstance(message, m.ToSimulator):
             raise ProtocolError(f"{type(message).__name__} was not expected now")
         if isinstance(message, m.Reset):
             _check(message)
-        self.calls[client] = message
+        self._calls[client] = message
+
+    def call_of(self, client: Any) -> object | None:
+        return self._calls.get(client)
+
+    def waiting(self) -> list[Any]:
+        """Those that await a reply."""
+        return list(self._calls)
+
+    def cut_off(self, client: Any, cause: str) -> None:
+        """Keeps the cause for the client's next step."""
+        self._cut_off[client] = cause
+
+    def why_lease_ended(self, client: Any) -> str:
+        return self._cut_off.get(client, "the lease has ended")
 
     def reply(self, client: Any, message: object) -> None:
         """Does nothing for one that awaits no reply."""
-        awaits = client in self.calls
+        awaits = client in self._calls
         self.forget(client)
         if awaits:
             client.send(message)
@@ -35,7 +49,7 @@ class Clients:
             client.send(m.Notice(text))
 
     def forget(self, client: Any) -> None:
-        for table in (self.calls, self.cut_off, self._told):
+        for table in (self._calls, self._cut_off, self._told):
             table.pop(client, None)
 
 

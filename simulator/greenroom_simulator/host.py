@@ -22,7 +22,7 @@ from greenroom_simulator.usage import Usage
 
 TICK_SECONDS = 0.1
 _ABSENT_SECONDS = 3.0
-_STARVING_SECONDS = 60.0
+_LONG_WAIT_SECONDS = 60.0
 
 log = logging.getLogger("greenroom")
 
@@ -46,7 +46,7 @@ class Host:
             return peer.send(Status(json.dumps(self.status(now))), newest_only=True)
         if isinstance(message, m.Release):
             self._leases.release(peer, now)
-            if isinstance(self._clients.calls.get(peer), m.Reset):
+            if isinstance(self._clients.call_of(peer), m.Reset):
                 self._clients.reply(peer, m.Lost("the lease was given up"))
         else:
             self._clients.called(peer, message)
@@ -83,7 +83,7 @@ class Host:
                 {"name": each.attachment.name, "episodes": each.episodes, "holder": holder(each.lease)}
                 for each in self._instances.values()
             ],
-            "waiting": sum(not self._leases.held_by(client) for client in self._clients.calls),
+            "waiting": sum(not self._leases.held_by(client) for client in self._clients.waiting()),
             "busy": self._usage.busy,
             "timers": self._usage.tree(),
             "notes": [text] if (text := self._why_waiting(now)) else [],
@@ -91,7 +91,7 @@ class Host:
 
     def _assign(self) -> None:
         for lease in self._leases.assign(awake()):
-            instance, request = self._instances[lease.instance], self._clients.calls[lease.client]
+            instance, request = self._instances[lease.instance], self._clients.call_of(lease.client)
             assert isinstance(request, m.Reset)
             instance.reset(lease, request)
             self._usage.switch(instance.attachment, "reset")
@@ -104,7 +104,7 @@ class Host:
             self._instances[lease.instance].step(step)
             self._usage.switch(lease.instance, "step")
         else:
-            ended = self._clients.cut_off.get(peer, "the lease has ended")
+            ended = self._clients.why_lease_ended(peer)
             self._clients.reply(peer, m.Lost("the step was late or repeated" if held else ended))
 
     def _render(self, peer: Peer, render: m.Render) -> None:
@@ -134,8 +134,8 @@ class Host:
             first.spaces.observation,
             first.spaces.action,
         )
-        for client, call in list(self._clients.calls.items()):
-            if isinstance(call, m.Describe):
+        for client in self._clients.waiting():
+            if isinstance(self._clients.call_of(client), m.Describe):
                 self._clients.reply(client, first)
         self._assign()
 
@@ -168,7 +168,7 @@ class Host:
                 busy=self._usage.busy,
                 sources=instance.description.sources if instance.call == "reset" else (),
             )
-            instance.showed(frame)
+            instance.sent_frame(frame)
             self._launcher.worked(attachment)
         instance.call = None
         if awaited:
@@ -198,7 +198,7 @@ class Host:
     def _awaited(self, instance: Instance) -> bool:
         """False if the client has given up its lease, and may be waiting for something else by now."""
         assert instance.lease
-        call = self._clients.calls.get(instance.lease.client)
+        call = self._clients.call_of(instance.lease.client)
         if instance.call == "reset":
             return self._leases.held_by(instance.lease.client) is instance.lease
         return isinstance(call, m.Step | m.Render) and call.lease == instance.lease.number
@@ -207,7 +207,7 @@ class Host:
         if instance.call and instance.lease and self._awaited(instance):
             self._clients.reply(instance.lease.client, m.Lost(f"the simulator is gone: {cause}"))
         elif instance.lease and self._leases.held_by(instance.lease.client) is instance.lease:
-            self._clients.cut_off[instance.lease.client] = f"the simulator is gone: {cause}"
+            self._clients.cut_off(instance.lease.client, f"the simulator is gone: {cause}")
         self._emptied = awake()
         del self._instances[instance.attachment]
         self._usage.remove(instance.attachment)
@@ -223,7 +223,7 @@ class Host:
             if (
                 instance.call
                 and instance.call_seconds > limit + TICK_SECONDS
-                and not self._launcher.watch_themselves(instance.attachment)
+                and not self._launcher.is_supervised(instance.attachment)
             ):
                 cause = (
                     f"a {instance.call} took over {limit:g} s. If it is only slow, raise timeouts.{setting}"
@@ -238,7 +238,7 @@ class Host:
     def _explain_waits(self, now: float) -> None:
         """The host's own terminal may be on another machine, so those who wait are told why."""
         text = self._why_waiting(now)
-        for client in self._clients.calls if text else ():
+        for client in self._clients.waiting() if text else ():
             if not self._leases.held_by(client):
                 self._clients.tell(client, text)
 
@@ -247,16 +247,16 @@ class Host:
         if not self._instances and now - self._emptied > _ABSENT_SECONDS:
             arrive = "start" if self._launcher.count else "attach"
             return f"Waiting for a simulator to {arrive}.{self._last_loss}"
-        if held > _STARVING_SECONDS and not self._settings.lease_seconds:
+        if held > _LONG_WAIT_SECONDS and not self._settings.lease_seconds:
             return (
-                f"One episode has kept others waiting for over {_STARVING_SECONDS:g} s. If this env never "
+                f"One episode has kept others waiting for over {_LONG_WAIT_SECONDS:g} s. If this env never "
                 "ends, give its host --set simulator.lease_seconds=30, so that its users take turns."
             )
         return ""
 
     def close(self, failure: str | None) -> None:
         self._closed = True
-        for client in self._clients.calls if failure else ():
+        for client in self._clients.waiting() if failure else ():
             client.send(m.Notice(f"The host has given up. {failure}"))
         for instance in list(self._instances.values()):
             instance.attachment.end({"close": True}, "the host is shutting down")

@@ -68,7 +68,7 @@ class Instance:
             )
         return state
 
-    def showed(self, frame: m.Frame) -> None:
+    def sent_frame(self, frame: m.Frame) -> None:
         self._acting = frame.acting
         self._known -= set(frame.agents) - set(self._acting)
 

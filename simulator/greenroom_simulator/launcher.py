@@ -65,7 +65,7 @@ class Launcher:
         if not self._python and (child := self._of(attachment)):
             self._supervisor.worked(child.name)
 
-    def watch_themselves(self, attachment: Attachment) -> bool:
+    def is_supervised(self, attachment: Attachment) -> bool:
         """A Python env's calls are timed by its supervisor, which can also show the stack."""
         return self._python and self._of(attachment) is not None
 

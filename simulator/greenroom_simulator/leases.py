@@ -90,7 +90,7 @@ class Leases:
         """New leases. Each one's instance is busy from now, with the reset."""
         self._advance(now)
         for lease in list(self._holders.values()):
-            if lease and lease.instance not in self._busy and self._overstays(lease, now):
+            if lease and lease.instance not in self._busy and self._over_time_limit(lease, now):
                 self._holders[lease.instance] = None
         granted = []
         for client, request in sorted(self._requests.items(), key=lambda item: self._rank(*item)):
@@ -130,7 +130,7 @@ class Leases:
         self._advance(now)
         self._busy.discard(instance)
         lease = self._holders[instance]
-        if lease and (episode_over or (lease.steps and self._overstays(lease, now))):
+        if lease and (episode_over or (lease.steps and self._over_time_limit(lease, now))):
             self._holders[instance] = None
         return self._holders[instance] is not None
 
@@ -144,7 +144,7 @@ class Leases:
             (now - each.since for each in self._holders.values() if each and not each.share), default=0.0
         )
 
-    def _overstays(self, lease: Lease, now: float) -> bool:
+    def _over_time_limit(self, lease: Lease, now: float) -> bool:
         if self._limit is None or lease.share or now - lease.since < self._limit:
             return False
         idle = sum(holder is None for holder in self._holders.values())

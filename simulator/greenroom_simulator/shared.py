@@ -13,7 +13,7 @@ from greenroom_simulator.service import Hosting, serve
 
 def work(job: dict[str, Any], activity: Activity) -> int:
     def interruptions() -> int:
-        activity.add_steps(1)  # To our parent, being up is work, and so earlier kills are forgiven.
+        activity.add_steps(1)  # To our parent, being up is work, and so earlier kills are forgotten.
         activity.heartbeat()
         if child.leaving():
             activity.enter(Call.CLOSE)  # Has our parent wait while the env closes.

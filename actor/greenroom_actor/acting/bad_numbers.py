@@ -52,7 +52,7 @@ class BadNumbers:
                 env_warnings.warn(
                     what, f"The env's {what} is {value:g} at an episode's end. Its last step is left out."
                 )
-        if not (self._bad_inputs or self._stretches or self._blown_episodes) and _sound(rewards):
+        if not (self._bad_inputs or self._stretches or self._blown_episodes) and _all_in_range(rewards):
             return rewards
         counted, over = rewards.copy(), outcome.terminated | outcome.truncated
         for row, env in enumerate(outcome.envs.tolist()):
@@ -124,7 +124,7 @@ class BadNumbers:
         found: dict[int, tuple[str, float]] = {}
         views = packing.views(self._space, seen) if self._floats else []
         for leaf, path in self._floats:
-            if not _sound(view := views[leaf]):
+            if not _all_in_range(view := views[leaf]):
                 flat = view.reshape(len(view), -1)
                 bad = ~(np.abs(flat, dtype=np.float64) <= LARGEST_NUMBER)
                 for row in np.flatnonzero(bad.any(1)).tolist():
@@ -134,6 +134,6 @@ class BadNumbers:
         return found
 
 
-def _sound(values: Array) -> bool:
-    """One quick call, which may be false of sound values too."""
+def _all_in_range(values: Array) -> bool:
+    """One quick call, which may be false of values in range too."""
     return float(np.vdot(values, values)) <= LARGEST_NUMBER**2

@@ -169,7 +169,7 @@ class FragmentBuilder:
             missed_deadlines=self.missed_deadlines,
             banned=banned if banned.size else None,
             states=states if states.size else None,
-            infos=self._pool.infos.take(),
+            infos=self._pool.take_infos(),
             unfinished=unfinished,
             beyond_repair=self.bad_numbers.beyond_repair(self._pool.size),
         )

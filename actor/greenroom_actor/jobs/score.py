@@ -2,10 +2,10 @@
 
 import contextlib
 import json
-import time
 from pathlib import Path
 from typing import Any
 
+from greenroom_actor.pools.threads import pausing
 from greenroom_actor.scoring.episodes import score
 from greenroom_actor.sizing.env_request import EnvRequest
 from greenroom_actor.sizing.worker_envs import WorkerEnvs
@@ -22,18 +22,13 @@ from greenroom_core.supervision.child import leave_if_told
 
 def work(job: dict[str, Any], activity: Activity) -> int:
     state, request, task = read(job, activity)
-    with contextlib.closing(WorkerEnvs(request, activity, wait)) as envs:
+    with contextlib.closing(WorkerEnvs(request, activity, pausing())) as envs:
         if difference := envs.pool.spaces.difference(state.architecture.spaces):
             raise UsageError(f"{request.recipe.name} does not fit this policy: {difference}.")
         policy = ActingPolicy(state.architecture, state.tensors, folders=request.folders)
         found = score(envs, policy, task, lambda _: leave_if_told())
     report(job, state, request, found, envs.file)
     return child.DONE
-
-
-def wait() -> None:
-    leave_if_told()
-    time.sleep(0.02)
 
 
 def read(job: dict[str, Any], activity: Activity) -> tuple[Checkpoint, EnvRequest, Evaluate]:

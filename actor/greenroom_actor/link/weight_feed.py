@@ -3,7 +3,7 @@
 from greenroom_core.network.policy import digest
 from greenroom_core.protocol.messages import Weights
 
-PATIENCE = 2.0
+REDIS_WAIT_SECONDS = 2.0
 _REMEMBERED = 64
 
 
@@ -40,7 +40,7 @@ class WeightFeed:
 
     def tick(self, now: float) -> None:
         """Gives up on a Redis that answers but lacks the weights: it may be another one, or overwritten."""
-        if self.redis and self.behind and now - self._waiting_since > PATIENCE:
+        if self.redis and self.behind and now - self._waiting_since > REDIS_WAIT_SECONDS:
             self.redis_failed()
 
     def _match(self, now: float) -> None:

@@ -67,12 +67,16 @@ class HandlePool(Pool):
         self._unfinished: set[int] = set()
 
     @property
+    def _first_handle(self) -> Handle | LocalWorld:
+        return self._worlds[0].handle
+
+    @property
     def independent(self) -> bool:
         return self._worlds[0].thread is not None
 
     @property
     def code(self) -> tuple[SourceFile, ...]:
-        return self._worlds[0].handle.code
+        return self._first_handle.code
 
     @property
     def busy(self) -> bool:
@@ -87,7 +91,7 @@ class HandlePool(Pool):
         if scoring is None:
             self._reset(self._worlds[0])
             return
-        self._worlds = [_World(self._worlds[0].handle, self._worlds[0].thread)]
+        self._worlds = [_World(self._first_handle, self._worlds[0].thread)]
         episodes = scoring.episodes if self._many_agents else 1
         self._grow(episodes)
         self._unstarted, self._unfinished = list(range(episodes)), set(range(episodes))
@@ -108,7 +112,7 @@ class HandlePool(Pool):
             if world in self._worlds:
                 self._receive(world, reply, rows, finals, broken)
         while not self._scoring and len(self._worlds) < self._wanted_worlds:
-            self._worlds.append(_World.of(self._worlds[0].handle.another()))
+            self._worlds.append(_World.of(self._first_handle.another()))
             self._reset(self._worlds[-1])
         return Outcome.of(rows, finals, broken)
 
@@ -128,14 +132,14 @@ class HandlePool(Pool):
         self._unfinished -= set(envs.tolist())
         if not self._unfinished:
             self._worlds[0].acting = []
-            self._worlds[0].handle.release()
+            self._first_handle.release()
 
     def abandon(self) -> None:
         if not self.leased:
             # Its next round's reset comes after the call in progress, whose reply is ignored.
             return
         self.close()  # That also ends a wait for a lease, and a reply that is on its way is then ignored.
-        self._worlds = [_World.of(self._worlds[0].handle.another())]
+        self._worlds = [_World.of(self._first_handle.another())]
         self._events = Events()  # The wait ends in an error, which the next round must not meet.
 
     def close(self) -> None:
@@ -223,7 +227,7 @@ class HandlePool(Pool):
             world.last_seen.pop(agent, None)
             world.last_seen[agent], self.observations[env] = world.frames, seen
             world.acting.append(env)
-            self._note(env, info)
+            self._read_info(env, info)
 
     def _info(self, text: str) -> dict[str, Any]:
         """An info can hold whole pictures, and the simulator idles while it is read."""

@@ -73,7 +73,8 @@ class ListPool(Pool):
     def _look_at_instances(self) -> None:
         self._envs: list[Env] = [instance.env for instance in self._instances]
         self._mask_methods = [contract.mask_method(env) for env in self._envs]
-        self._handles = [env.unwrapped for env in self._envs if isinstance(env.unwrapped, HandleEnv)]
+        self._hosted = [env.unwrapped for env in self._envs if isinstance(env.unwrapped, HandleEnv)]
+        self._handles = [env.handle for env in self._hosted]
         self._threaded = {env for env, instance in enumerate(self._instances) if instance.thread}
 
     @property
@@ -82,7 +83,7 @@ class ListPool(Pool):
 
     @property
     def code(self) -> tuple[SourceFile, ...]:
-        return self._handles[0].handle.code if self.leased else ()
+        return self._handles[0].code if self.leased else ()
 
     @property
     def busy(self) -> bool:
@@ -97,8 +98,8 @@ class ListPool(Pool):
         self._round, self._once, self.stepping = self._round + 1, bool(scoring), 0
         self._playing = np.arange(self.size) < (scoring.episodes if scoring else self.size)
         self._ready[:] = False
-        for handle in self._handles:
-            handle.eval_share = scoring.share if scoring else 0.0
+        for hosted in self._hosted:
+            hosted.eval_share = scoring.share if scoring else 0.0
         events: list[_Event] = []
         for env in self._playing.nonzero()[0].tolist():
             self._call(env, events, self._reset, seed + env, scoring.options if scoring else None)
@@ -147,11 +148,11 @@ class ListPool(Pool):
     def retire(self, envs: Array) -> None:
         self._playing[envs] = False
         for env in envs.tolist() if self.leased else ():
-            self._handles[env].handle.release()
+            self._handles[env].release()
 
     def close(self) -> None:
-        for env in self._handles:  # That ends its thread's wait for a lease.
-            env.handle.close()
+        for handle in self._handles:  # That ends its thread's wait for a lease.
+            handle.close()
         close_all(self._instances, self._activity)
 
     def _call(self, env: int, events: list[_Event], call: Callable[..., None], *arguments: Any) -> None:
@@ -188,17 +189,17 @@ class ListPool(Pool):
         options: Any = None,
     ) -> None:
         seen, info = contract.reset(self._envs[env], seed, options, self._watch, slot)
-        post(_Event(round, env, *self._kept(env, seen, info)))
+        post(_Event(round, env, *self._copied(env, seen, info)))
 
     def _step(self, round: int, env: int, slot: int, post: Callable[[_Event], None], action: Any) -> None:
         seen, reward, ended, cut, info = contract.step(self._envs[env], action, self._watch, slot)
         row = (env, contract.reward(reward), bool(ended), bool(cut) and not ended)
         lost = self.leased and isinstance(info, Mapping) and LOST in info
-        post(_Event(round, env, *self._kept(env, seen, info), row, lost))
+        post(_Event(round, env, *self._copied(env, seen, info), row, lost))
         if (ended or cut) and not self._once:
             self._reset(round, env, slot, post)
 
-    def _kept(self, env: int, seen: Any, info: Any) -> tuple[Array, Any]:
+    def _copied(self, env: int, seen: Any, info: Any) -> tuple[Array, Any]:
         method = self._mask_methods[env]
         empty = type(info) is dict and not info  # The usual case, for which a test for Mapping is too slow.
         info = contract.with_mask(info, method) if method or not empty else None
@@ -221,7 +222,7 @@ class ListPool(Pool):
             if not (row and (row[2] or row[3])):
                 self.observations[env], self._ready[env] = seen, True
                 if info or self._banned is not None:
-                    self._note(env, info)
+                    self._read_info(env, info)
             elif self._once:
                 self._playing[env] = False
         return Outcome.of(rows, finals, broken)

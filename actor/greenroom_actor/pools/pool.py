@@ -68,6 +68,10 @@ class Pool(ABC):
         self.infos = InfoTally(shaping.log_info)
         self._masks = Masks(self.spaces, ignored=shaping.ignore_masks)
 
+    def take_infos(self) -> Array | None:
+        """The sums and the counts of the `log_info` keys since the last call."""
+        return self.infos.take()
+
     def banned(self, envs: Array, seen: Array) -> Array | None:
         """The choices that these envs, which show `seen`, do not allow. None if there are no masks."""
         banned = self._masks.in_observations(seen) if self._banned is None else self._banned[envs]
@@ -75,7 +79,7 @@ class Pool(ABC):
             self._masks.check(banned)
         return banned
 
-    def _note(self, env: int, info: Any) -> None:
+    def _read_info(self, env: int, info: Any) -> None:
         """Takes what an env's info says about its next step."""
         if self._banned is not None:
             self._banned[env] = False

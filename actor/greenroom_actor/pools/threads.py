@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -123,3 +124,13 @@ def in_background(call: Callable[[], T], meanwhile: Callable[[], None]) -> T:
     while not done.done():
         meanwhile()
     return done.result()
+
+
+def pausing(check: Callable[[], None] = child.leave_if_told) -> Callable[[], None]:
+    """A `meanwhile` that calls `check`, which may raise, and then sleeps for a moment."""
+
+    def meanwhile() -> None:
+        check()
+        time.sleep(0.02)
+
+    return meanwhile

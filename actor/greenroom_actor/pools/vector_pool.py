@@ -55,7 +55,7 @@ class VectorPool(Pool):
             inner.call(_SEEDER)
         seen, info = contract.reset(self._vector, seed, options, self._activity)
         self.observations = self._observed(seen)
-        self._note_all(info)
+        self._read_infos(info)
         self._resetting = np.zeros(self.size, bool)
 
     def _observed(self, value: Any) -> Array:
@@ -87,8 +87,8 @@ class VectorPool(Pool):
                 f"an env in the next step (NEXT_STEP), as long as such steps have no reward. {_DECLARE}",
             )
 
-    def _note_all(self, info: Any, envs: Array | slice = slice(None)) -> None:
-        """As `_note`. A vector's info has an array for each key, and under `_key` which envs have it."""
+    def _read_infos(self, info: Any, envs: Array | slice = slice(None)) -> None:
+        """As `_read_info`. A vector's info has an array for each key, and under `_key` which envs have it."""
         if self._banned is not None:
             self._banned[envs] = False
         info = info if isinstance(info, dict) else {}
@@ -106,7 +106,7 @@ class VectorPool(Pool):
         self._actions[envs] = actions
         seen, rewards, ended, cut, info = self._step_all()
         after, rewards = self._observed(seen), rewards[envs]
-        self._note_all(info)
+        self._read_infos(info)
         over, terminated, truncated = ended | cut, ended[envs], (cut > ended)[envs]
         finals = {env: self._final(env, after, info) for env in envs[truncated].tolist()}
         if self.infos.keys and isinstance(info, dict):
@@ -121,7 +121,7 @@ class VectorPool(Pool):
             if np.count_nonzero(over) == self.size and not self._once:
                 seen, *_, info = self._step_all()
                 after, self._resetting = self._observed(seen), ~over
-                self._note_all(info)
+                self._read_infos(info)
         elif self._mode is AutoresetMode.DISABLED and over.any():
             self._reset_some(over, after)
         self.observations = after
@@ -142,7 +142,7 @@ class VectorPool(Pool):
         options = {"reset_mask": chosen.copy()} if masked else None
         fresh, info = contract.reset(self._vector, None, options, self._activity)
         observations[chosen] = self._observed(fresh)[chosen]
-        self._note_all(info, chosen)
+        self._read_infos(info, chosen)
 
     def _final(self, env: int, after: Array, info: dict[str, Any]) -> Array:
         if self._mode is not AutoresetMode.SAME_STEP:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from greenroom_actor.link.connection import Connection
+from greenroom_actor.pools.threads import pausing
 from greenroom_actor.scoring.episodes import score
 from greenroom_actor.sizing.env_request import EnvRequest
 from greenroom_actor.sizing.worker_envs import WorkerEnvs
@@ -46,7 +47,7 @@ class Evaluator:
                     self._activity.add_steps(int(found.lengths.sum()))
                     self._activity.finish_something()
                 except Disconnected:  # The learner that comes back will need the simulator for its actors.
-                    self._envs.pool.abandon()
+                    self._envs.abandon_round()
                     raise
             else:
                 self._timers.switch("wait/task")
@@ -57,9 +58,9 @@ class Evaluator:
         from greenroom_actor.video import filmed_env, playback
 
         started, one = awake(), replace(task, episodes=1, max_steps=min(task.max_steps, _VIDEO_STEPS))
-        request, wait = self._request, playback.pausing(learner.poll)
+        request, wait = self._request, pausing(learner.poll)
         try:
-            if (request.alone or request.one_per_process) and not self._envs.pool.leased:
+            if (request.alone or request.one_per_process) and not self._envs.leased:
                 raise UsageError(
                     "It would take a second instance in the evaluator. Use `greenroom play --video`."
                 )

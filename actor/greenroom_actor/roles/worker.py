@@ -119,7 +119,7 @@ class Worker:
                 f"The learner at {job.learner} is now a run with another env or other env_args "
                 f"({assignment.env.name}). Start this {job.role} again to join it, or use --stay."
             )
-        if first and self._envs and not self._envs.pool.leased and _indices(first) != _indices(assignment):
+        if first and self._envs and not self._envs.leased and _indices(first) != _indices(assignment):
             log.warning(
                 "Another worker has taken this one's env indices meanwhile, so it builds its envs again."
             )
@@ -190,13 +190,13 @@ class Worker:
             assignment.seed,
             assignment.stepping,
             job.simulator_token,
-            patience=assignment.timeouts.start,
+            connect_seconds=assignment.timeouts.start,
             shaping=assignment.shaping,
             scoring=job.role != ACTOR,
             one_per_process=assignment.one_per_process,
             alone=job.alone,
-            worker_index=assignment.worker_index
-            or 1 + assignment.first_index,  # An older learner gives none.
+            # An older learner gives none.
+            worker_index=assignment.worker_index or 1 + assignment.first_index,
         )
 
 

@@ -48,7 +48,7 @@ def score(
     waiting, episodes, failures = deque(range(task.episodes)), dict[int, _Episode](), Counter[int]()
     unfamiliar, round_seconds = Unfamiliar(policy), 0.0
     envs.growing &= not task.one_per_process
-    envs.pool.infos.take()  # Of a score that was abandoned.
+    envs.pool.take_infos()  # Of a score that was abandoned.
     while waiting:
         if envs.growing and (
             envs.exact or (len(waiting) > 1 and round_seconds * len(waiting) > _WORTH_MORE_ENVS)
@@ -82,7 +82,7 @@ def score(
         lengths,
         int(capped.sum()),
         awake() - started,
-        envs.pool.infos.take(),
+        envs.pool.take_infos(),
         sources=envs.code,
         unfamiliar=str(unfamiliar),
     )

@@ -21,7 +21,7 @@ class EnvRequest:
     seed: int = 0
     stepping: str = "auto"
     simulator_token: str | None = None
-    patience: float = float("inf")  # For a host that cannot be reached.
+    connect_seconds: float = float("inf")  # For a host that cannot be reached.
     shaping: Shaping = field(default_factory=Shaping)
     scoring: bool = False  # A round is played in one world.
     one_per_process: bool | None = None
@@ -34,7 +34,7 @@ class EnvRequest:
             return None
         token = read_simulator_token() if self.simulator_token is None else self.simulator_token
         handle = Handle(self.recipe.name, token)
-        handle.patience = self.patience
+        handle.connect_seconds = self.connect_seconds
         try:
             in_background(handle.describe, meanwhile)
         except BaseException:

@@ -10,7 +10,7 @@ import statistics
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -39,6 +39,8 @@ _HEAD_STARTS = (0.5, 0.15, 0.85)  # Of a call of the first instance, before the 
 _UNLIKE_STARTS = 20  # With fewer, two instances could have begun alike by chance.
 # Beside a second instance, a call has hung if it takes this long, and this many times what it took alone.
 _HANG_SECONDS, _HANG_FACTOR = 5.0, 10
+
+NewPools = Callable[[], Iterable[Pool]]  # One for each of the two instances.
 
 
 @dataclass(frozen=True)
@@ -91,15 +93,15 @@ class SharingTrial:
         alone = (build_seconds, self._timing.reset, self._timing.slowest_step)
         return activity.lower_limits(*(_HANG_SECONDS + _HANG_FACTOR * seconds for seconds in alone))
 
-    def require_independent(self, pool: Pool, other: Pool, *, at_once: bool, scoring: bool) -> None:
+    def require_independent(self, new_pools: NewPools, *, at_once: bool, scoring: bool) -> None:
         """Raises a UsageError if they disturb each other through a file, and another error if otherwise."""
         try:
-            disturbed, file = self._compare(pool, other, at_once=at_once, scoring=scoring)
+            disturbed, file = self._compare(new_pools, at_once=at_once, scoring=scoring)
         except UsageError:
             raise
         except Exception:  # The second one's episode may have failed for reasons of its own.
             self._other_seed += 1
-            disturbed, file = self._compare(pool, other, at_once=at_once, scoring=scoring)
+            disturbed, file = self._compare(new_pools, at_once=at_once, scoring=scoring)
         if file and disturbed:
             raise UsageError(about_file(file))
         if file:
@@ -122,8 +124,11 @@ class SharingTrial:
         ways = [self._in_turn] * (self._draws or not at_once) + [self._at_once] * at_once
         return any(self._differs(way, pool, other) for way in ways)
 
-    def _compare(self, pool: Pool, other: Pool, *, at_once: bool, scoring: bool) -> tuple[bool, Path | None]:
+    def _compare(self, new_pools: NewPools, *, at_once: bool, scoring: bool) -> tuple[bool, Path | None]:
         """Whether the two disturb each other, and a file that they share."""
+        pool, other = new_pools()  # After a failure, the last ones may still hold calls.
+        if other.spaces.difference(pool.spaces):  # That is refused later, by name.
+            return False, None
         file, disturbed = self.shared_file(other), True
         with contextlib.suppress(*[Exception] * bool(file)):  # As when one finds it half written.
             disturbed = self.disturbed(pool, other, at_once=at_once)

@@ -1,6 +1,7 @@
 """Builds a worker's envs: one at first, and more once the policy has tried and timed that one."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -62,6 +63,13 @@ class WorkerEnvs:
     def code(self) -> tuple[SourceFile, ...]:
         return (*self._code, *self.pool.code)
 
+    @property
+    def leased(self) -> bool:
+        return self.pool.leased
+
+    def abandon_round(self) -> None:
+        self.pool.abandon()
+
     def drive(self, work: Callable[[], T]) -> T:
         """For work that steps the pool. If its envs have a thread each, the first one's is the caller's."""
         return self._main.lend(work) if self._main else work()
@@ -98,9 +106,8 @@ class WorkerEnvs:
             self._instances.close()
             return pool_for([native], activity)
         else:
-            self.growing = request.envs > 1 and not (
-                request.alone or (request.one_per_process and request.scoring)
-            )
+            only_one = request.alone or (request.one_per_process and request.scoring)
+            self.growing = request.envs > 1 and not only_one
         return pool_for([first], activity)
 
     def _native_vector(self, maker: EnvMaker, first: Instance) -> AnyEnv | None:
@@ -123,19 +130,15 @@ class WorkerEnvs:
     ) -> None:
         """Only the policy's actions reach the env. The episodes in progress are lost."""
         request, first, self.growing = self._request, self._instances.built[0], False
+        threaded = request.stepping == "independent" or bool(self.pool.worlds)
         if request.exact and request.one_per_process is False and request.stepping != "auto":
-            self._add_the_rest(
-                request.envs, threaded=request.stepping == "independent" or bool(self.pool.worlds)
-            )
+            self._add_the_rest(request.envs, threaded=threaded)
             return
         trial = SharingTrial(policy, seed, options, sampled=sampled)
         timing = trial.time_alone(self._alone(first))
         cost = timing.step if request.stepping == "together" else timing.computing
-        wanted = (
-            request.envs
-            if request.exact
-            else min(request.envs, most, int(_VECTOR_STEP_SECONDS / max(cost, 1e-9)))
-        )
+        worthwhile = int(_VECTOR_STEP_SECONDS / max(cost, 1e-9))
+        wanted = request.envs if request.exact else min(request.envs, most, worthwhile)
         # Its episodes would depend on each other's draws, so no two scores would play the same ones.
         if wanted < 2 or (request.scoring and not request.exact and global_generators.drawn_from()):
             return
@@ -143,8 +146,7 @@ class WorkerEnvs:
         if request.one_per_process:
             self._activity.processes = processes * (processes > 1)
             return
-        world = isinstance(first.env, World)
-        threaded = world or request.stepping == "independent" or (request.stepping == "auto" and timing.waits)
+        threaded = threaded or (request.stepping == "auto" and timing.waits)
         check_threads(wanted * threaded)
         if not self._instances.has_room():
             return
@@ -174,9 +176,8 @@ class WorkerEnvs:
             return
         with trial.short_timeouts(self._activity, self._instances.build_seconds):
             if self._instances.try_to_add(threaded=threaded):
-                first, second = map(self._alone, self._instances.built)
-                if not second.spaces.difference(first.spaces):  # `_add_the_rest` refuses one that differs.
-                    trial.require_independent(first, second, at_once=threaded, scoring=self._request.scoring)
+                new_pools = functools.partial(map, self._alone, self._instances.built)
+                trial.require_independent(new_pools, at_once=threaded, scoring=self._request.scoring)
 
     @contextlib.contextmanager
     def _failure_means_processes(self, processes: int) -> Iterator[None]:

@@ -5,7 +5,7 @@ import dataclasses
 import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from time import perf_counter, sleep
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -44,14 +44,6 @@ def record(
         return play(filmed, policy, task, add, meanwhile)
 
 
-def pausing(meanwhile: Callable[[], None]) -> Callable[[], None]:
-    def wait() -> None:
-        meanwhile()
-        sleep(0.02)
-
-    return wait
-
-
 def play(
     filmed: FilmedEnv,
     policy: ActingPolicy,
@@ -67,7 +59,7 @@ def play(
             rng = None if task.deterministic else np.random.default_rng(one.seed)
             episodes += _episode(filmed, policy, rng, one, show, meanwhile)
     returns, lengths, capped = np.array(episodes).reshape(-1, 3).T
-    seconds, infos = perf_counter() - started, filmed.pool.infos.take()
+    seconds, infos = perf_counter() - started, filmed.pool.take_infos()
     return Score(
         task.version,
         returns,

@@ -1,4 +1,4 @@
-"""Shows pictures in a window, at the env's own pace."""
+"""Shows pictures in a window, at the env's own frame rate."""
 
 import os
 import time
@@ -43,7 +43,7 @@ class Window:
     def show(self, picture: Array) -> None:
         while (early := self._due - time.monotonic()) > 0:
             time.sleep(min(early, _POLL_SECONDS))
-            self.attend()
+            self.handle_events()
         # After a slow step it goes on from now, and does not race to catch up.
         self._due = max(self._due, time.monotonic() - self._period / 2) + self._period
         image = pygame.surfarray.make_surface(picture.swapaxes(0, 1))
@@ -54,7 +54,7 @@ class Window:
         screen.blit(pygame.transform.scale(image, place.size), place)
         self._window.flip()
 
-    def attend(self) -> None:
+    def handle_events(self) -> None:
         """Raises Closed if the user has closed it."""
         self._meanwhile()
         for event in pygame.event.get() if self._window else ():

@@ -20,7 +20,7 @@ def connect(handle: str, *, timeout: float = 10.0, render_mode: str | None = Non
     mode; giving one here only checks it.
     """
     client = Handle(handle, read_simulator_token())
-    client.patience = timeout
+    client.connect_seconds = timeout
     try:
         env = HandleEnv(client)
         if render_mode not in (None, env.render_mode):

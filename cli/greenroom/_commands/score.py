@@ -40,7 +40,7 @@ _SETTINGS = (
     "log_info",
     "action_masks",
 )
-_PATIENCE = 1.0  # Seconds that each try waits for a simulator's host.
+_CONNECT_SECONDS = 1.0  # Seconds that each try waits for a simulator's host.
 _HOST_SECONDS = 10.0  # For one that is only starting.
 
 log = logging.getLogger("greenroom")
@@ -102,7 +102,7 @@ def prepare(run: str, which: str | None, overrides: load.Layer) -> Scoring:
             "seed": task.seed,
             "stepping": "together" if shared else settings.stepping,
             "one_per_process": shared or settings.one_per_process,
-            "patience": _PATIENCE,
+            "connect_seconds": _CONNECT_SECONDS,
         },
     }
     return Scoring(job, settings, places, shared, own_env)
@@ -116,7 +116,7 @@ def _hosted(scoring: Scoring) -> Iterator[None]:
     scored = {"env_args": settings.env_args | settings.eval.env_args, "shared": True}
     hosted = settings.model_copy(update=scored | {"eval": settings.eval.model_copy(update={"env_args": {}})})
     scoring.job["recipe"] = dataclasses.asdict(EnvRecipe(f"{HANDLE}{listen}"))
-    scoring.job["request"] |= {"simulator_token": token, "patience": _HOST_SECONDS}
+    scoring.job["request"] |= {"simulator_token": token, "connect_seconds": _HOST_SECONDS}
     with contextlib.closing(start_host(hosted, scoring.places, listen, token, deaths.append, lambda: False)):
         try:
             yield

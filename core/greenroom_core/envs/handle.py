@@ -35,7 +35,7 @@ class Handle:
         self.name = name
         self.description: m.Description | None = None
         self.code: tuple[SourceFile, ...] = ()  # Of the instance that it met last.
-        self.patience = math.inf  # Seconds to wait for a host that cannot be reached.
+        self.connect_seconds = math.inf  # To wait for a host that cannot be reached.
         self._address, self._token = parse_handle(name), token
         self._link: Link | None = None
         self._closed = threading.Event()
@@ -48,7 +48,7 @@ class Handle:
     def another(self) -> "Handle":
         """A second client of the same simulator."""
         other = Handle(self.name, self._token)
-        other.description, other.patience = self.description, self.patience
+        other.description, other.connect_seconds = self.description, self.connect_seconds
         return other
 
     def describe(self) -> m.Description:
@@ -136,10 +136,12 @@ class Handle:
             except Disconnected as cause:
                 waited = time.monotonic() - started
                 self._problem = f"It cannot be reached: {cause}." * (waited > _QUIET_SECONDS)
-                if waited >= self.patience:
+                if waited >= self.connect_seconds:
                     raise GreenroomError(f"Cannot reach {self.name}: {cause}. {_ADVICE}") from None
                 if self._problem not in said:
-                    log.warning("Waiting up to %g s for %s: %s. %s", self.patience, self.name, cause, _ADVICE)
+                    log.warning(
+                        "Waiting up to %g s for %s: %s. %s", self.connect_seconds, self.name, cause, _ADVICE
+                    )
                     said.add(self._problem)
                 self._closed.wait(retry_pause(waited))
                 continue

@@ -20,7 +20,7 @@ from greenroom_core.supervision.process_tree import ProcessTree
 
 HEALTHY_SECONDS, _HEALTHY_STEPS = 30.0, 100
 _TICK = 0.1
-_SURVEY_TICKS = 10
+_DESCENDANTS_TICKS = 10
 _INTERRUPT_AFTER = 3.0
 _KILL_AFTER = 5.0
 _CLOSE_SECONDS = 60.0
@@ -67,8 +67,8 @@ class ChildWatch:
                 self._end_child(hurried)
                 break
             ticks += 1
-            if ticks % _SURVEY_TICKS == 0:
-                self._process_tree.survey()
+            if ticks % _DESCENDANTS_TICKS == 0:
+                self._process_tree.note_descendants()
             self._check_health()
             self._check_calls()
         self._process_tree.kill()
@@ -121,7 +121,7 @@ class ChildWatch:
 
     def _end_child(self, hurried: Callable[[], bool]) -> None:
         """The child may finish its call, is then interrupted, and has a long time to close its envs."""
-        self._process_tree.survey()
+        self._process_tree.note_descendants()
         process.ask_to_leave(self._process)
         started, interrupted, closing = time.monotonic(), False, set[int]()
         while not hurried():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from greenroom_core.supervision.signals import on_interrupt
-from greenroom_core.supervision.supervisor import Death, Supervisor
+from greenroom_core.supervision.supervisor import TRIES, Death, Supervisor
 
 
 def run_children(
@@ -14,9 +14,10 @@ def run_children(
     jobs: Mapping[str, Mapping[str, Any]],
     *,
     stay: bool = False,
-    on_death: Callable[[Death], bool] = lambda _: False,
+    on_death: Callable[[Death], bool | None] = lambda _: False,
     working_folder: str | None = None,
     one_thread: bool = True,
+    tries: int = TRIES,
 ) -> int:
     """Runs a child for each named job, and returns the exit status.
 
@@ -25,7 +26,7 @@ def run_children(
     fatal: list[Death] = []
     interruptions: list[int] = []
 
-    def died(death: Death) -> bool:
+    def died(death: Death) -> bool | None:
         if not (again := on_death(death)) and death.lasting:
             fatal.append(death)
             supervisor.ask_to_stop()
@@ -37,6 +38,7 @@ def run_children(
         hurried=lambda: len(interruptions) > 1,
         working_folder=working_folder,
         one_thread=one_thread,
+        tries=tries,
     )
     with on_interrupt(interruptions.append), contextlib.closing(supervisor):
         for name, job in jobs.items():

@@ -18,7 +18,7 @@ class ProcessTree:
         with contextlib.suppress(psutil.Error):
             self._members.add(psutil.Process(pid))
 
-    def survey(self) -> None:
+    def note_descendants(self) -> None:
         """Notes the descendants while they can be traced, since some leave the process group."""
         self._members = {member for member in self._members if member.is_running()}
         for member in list(self._members):
@@ -35,7 +35,7 @@ class ProcessTree:
         return False
 
     def kill(self) -> None:
-        self.survey()
+        self.note_descendants()
         if hasattr(os, "killpg"):
             with contextlib.suppress(OSError):
                 os.killpg(self._pid, signal.SIGKILL)

@@ -23,7 +23,7 @@ def main() -> None:
     deadline = time.monotonic() + _GRACE_SECONDS
     while time.monotonic() < deadline and any(process_tree.root_alive() for process_tree in trees.values()):
         for process_tree in trees.values():
-            process_tree.survey()
+            process_tree.note_descendants()
         time.sleep(0.05)
     for process_tree in trees.values():
         process_tree.kill()

@@ -67,7 +67,7 @@ def test_no_transition_spans_a_break_and_a_broken_episode_has_no_score(events):
     assert sum(arrival.fragment.surplus_steps for arrival in arrivals) == surplus
 
 
-def test_missed_beats_are_counted_within_an_episode_only():
+def test_missed_deadlines_are_counted_within_an_episode_only():
     deadlines, env = Deadlines(), np.array([0])
     assert sum(deadlines.acted(env, 0.05 * tick + 0.004 * (tick % 3)) for tick in range(21)) == 0
     assert deadlines.acted(env, 1.2) == 3

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenroom_actor.link.weight_feed import PATIENCE, WeightFeed
+from greenroom_actor.link.weight_feed import REDIS_WAIT_SECONDS, WeightFeed
 from greenroom_core.network.policy import digest
 from greenroom_core.protocol.messages import Weights
 
@@ -10,17 +10,19 @@ def blob(version):
     return f"weights {version}".encode()
 
 
-def voucher(version, *, inline=False):
+def announcement(version, *, inline=False):
     return Weights(version, digest(blob(version)), blob(version) * inline)
 
 
-@given(st.lists(st.tuples(st.sampled_from(["vouch", "inline", "fetch", "stray", "fail"]), st.integers(0, 9))))
-def test_only_vouched_weights_are_used_and_versions_only_rise(events):
+@given(
+    st.lists(st.tuples(st.sampled_from(["announce", "inline", "fetch", "stray", "fail"]), st.integers(0, 9)))
+)
+def test_only_announced_weights_are_used_and_versions_only_rise(events):
     feed, announced, held = WeightFeed(redis=True), [], -1
     for event, version in events:
-        if event in ("vouch", "inline"):
+        if event in ("announce", "inline"):
             announced.append(len(announced))
-            feed.announced(voucher(announced[-1], inline=event == "inline"), 0)
+            feed.announced(announcement(announced[-1], inline=event == "inline"), 0)
         elif event == "fail":
             feed.redis_failed()
         else:
@@ -33,19 +35,19 @@ def test_only_vouched_weights_are_used_and_versions_only_rise(events):
         assert event != "inline" or held == announced[-1]
 
 
-def test_bytes_may_come_before_their_voucher():
+def test_bytes_may_come_before_their_announcement():
     feed = WeightFeed(redis=True)
     feed.fetched(blob(1), 0)
     assert feed.weights is None
-    feed.announced(voucher(1), 0)
+    feed.announced(announcement(1), 0)
     assert feed.weights.version == 1
 
 
 def test_a_redis_without_our_weights_is_left_until_it_has_the_newest():
     feed = WeightFeed(redis=True)
-    feed.announced(voucher(1), 10)
-    feed.announced(voucher(2), 10 + PATIENCE)
-    feed.tick(10.1 + PATIENCE)
+    feed.announced(announcement(1), 10)
+    feed.announced(announcement(2), 10 + REDIS_WAIT_SECONDS)
+    feed.tick(10.1 + REDIS_WAIT_SECONDS)
     assert not feed.redis
     feed.fetched(blob(1), 20)
     assert not feed.redis

@@ -9,7 +9,7 @@ from greenroom_core.envs.forms import spaces_of
 from greenroom_core.envs.maker import EnvMaker
 from greenroom_core.protocol.messages import EnvRecipe
 
-SOURCE = """
+CODE = """
 import gymnasium as gym
 from neighbour import LENGTH
 def make(index, scale=1):
@@ -39,7 +39,7 @@ gym.register("Mine-v0", lambda: gym.make("Acrobot-v1").unwrapped)
 @pytest.fixture
 def maker(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    (tmp_path / "mine.py").write_text(SOURCE)
+    (tmp_path / "mine.py").write_text(CODE)
     (tmp_path / "neighbour.py").write_text("LENGTH = 7")
     yield lambda name, *recipe: EnvMaker(EnvRecipe(name, *recipe), ["/nonexistent", str(tmp_path)])
     gym.registry.pop("Mine-v0", None)

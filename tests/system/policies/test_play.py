@@ -41,7 +41,7 @@ def steps_shown(path):
 
 def film(path, recipe, episodes=1, max_steps=100):
     """The video's score, and how an evaluator scores the same policy."""
-    request = EnvRequest(recipe, [ENVS], 1, exact=True, scoring=True, patience=5)
+    request = EnvRequest(recipe, [ENVS], 1, exact=True, scoring=True, connect_seconds=5)
     task = Evaluate(0, episodes, 5, True, max_steps, "")
     with contextlib.closing(build_pool(request, Activity())) as pool:
         design = architecture(pool.spaces.observation, pool.spaces.action, memory="lstm")
@@ -201,8 +201,8 @@ def test_the_window_shows_a_picture_until_it_is_closed(monkeypatch):
         shown = pygame.surfarray.array3d(window._window.get_surface())
         assert shown.shape == (406, 202, 3)
         assert (shown == (80, 100, 0)).all()
-        window.attend()
+        window.handle_events()
         pygame.event.post(pygame.event.Event(pygame.WINDOWCLOSE))
         with pytest.raises(Closed):
-            window.attend()
+            window.handle_events()
     pygame.display.quit()

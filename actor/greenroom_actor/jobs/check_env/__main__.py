@@ -78,7 +78,7 @@ class EnvCheck:
         facts, recipe, handle = self._facts, self._recipe, None
         if is_handle(recipe.name):
             handle = Handle(recipe.name, read_simulator_token())
-            handle.patience = _HOST_SECONDS
+            handle.connect_seconds = _HOST_SECONDS
             self._closing.callback(handle.close)
             examined_env.leased(recipe.name, handle.describe, _SIMULATOR_SECONDS)
         if handle and not recipe.wrappers:
@@ -113,7 +113,7 @@ class EnvCheck:
             return calls >= (_CALLS if settled else max(_MOST_CALLS, first.pool.time_limit))
 
         try:
-            play.go_on(_SECONDS - _PROFILE_SECONDS * profile, enough)
+            play.play_for(_SECONDS - _PROFILE_SECONDS * profile, enough)
         except Exception:
             facts.findings += checks.faults()  # A NaN is often why it then raised.
             self._enter("play")
@@ -126,7 +126,7 @@ class EnvCheck:
             self._enter("play")
             sampler = LineSampler(first.env, recorder)
             with sampler.watching():
-                play.go_on(_PROFILE_SECONDS)
+                play.play_for(_PROFILE_SECONDS)
             facts.lines = sampler.lines()
 
     def _time_native(self, first: ExaminedEnv) -> None:
@@ -136,7 +136,7 @@ class EnvCheck:
         if vector:
             native = self._keep(examined_env.of_env(vector, self._activity))
             play = RandomPlay(native)
-            play.go_on(_NATIVE_SECONDS, lambda calls: calls >= _CALLS // 2)
+            play.play_for(_NATIVE_SECONDS, lambda calls: calls >= _CALLS // 2)
             self._facts.native = _cost(native, 1, play.checks.steps, 0.0)
 
     def _build_another(self, first: ExaminedEnv) -> None:

@@ -11,11 +11,10 @@ from gymnasium.vector import VectorEnv
 
 from greenroom_actor.jobs.check_env.call_recorder import CallRecorder
 from greenroom_actor.jobs.check_env.findings import Form
-from greenroom_actor.jobs.score import wait
 from greenroom_actor.pools.choose import pool_for, pool_for_handle
 from greenroom_actor.pools.instance import Instance
 from greenroom_actor.pools.pool import Pool
-from greenroom_actor.pools.threads import in_background
+from greenroom_actor.pools.threads import in_background, pausing
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import GreenroomError
 from greenroom_core.envs import contract
@@ -23,6 +22,7 @@ from greenroom_core.envs.forms import AnyEnv, World, simulator_of
 from greenroom_core.envs.handle import Handle
 from greenroom_core.protocol.sim_messages import Reset
 from greenroom_core.supervision.activity import Activity
+from greenroom_core.supervision.child import leave_if_told
 
 T = TypeVar("T")
 LEASE_SECONDS = 30.0  # A run waits for ever, but somebody is watching this.
@@ -72,12 +72,12 @@ def of_handle(handle: Handle, max_steps: int | None) -> ExaminedEnv:
 def leased(name: str, call: Callable[[], T], seconds: float = LEASE_SECONDS) -> T:
     deadline = time.monotonic() + seconds
 
-    def meanwhile() -> None:
-        wait()
+    def check() -> None:
+        leave_if_told()
         if time.monotonic() > deadline:
             raise GreenroomError(
                 f"{name} offered no simulator in {math.ceil(seconds)} s: none is attached, or each is "
                 f"starting, resetting or leased. See `greenroom status {name}`."
             )
 
-    return in_background(call, meanwhile)
+    return in_background(call, pausing(check))

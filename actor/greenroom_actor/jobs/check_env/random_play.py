@@ -63,7 +63,7 @@ class RandomPlay:
         self.checks = ValueChecks(examined.pool.spaces.observation)
         examined.pool.begin(0)
 
-    def go_on(self, seconds: float, enough: Callable[[int], bool] = lambda _: False) -> None:
+    def play_for(self, seconds: float, enough: Callable[[int], bool] = lambda _: False) -> None:
         """`enough` is told how many calls of step() there have been."""
         pool, recorder, checks = self._examined.pool, self._examined.recorder, self.checks
         deadline, before = time.monotonic() + seconds, len(recorder.steps)

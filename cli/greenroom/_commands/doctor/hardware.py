@@ -28,7 +28,7 @@ class Hardware:
     memory_limited: bool = False
 
 
-def survey(cgroup: Path = _CGROUP) -> Hardware:
+def measure(cgroup: Path = _CGROUP) -> Hardware:
     def numbers(*names: str) -> list[int]:
         with contextlib.suppress(OSError, ValueError):  # The other version of cgroups, or "max".
             return [int(word) for name in names for word in (cgroup / name).read_text().split()]

@@ -19,7 +19,7 @@ SAME, QUARTER = Speed(100, 1e6), Speed(25, 0.25e6)
 RESOURCES = Resources(cores=8, free_memory=16 * 10**9, speed=SAME, learner_rate=50_000)
 
 
-def test_a_slow_machine_is_judged_by_its_own_speed():
+def test_a_slow_machine_is_held_to_its_own_speed():
     assert expect(QUARTER, 2, REFERENCE) == Trial(pytest.approx(15_000), 4.0)
     assert expect(SAME, 1, REFERENCE).steps_per_second == pytest.approx(40_000)
     findings = compare(Trial(14_000, 4.5), QUARTER, Conditions(2), REFERENCE)
@@ -41,7 +41,7 @@ def test_a_container_s_limits_are_named(tmp_path):
     (tmp_path / "cpu.max").write_text("50000 100000\n")
     (tmp_path / "memory.max").write_text("400000000\n")
     (tmp_path / "memory.current").write_text("1000000\n")
-    cores, memory = hardware.describe(hardware.survey(tmp_path))
+    cores, memory = hardware.describe(hardware.measure(tmp_path))
     assert cores.text.startswith("1 usable") and "a CPU quota allows 0.5" in cores.text
     assert memory.level == "warn" and "399 MB free of 400 MB" in memory.text
 

@@ -76,7 +76,7 @@ def _recommend(
     target: str, given: dict[str, Any], settings: Settings, facts: EnvFacts, spaces: Spaces
 ) -> Finding:
     try:
-        machine, core = hardware.survey(), _speed()
+        machine, core = hardware.measure(), _speed()
         learner = learner_speed.measure(settings, spaces, machine.cores)
     except GreenroomError as error:
         return Finding("FAIL", "Learner", str(error))

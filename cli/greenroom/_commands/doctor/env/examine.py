@@ -3,20 +3,21 @@
 import contextlib
 import dataclasses
 import tempfile
-import time
 from pathlib import Path
 
 from greenroom_actor.jobs.check_env.findings import NEEDS_PROCESSES, OR_PROCESSES, EnvFacts, Finding
+from greenroom_core.base.errors import GreenroomError
 from greenroom_core.protocol.messages import EnvRecipe
 from greenroom_core.settings.schema import Settings
-from greenroom_core.supervision.signals import on_interrupt
-from greenroom_core.supervision.supervisor import Death, Supervisor
+from greenroom_core.supervision.foreground import run_children
+from greenroom_core.supervision.supervisor import Death
+
+_MODULE = "greenroom_actor.jobs.check_env.__main__"
 
 
 def examine_in_child(settings: Settings, recipe: EnvRecipe, folders: list[str], *, profile: bool) -> EnvFacts:
     """What was learned, with the child's death, if any, as the last finding."""
     deaths: list[Death] = []
-    interruptions: list[int] = []
     with tempfile.TemporaryDirectory(prefix="greenroom-") as scratch:
         result = Path(scratch, "facts.json")
         job = {
@@ -31,15 +32,11 @@ def examine_in_child(settings: Settings, recipe: EnvRecipe, folders: list[str], 
             "profile": profile,
             "result": str(result),
         }
-        supervisor = Supervisor(
-            deaths.append, hurried=lambda: len(interruptions) > 1, one_thread=not settings.shared, tries=1
-        )
-        with on_interrupt(interruptions.append), contextlib.closing(supervisor):
-            supervisor.start("env", "greenroom_actor.jobs.check_env.__main__", job)
-            while supervisor.running and not interruptions:
-                time.sleep(0.02)
-        if interruptions:
-            raise KeyboardInterrupt(interruptions[0])
+        with contextlib.suppress(GreenroomError):  # It is in `deaths`.
+            if interrupted := run_children(
+                _MODULE, {"env": job}, on_death=deaths.append, one_thread=not settings.shared, tries=1
+            ):
+                raise KeyboardInterrupt(interrupted)
         facts = EnvFacts.read(result) if result.exists() else EnvFacts()
     for death in deaths:
         if death.usage:

@@ -25,7 +25,7 @@ def _examine_machine(out: Printout, redis: str | None) -> None:
     from greenroom._commands.doctor.install import speed, speed_check, trial
     from greenroom._commands.doctor.install.reference import REFERENCE
 
-    machine = hardware.survey()
+    machine = hardware.measure()
     out.show(*hardware.describe(machine))
     out.show(hardware.check_gpu())
     out.show(services.check_redis(redis))

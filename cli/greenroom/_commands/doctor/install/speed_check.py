@@ -33,9 +33,10 @@ def expect(speed: Speed, cores: int, reference: Reference = REFERENCE) -> Trial:
 
 
 def compare(trial: Trial, speed: Speed, seen: Conditions, reference: Reference = REFERENCE) -> list[Finding]:
-    due = expect(speed, seen.cores, reference)
-    rate = f"{roughly(trial.steps_per_second)} steps a second, where {roughly(due.steps_per_second)} are due"
-    start = f"{trial.startup_seconds:.1f} s, where {due.startup_seconds:.1f} s is due"
+    expected = expect(speed, seen.cores, reference)
+    rate = f"{roughly(trial.steps_per_second)} steps a second, "
+    rate += f"where {roughly(expected.steps_per_second)} are due"
+    start = f"{trial.startup_seconds:.1f} s, where {expected.startup_seconds:.1f} s is due"
     causes = _causes(seen)
     uncached = [
         "Python has no bytecode cache, so each process compiles its modules: unset PYTHONDONTWRITEBYTECODE, "
@@ -43,9 +44,15 @@ def compare(trial: Trial, speed: Speed, seen: Conditions, reference: Reference =
     ] * (not seen.bytecode_cached)
     in_numpy = ["The C code is not in use, and the reference had it."] * (not seen.compiled)
     return [
-        _finding("Rate", rate, due.steps_per_second / trial.steps_per_second, _SLOW_RATE, in_numpy + causes),
         _finding(
-            "Start-up", start, trial.startup_seconds / due.startup_seconds, _SLOW_START, uncached + causes
+            "Rate", rate, expected.steps_per_second / trial.steps_per_second, _SLOW_RATE, in_numpy + causes
+        ),
+        _finding(
+            "Start-up",
+            start,
+            trial.startup_seconds / expected.startup_seconds,
+            _SLOW_START,
+            uncached + causes,
         ),
     ]
 
