@@ -105,6 +105,11 @@ def test_credit_goes_back_during_a_wait_for_a_lease_and_only_a_later_grant_count
     assert rig.move(1) is Move.ACT
 
 
+def test_a_fragment_is_sent_once_when_credit_goes_back_just_then():
+    rig = Rig(Grant(1, 0), busy=True)
+    assert [rig.move(1), rig.move(idle=60), rig.move(idle=60)] == [Move.ACT, Move.SEND, Move.FINISH_STEPS]
+
+
 def test_a_long_wait_for_credit_gives_nothing_back():
     rig = Rig()
     assert rig.move(idle=60) is Move.WAIT and not rig.demanded
