@@ -14,7 +14,7 @@ import numpy as np
 from greenroom._tables.source import Array, Request
 
 # Part of every entry's name. Raise it when the layout changes, or when a file would be read differently.
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True)
