@@ -53,9 +53,8 @@ class Origin:
 
     resumed: Checkpoint | None = None
     policy: Checkpoint | None = None
-    asked: str | None = (
-        None  # A digest of the settings that the user gave, by which --resume-or-new knows it.
-    )
+    # A digest of the settings that the user gave, by which --resume-or-new knows the run.
+    asked: str | None = None
     derived: Sequence[str] = ()  # The settings that the user left to Greenroom.
 
 
@@ -271,6 +270,7 @@ class Run:
         after = slow_env.suit(before, rate, actor_rate, continuous=layout.means > 0)
         if changes := plan.describe_slow_env(before, after, rate):
             log.info("%s", changes)
+        if changes or after.algorithm_settings != before.algorithm_settings:
             self._retune(after, trainer)
 
     def _score_final_weights(self, state: Checkpoint) -> None:
