@@ -1,16 +1,13 @@
 """`greenroom doctor`. Its parts are imported as they are needed, so that it can speak of a broken install."""
 
-import logging
 from typing import Any
 
 from greenroom._commands.doctor.printout import Printout
 from greenroom_core.base.errors import UsageError
 
-log = logging.getLogger("greenroom")
-
 
 def examine(target: str | None, given: dict[str, Any], *, profile: bool, redis: str | None) -> int:
-    """The exit status: 0 if nothing is broken, 1 if something is, and 2 for bad usage."""
+    """The exit status: 0 if nothing is broken, and 1 if something is. Bad usage is raised."""
     out = Printout()
     try:
         if target is not None:
@@ -27,9 +24,6 @@ def examine(target: str | None, given: dict[str, Any], *, profile: bool, redis: 
             from greenroom._commands.doctor.install.check import examine_install
 
             examine_install(out, redis)
-    except UsageError as error:
-        log.error("Error: %s", error)
-        return error.exit_status
     except KeyboardInterrupt as interrupt:
         return int(interrupt.args[0]) if interrupt.args else 130
     return out.conclude()

@@ -5,6 +5,7 @@ import textwrap
 from collections import Counter
 
 from greenroom_actor.jobs.check_env.findings import Finding
+from greenroom_core.base.text import count
 
 _WIDTH, _MARGIN = 110, 19
 
@@ -29,10 +30,8 @@ class Printout:
 
     def conclude(self) -> int:
         broken, warnings = self._levels["FAIL"], self._levels["warn"]
-        summary = (
-            f"{broken} {'check' if broken == 1 else 'checks'} failed." if broken else "Nothing is broken."
-        )
-        self.say(f"\n{summary}" + f" {warnings} warning{'s' * (warnings > 1)}." * bool(warnings))
+        summary = f"{count(broken, 'check')} failed." if broken else "Nothing is broken."
+        self.say(f"\n{summary}" + f" {count(warnings, 'warning')}." * bool(warnings))
         return int(bool(broken))
 
 
@@ -41,10 +40,10 @@ def duration(seconds: float) -> str:
     return f"{seconds * scale:,.0f} {unit}" if seconds * scale >= 100 else f"{seconds * scale:.3g} {unit}"
 
 
-def size(count: float) -> str:
-    if count < 1e6:
+def size(nbytes: float) -> str:
+    if nbytes < 1e6:
         return "under 1 MB"
-    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+    return f"{nbytes / 1e9:.1f} GB" if nbytes >= 1e9 else f"{nbytes / 1e6:.0f} MB"
 
 
 def roughly(number: float) -> str:

@@ -1,12 +1,14 @@
 """Made-up figures throughout."""
 
 import shlex
+from dataclasses import replace
 
 import pytest
 
 from greenroom._commands.doctor import hardware
 from greenroom._commands.doctor.env.advice import Advice, Resources, advise
 from greenroom._commands.doctor.env.command import train_command
+from greenroom._commands.doctor.install import speed_check
 from greenroom._commands.doctor.install.reference import Reference
 from greenroom._commands.doctor.install.speed import Speed
 from greenroom._commands.doctor.install.speed_check import Conditions, compare, expect
@@ -17,23 +19,29 @@ from greenroom_core.settings.load import parse_assignments
 REFERENCE = Reference("a made-up machine", 100, 1e6, 60_000, 40_000, 1.0)
 SAME, QUARTER = Speed(100, 1e6), Speed(25, 0.25e6)
 RESOURCES = Resources(cores=8, free_memory=16 * 10**9, speed=SAME, learner_rate=50_000)
+IDLE = Conditions(2, 0.0, 2, None, {}, bytecode_cached=True, compiled=True)
+
+
+@pytest.fixture(autouse=True)
+def made_up_reference(monkeypatch):
+    monkeypatch.setattr(speed_check, "REFERENCE", REFERENCE)
 
 
 def test_a_slow_machine_is_held_to_its_own_speed():
-    assert expect(QUARTER, 2, REFERENCE) == Trial(pytest.approx(15_000), 4.0)
-    assert expect(SAME, 1, REFERENCE).steps_per_second == pytest.approx(40_000)
-    findings = compare(Trial(14_000, 4.5), QUARTER, Conditions(2), REFERENCE)
+    assert expect(QUARTER, 2) == Trial(pytest.approx(15_000), 4.0)
+    assert expect(SAME, 1).steps_per_second == pytest.approx(40_000)
+    findings = compare(Trial(14_000, 4.5), QUARTER, IDLE)
     assert [each.text.split(":")[0] for each in findings] == ["Right for this machine"] * 2
 
 
 def test_a_slow_run_gets_the_causes_that_show_and_no_others():
-    seen = Conditions(1, 3.9, 4, 0.5, {"OMP_NUM_THREADS": "8"}, bytecode_cached=False)
-    rate, start = compare(Trial(10_000, 10.0), SAME, seen, REFERENCE)
+    seen = Conditions(1, 3.9, 4, 0.5, {"OMP_NUM_THREADS": "8"}, bytecode_cached=False, compiled=True)
+    rate, start = compare(Trial(10_000, 10.0), SAME, seen)
     assert (rate.level, start.level) == ("warn", "warn")
     assert rate.text.startswith("4.0 times slower") and start.text.startswith("5.0 times slower")
     assert all(cause in rate.text for cause in ("3.9 of the 4 cores", "quota of 0.5", "OMP_NUM_THREADS=8"))
     assert "bytecode" in start.text and "bytecode" not in rate.text
-    rate, start = compare(Trial(10_000, 1.0), SAME, Conditions(16, 4.0), REFERENCE)
+    rate, start = compare(Trial(10_000, 1.0), SAME, replace(IDLE, cores=16, busy_cores=4.0, allowed_cores=16))
     assert "No cause shows" in rate.text and start.level == "ok"
 
 

@@ -79,11 +79,11 @@ def test_absent_services_are_no_fault_and_a_refusing_redis_is(redis_server, monk
         services.check_redis(redis_server.url.replace("//:", "//127.0.0.1:").replace("hunter2-", "1/"))
 
 
-def test_bad_usage_is_named(doctor):
-    assert "Name one" in doctor(None, 2, profile=True)
-    assert "are for an env" in doctor(None, 2, seed=1)
-    assert "another process" in doctor("sim://127.0.0.1:1", 2, profile=True)
-    assert "Cannot read the settings file" in doctor("absent.toml", 2)
+def test_bad_usage_is_named(shell):
+    assert "Name one" in shell.run("doctor", "--profile", status=2)
+    assert "are for an env" in shell.run("doctor", "--set", "seed=1", status=2)
+    assert "another process" in shell.run("doctor", "sim://127.0.0.1:1", "--profile", status=2)
+    assert "Error: Cannot read the settings file" in shell.run("doctor", "absent.toml", status=2)
 
 
 def test_each_source_and_the_evaluator_s_env_are_examined(doctor, tmp_path):

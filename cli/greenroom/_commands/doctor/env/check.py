@@ -81,13 +81,12 @@ def _recommend(
     except GreenroomError as error:
         return Finding("FAIL", "Learner", str(error))
     local = max(1, sum(not is_handle(source.env) for source in settings.all_sources))
-    speeds = (learner.rate, learner.threads) if learner else (None, 1)
-    resources = advice.Resources(max(1, machine.cores // local), machine.free_memory // local, core, *speeds)
+    resources = advice.Resources(max(1, machine.cores // local), machine.free_memory // local, core, *learner)
     found = advice.advise(facts, resources, shared=settings.shared, threads=settings.stepping != "together")
     rate = f"{found.range} steps a second"
     text = (
         f"{found.reason} Expect {rate} on an idle machine"
-        if learner
+        if resources.learner_rate is not None
         else f"{found.reason} The envs can give {rate}, but this untimed network may allow far fewer"
     )
     if settings.sources:

@@ -2,17 +2,14 @@
 
 import contextlib
 import json
-import os
-import subprocess
 import sys
 import time
 import tomllib
-from dataclasses import dataclass
 
 import numpy as np
 
-from greenroom_core.base.errors import GreenroomError
-from greenroom_core.base.machine import ONE_THREAD, keep_freed_memory
+from greenroom._commands.doctor.install.speed import on_one_thread
+from greenroom_core.base.machine import keep_freed_memory
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.network.sampling import ActionLayout
@@ -27,28 +24,19 @@ from greenroom_learner.experience.batch import Batch
 _SECONDS = 0.3
 
 
-@dataclass(frozen=True)
-class LearnerSpeed:
-    rate: float  # In steps a second, on one core.
-    threads: int = 1  # That it would use.
-
-
 class _EnoughError(Exception):
     pass
 
 
-def measure(settings: Settings, spaces: Spaces, cores: int) -> LearnerSpeed | None:
-    """None for a network that needs torch. It has a process of its own, so that NumPy has one thread."""
+def measure(settings: Settings, spaces: Spaces, cores: int) -> tuple[float | None, int]:
+    """Steps a second on one core, or None for a network that needs torch; and the threads it would use."""
     architecture = settings.model.architecture(spaces)
     _ = architecture.inputs, architecture.spanned_actions  # What a run would refuse is refused here.
     if table.choose(settings).needs_torch or not architecture.plain:
-        return None
+        return None, 1
     asked = json.dumps([architecture.to_json(), settings.to_toml(), cores])
-    command = [sys.executable, "-P", "-m", __name__]
-    done = subprocess.run(command, input=asked, env=os.environ | ONE_THREAD, capture_output=True, text=True)
-    if done.returncode:
-        raise GreenroomError(f"The learner cannot make an update (status {done.returncode}).\n{done.stderr}")
-    return LearnerSpeed(*json.loads(done.stdout.splitlines()[-1]))
+    rate, threads = on_one_thread(__name__, "The learner cannot make an update", asked)
+    return rate, threads
 
 
 def _batch(spaces: Spaces, rows: int) -> Batch:
@@ -96,10 +84,8 @@ def _main() -> None:
     architecture, settings = Architecture.from_json(network), load.validate(tomllib.loads(given))
     algorithm = table.choose(settings)
     keep_freed_memory()
-    steps, updater = (
-        algorithm.usual_batches.batch_steps,
-        algorithm.build(architecture, Resources("cpu", 1, Timers())),
-    )
+    steps = algorithm.usual_batches.batch_steps
+    updater = algorithm.build(architecture, Resources("cpu", 1, Timers()))
     rate = steps * _updates_a_second(updater, _batch(architecture.spaces, steps))
     threads = algorithm.build(architecture, Resources("cpu", cores, Timers(), cores_taken=lambda: 1)).threads
     print(json.dumps([rate, threads]))

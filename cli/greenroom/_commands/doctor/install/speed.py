@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from greenroom_core.base.errors import GreenroomError
 from greenroom_core.base.machine import ONE_THREAD
@@ -21,12 +22,16 @@ class Speed:
 
 
 def measure() -> Speed:
-    """In a process of its own, since the number of threads is fixed when NumPy loads."""
-    command = [sys.executable, "-P", "-m", __name__]
-    done = subprocess.run(command, env=os.environ | ONE_THREAD, capture_output=True, text=True)
+    return Speed(*on_one_thread(__name__, "NumPy cannot multiply matrices"))
+
+
+def on_one_thread(module: str, failure: str, asked: str = "") -> Any:
+    """The JSON that a module prints. In a process of its own, since NumPy fixes its threads as it loads."""
+    command = [sys.executable, "-P", "-m", module]
+    done = subprocess.run(command, input=asked, env=os.environ | ONE_THREAD, capture_output=True, text=True)
     if done.returncode:
-        raise GreenroomError(f"NumPy cannot multiply matrices (status {done.returncode}).\n{done.stderr}")
-    return Speed(*json.loads(done.stdout.splitlines()[-1]))
+        raise GreenroomError(f"{failure} (status {done.returncode}).\n{done.stderr}")
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def _best_rate(work: Callable[[], object]) -> float:

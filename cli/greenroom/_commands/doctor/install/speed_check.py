@@ -1,8 +1,8 @@
 """Whether a trial was as fast as its machine allows. Nothing here measures anything."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from greenroom._commands.doctor.install.reference import REFERENCE, Reference
+from greenroom._commands.doctor.install.reference import REFERENCE
 from greenroom._commands.doctor.install.speed import Speed
 from greenroom._commands.doctor.install.trial import Trial
 from greenroom._commands.doctor.printout import roughly
@@ -15,25 +15,25 @@ _SLOW_RATE, _SLOW_START = 1.5, 2.0  # Short runs on one machine differ by less.
 @dataclass(frozen=True)
 class Conditions:
     cores: int
-    busy_cores: float = 0.0  # By other processes, of those that the affinity mask allows.
-    allowed_cores: int = 0
-    quota: float | None = None
-    thread_variables: dict[str, str] = field(default_factory=dict)  # Those that are not 1.
-    bytecode_cached: bool = True
-    compiled: bool = True
+    busy_cores: float  # By other processes, of those that the affinity mask allows.
+    allowed_cores: int
+    quota: float | None
+    thread_variables: dict[str, str]  # Those that are not 1.
+    bytecode_cached: bool
+    compiled: bool
 
 
-def expect(speed: Speed, cores: int, reference: Reference = REFERENCE) -> Trial:
+def expect(speed: Speed, cores: int) -> Trial:
     """The trial has one actor and a learner, so cores beyond two add nothing. Starting is all Python."""
-    arithmetic, calls = reference.gflops / speed.gflops, reference.calls_per_second / speed.calls_per_second
+    arithmetic, calls = REFERENCE.gflops / speed.gflops, REFERENCE.calls_per_second / speed.calls_per_second
     slower = ARITHMETIC_SHARE * arithmetic + (1 - ARITHMETIC_SHARE) * calls
     if cores > 1:
-        return Trial(reference.steps_per_second / slower, reference.startup_seconds * calls)
-    return Trial(reference.one_core_steps_per_second / slower, 2 * reference.startup_seconds * calls)
+        return Trial(REFERENCE.steps_per_second / slower, REFERENCE.startup_seconds * calls)
+    return Trial(REFERENCE.one_core_steps_per_second / slower, 2 * REFERENCE.startup_seconds * calls)
 
 
-def compare(trial: Trial, speed: Speed, seen: Conditions, reference: Reference = REFERENCE) -> list[Finding]:
-    expected = expect(speed, seen.cores, reference)
+def compare(trial: Trial, speed: Speed, seen: Conditions) -> list[Finding]:
+    expected = expect(speed, seen.cores)
     rate = f"{roughly(trial.steps_per_second)} steps a second, "
     rate += f"where {roughly(expected.steps_per_second)} are due"
     start = f"{trial.startup_seconds:.1f} s, where {expected.startup_seconds:.1f} s is due"
@@ -66,7 +66,7 @@ def _finding(topic: str, figures: str, slower: float, limit: float, causes: list
 
 
 def _causes(seen: Conditions) -> list[str]:
-    causes, allowed = [], seen.allowed_cores or seen.cores
+    causes, allowed = [], seen.allowed_cores
     if allowed - seen.busy_cores < min(seen.cores, 2) - 0.3:
         causes.append(f"Other processes keep {seen.busy_cores:.1f} of the {allowed} cores busy.")
     if seen.quota and seen.quota < min(allowed, 3):  # With the evaluator, a run has three processes.
