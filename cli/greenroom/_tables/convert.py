@@ -13,13 +13,12 @@ import numpy as np
 
 from greenroom._tables import entry, order
 from greenroom._tables.cast import Caster
-from greenroom._tables.npy import NpySource
+from greenroom._tables.npy import NpySource, row_ranges
 from greenroom._tables.source import Request, Source
 from greenroom._tables.text.reader import TextSource
 from greenroom_core.base.errors import UsageError
 from greenroom_core.supervision import child
 
-_BLOCK_VALUES = 2**19
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive, such as an .xlsx or .npz file",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -108,9 +107,8 @@ def _write_sorted(
         )
         unsorted.flush()
         values = np.memmap(unsorted, request.dtype, "r", 0, (len(positions), width))
-        step = max(1, _BLOCK_VALUES // width)
-        for start in range(0, len(positions), step):
-            file.write(values[positions[start : start + step]].data)
+        for rows in row_ranges(len(positions), width):
+            file.write(values[positions[rows.start : rows.stop]].data)
     return len(positions), notes
 
 

@@ -60,7 +60,7 @@ class NpySource:
                 yield from blocks_of_columns(file, [(start, array.dtype) for start in starts], len(array))
                 return
             file.seek(array.offset)
-            for rows in _ranges(len(array), width):
+            for rows in row_ranges(len(array), width):
                 read = np.frombuffer(file.read(len(rows) * array[:1].nbytes), array.dtype)
                 if names := array.dtype.names:
                     yield Block(np.column_stack([read[names[index]] for index in chosen]), rows)
@@ -72,7 +72,7 @@ def blocks_of_columns(
     file: IO[bytes], columns: Sequence[tuple[int, np.dtype[Any]]], length: int
 ) -> Iterator[Block]:
     """From a file that holds each column in one piece, given where that starts and its type."""
-    for rows in _ranges(length, len(columns)):
+    for rows in row_ranges(length, len(columns)):
         pieces = []
         for start, dtype in columns:
             file.seek(start + rows.start * dtype.itemsize)
@@ -80,6 +80,6 @@ def blocks_of_columns(
         yield Block(np.stack(pieces).T, rows)
 
 
-def _ranges(length: int, width: int) -> Iterator[range]:
+def row_ranges(length: int, width: int) -> Iterator[range]:
     step = max(1, _BLOCK_VALUES // width)
     return (range(start, min(start + step, length)) for start in range(0, length, step))

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from greenroom import UsageError
-from greenroom._tables import convert, entry
+from greenroom._tables import convert, entry, npy
 from greenroom._tables.source import Request
 from greenroom._tables.text import reader
 
@@ -22,7 +22,7 @@ OLDEST_FIRST = list(range(len(MOMENTS)))
 def read(tmp_path, monkeypatch):
     """Gives the last column's values, and the warnings."""
     monkeypatch.setattr(reader, "_BLOCK_CHARACTERS", 100)
-    monkeypatch.setattr(convert, "_BLOCK_VALUES", 7)
+    monkeypatch.setattr(npy, "_BLOCK_VALUES", 7)
 
     def read(content, columns=None, **options):
         if isinstance(content, str):

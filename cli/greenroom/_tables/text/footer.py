@@ -44,7 +44,7 @@ class Footers:
         if ": " in label and len(row.cells) < width:
             return True
         for index in self._layout.numeric:
-            if index < len(row.cells) and cells.is_number(row.cells[index]):
+            if cells.is_number(row.cell(index)):
                 return False
         if not cells.is_word(label):
             return False
@@ -58,11 +58,8 @@ class Subtotals:
     """Notices the rows of data that may sum up others: by a label, or by having no date among dates."""
 
     def __init__(self, layout: Layout, columns: Columns) -> None:
-        def says_total(row: Row, index: int) -> bool:
-            return index < len(row.cells) and bool(_SUBTOTAL.search(row.cells[index]))
-
         unread = sorted({0, *columns.unfit} - {*columns.chosen})  # In the others a label is refused.
-        self._columns = [i for i in unread if not all(says_total(row, i) for row in layout.sample)]
+        self._columns = [i for i in unread if not all(_SUBTOTAL.search(row.cell(i)) for row in layout.sample)]
         dated = sum(bool(dates.readings(row.cells[0])) for row in layout.sample)
         self._dated = 0 in columns.unfit and 2 * dated > len(layout.sample)
         self._found: dict[str, int] = {}  # Each label, and its first line.

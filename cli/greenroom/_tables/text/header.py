@@ -25,7 +25,7 @@ def find_top(rows: Sequence[Row], numeric: Sequence[int], width: int, length: in
     """`rows` are the file's first, without the empty ones. Data have `length` cells, and fill `width`."""
 
     def in_numeric(row: Row) -> list[str]:
-        return [row.cells[index] if index < len(row.cells) else "" for index in numeric]
+        return [row.cell(index) for index in numeric]
 
     plain = [row for row in rows if not row.is_comment]
     above = list(takewhile(lambda row: not all(map(cells.is_number, in_numeric(row))), plain))
@@ -52,9 +52,7 @@ def find_top(rows: Sequence[Row], numeric: Sequence[int], width: int, length: in
             header = _commented_header([row for row in rows if row.line < data[0].line], width, delimiter)
         if not header and (doubt := _doubt(data, numeric, delimiter)):
             notes.append(f"Line {data[0].line} is read as data, {doubt}")
-        first = header.line if header else data[0].line
-    else:
-        first = header.line
+    first = header.line if header else data[0].line
     skipped = [row.line for row in plain if row.line < first]
     below = [row for row in plain if row.line > max(first, last) or (row.line == first and not header)]
     if header and below and _is_units(below[0]):
@@ -146,7 +144,7 @@ def _run(row: Sequence[str]) -> list[int]:
 
 
 def _has_integers(row: Row, columns: Sequence[int]) -> bool:
-    return all(index < len(row.cells) and cells.is_integer(row.cells[index]) for index in columns)
+    return all(cells.is_integer(row.cell(index)) for index in columns)
 
 
 def _doubt(data: Sequence[Row], numeric: Sequence[int], delimiter: str) -> str | None:

@@ -33,7 +33,7 @@ class Layout:
         """What each column holds that is not to be read."""
         found = {}
         for index, name in enumerate(self.names):
-            given = [cell.strip() for cell in _column(self.sample, index) if not cells.is_missing(cell)]
+            given = [row.cell(index).strip() for row in self.sample if not cells.is_missing(row.cell(index))]
             unnamed = re.fullmatch(r"Unnamed: 0(\.\d+)?", name) or not (index or name or not any(self.names))
             if index not in self.numeric:
                 example = next(filter(cells.is_word, given), "")
@@ -116,12 +116,8 @@ def _numeric(rows: Sequence[Row], width: int) -> list[int]:
     """A few words do not make a column text. They are mistakes, and are reported when they are reached."""
     found = []
     for index in range(width):
-        column = _column(rows, index)
+        column = [row.cell(index) for row in rows]
         numbers = sum(map(cells.is_number, column))
         if numbers and (numbers == len(column) or numbers >= sum(map(cells.is_word, column))):
             found.append(index)
     return found
-
-
-def _column(rows: Sequence[Row], index: int) -> list[str]:
-    return [row.cells[index] for row in rows if index < len(row.cells)]

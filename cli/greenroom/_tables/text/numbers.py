@@ -21,8 +21,8 @@ class Numbers:
         self._layout, self._columns, self._every_row = layout, columns, every_row
         self._percentages: set[int] = set()
         self._thousands: dict[int, str] = {}  # From each column, a cell that could also be a fraction.
-        chosen = [cell for row in layout.sample for cell in _pick(row, columns.chosen)]
-        others = (cell for row in layout.sample for cell in _pick(row, layout.numeric))
+        chosen = [row.cell(index) for row in layout.sample for index in columns.chosen]
+        others = (row.cell(index) for row in layout.sample for index in layout.numeric)
         self._mark = cells.decimal_mark(chosen) or cells.decimal_mark(others)
         if not self._mark and (doubtful := list(filter(cells.is_ambiguous, chosen))):
             self._mark = self._usual_mark(doubtful)
@@ -73,7 +73,7 @@ class Numbers:
             return
         row, index = first
         cell, numeric = row.cells[index].strip(), [*self._columns.chosen, *self._layout.numeric]
-        proofs = (cells.decimal_mark(_pick(each, numeric)) for each in self._every_row())
+        proofs = (cells.decimal_mark(map(each.cell, numeric)) for each in self._every_row())
         self._mark = next(filter(None, chain(proofs, [self._usual_mark([cell])])), None)
         if not self._mark:
             used = "," if "," in cell else "."
@@ -101,12 +101,8 @@ class Numbers:
         inferred = [
             f"{cell} in {self._columns.label(index)}"
             for index, cell in sorted(self._thousands.items())
-            if not cells.decimal_mark(each for row in self._layout.sample for each in _pick(row, [index]))
+            if not cells.decimal_mark(row.cell(index) for row in self._layout.sample)
         ]
         if inferred:
             notes.append(f"Read as thousands, going by the other columns: {listed(inferred, 3)}.")
         return notes
-
-
-def _pick(row: Row, columns: Sequence[int]) -> list[str]:
-    return [row.cells[index] for index in columns if index < len(row.cells)]

@@ -49,7 +49,7 @@ class TextSource:
             yield from split(islice(file, first - 1, None), self._layout.delimiter, first, strict=strict)
 
     def cells(self, index: int) -> Iterator[tuple[int, str]]:
-        return ((row.line, "".join(row.cells[index : index + 1])) for row in self._every_row(strict=False))
+        return ((row.line, row.cell(index)) for row in self._every_row(strict=False))
 
     def blocks(self) -> Iterator[Block]:
         last = None  # It is kept back, since it may end in a row of sums.

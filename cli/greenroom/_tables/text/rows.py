@@ -20,6 +20,10 @@ class Row(NamedTuple):
     line: int  # From 1. A quoted cell can span lines, and this is the first.
     cells: list[str]
 
+    def cell(self, index: int) -> str:
+        """Empty if the row ends before it."""
+        return self.cells[index] if index < len(self.cells) else ""
+
     @property
     def filled(self) -> int:
         """The number of cells, without the empty ones at the end."""
