@@ -25,10 +25,8 @@ class Policy:
     def __init__(self, checkpoint: Checkpoint, seed: int | None, folders: Sequence[str] = ()) -> None:
         heeded = heeds_masks(checkpoint)
         self._expects_mask = heeded and USED in checkpoint.tensors
-        self._spaces, self._masks = (
-            checkpoint.architecture.spaces,
-            Masks(checkpoint.architecture.spaces, ignored=not heeded),
-        )
+        self._spaces = checkpoint.architecture.spaces
+        self._masks = Masks(self._spaces, ignored=not heeded)
         self._policy = ActingPolicy(checkpoint.architecture, checkpoint.tensors, folders=folders)
         self._critic = None
         if has_critic(checkpoint.tensors):

@@ -2,7 +2,7 @@
 
 import json
 import textwrap
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -34,12 +34,10 @@ def status(
     """Show who is connected, their rates, where the time goes, and what would help."""
     from greenroom._commands.status import fetch, text, watching
 
-    def read() -> dict[str, Any]:
-        return fetch.fetch(where, project)
-
     if watch:
-        raise typer.Exit(watching.watch(read, as_json=as_json))
-    print(json.dumps(read()) if as_json else text.describe(read()))
+        raise typer.Exit(watching.watch(where, project, as_json=as_json))
+    found = fetch.fetch(where, project)
+    print(json.dumps(found) if as_json else text.describe(found))
 
 
 def report(

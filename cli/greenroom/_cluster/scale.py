@@ -71,10 +71,8 @@ def _await_joining(
     client: docker.DockerClient, project: str, actors: list[Container], timeout: float
 ) -> bool:
     """False if there is no run to join."""
-    deadline, restarts = (
-        time.monotonic() + timeout,
-        {actor.id: actor.attrs["RestartCount"] for actor in actors},
-    )
+    deadline = time.monotonic() + timeout
+    restarts = {actor.id: actor.attrs["RestartCount"] for actor in actors}
     while True:
         cluster = compose.find(client, project)
         if _run_is_over(cluster):

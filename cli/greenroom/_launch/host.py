@@ -36,11 +36,8 @@ def host(
         raise UsageError(f"{stray[0]} means nothing to this host. It takes: {', '.join(allowed)}.")
     if settings.simulator.restart_every and not (env or launch):
         raise UsageError("The host can restart only what it starts. simulator.restart_every needs --launch.")
-    token, handle, attach_at = (
-        read_simulator_token(),
-        Address.parse(listen),
-        Address.parse(attach) if attach else None,
-    )
+    token, handle = read_simulator_token(), Address.parse(listen)
+    attach_at = Address.parse(attach) if attach else None
     for address in filter(None, (handle, attach_at)):
         check_exposure(address, token, insecure=insecure)
     recipe = settings.recipe(settings.all_sources[0]) if env else None

@@ -18,20 +18,23 @@ def resume(
     folder: RunFolder, given: load.Layer, file: Path | None
 ) -> tuple[Settings, Checkpoint | None, list[str]]:
     """Also gives the keys that are still derived. `file` is the settings file that `given` began as."""
+    was_derived = folder.read_manifest().get("derived")
     if not folder.holds_results():
         log.warning("%s had not trained yet, so it starts from the beginning.", folder.path)
         # A kill can come between run.json and config.toml, and a power cut can leave the second empty.
         lost = not (folder.config.exists() and folder.config.stat().st_size)
         if lost and given.keys() & {"env", "sources"}:
             return load.validate(load.with_preset(given), file), None, derived.keys(given)
-        merged, keys = _merge(folder, load.read_file(folder.config), given, None)
+        merged, keys = derived.merge(load.read_file(folder.config), given, was_derived, None)
         return load.validate(merged, file, folder.config), None, keys
     state = folder.newest().checkpoint
     trained_with = tomllib.loads(state.settings)
     # config.toml comes before the checkpoint's copy, since people edit it to change a run.
     config = folder.config if folder.config.exists() else None
     recorded = load.read_file(config) if config else trained_with
-    merged, keys = _merge(folder, recorded, given, trained_with if state.counters.updates else None)
+    merged, keys = derived.merge(
+        recorded, given, was_derived, trained_with if state.counters.updates else None
+    )
     algorithm = trained_with.get("algorithm", DEFAULT_ALGORITHM)
     if str(merged.get("algorithm", DEFAULT_ALGORITHM)).lower() != algorithm:
         raise UsageError(f"This run's algorithm is {algorithm}, which --resume cannot change.")
@@ -49,12 +52,6 @@ def resume(
     if settings.env != before.env:
         log.warning("%s was trained on %s, and goes on with %s.", folder.path, before.env, settings.env)
     return settings, state, keys
-
-
-def _merge(
-    folder: RunFolder, recorded: load.Layer, given: load.Layer, trained_with: load.Layer | None
-) -> tuple[load.Layer, list[str]]:
-    return derived.merge(recorded, given, folder.read_manifest().get("derived"), trained_with)
 
 
 def check_model(settings: Settings, state: Checkpoint, option: str) -> None:

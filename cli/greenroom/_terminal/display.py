@@ -148,9 +148,7 @@ def _figures(now: Progress) -> list[tuple[str, str]]:
     return figures + ([("waiting for", now.waiting_for)] if now.waiting_for else [])
 
 
-def show_summary(
-    summary: dict[str, Any], path: str, to_continue: str, resumed: Counters | None = None
-) -> None:
+def show_summary(summary: dict[str, Any], path: str, to_continue: str, resumed: Counters | None) -> None:
     status = summary["status"]
     pace = f", at {number(summary['steps_per_second'])} steps/s" if summary["updates"] else ""
     steps = f"{summary['env_steps']:,} steps in {duration(summary['wall_seconds'])}{pace}"

@@ -11,8 +11,6 @@ from greenroom_core.runs.run_folder import open_run
 
 def write_report(runs: list[str], out: str | None) -> Path:
     """Returns the path that it wrote: `out`, or report.html in the first run's folder."""
-    if not runs:
-        raise UsageError("Name a run folder, or latest.")
     folders = [open_run(name) for name in runs]
     path = destination.choose(folders, out)
     if importlib.util.find_spec("matplotlib") is None:

@@ -1,6 +1,6 @@
 """Tells runs apart, by colour and then by dashes, in the same way in charts and in text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from greenroom._commands.report.markup import Content, Html, tag
 from greenroom._commands.report.reading.run import Run
@@ -29,12 +29,8 @@ def name(run: Run) -> Html:
     return keyed(run.index, run.label)
 
 
-def legend(keys: Iterable[Html]) -> Html:
-    return tag("div.legend", keys)
-
-
 def of_runs(runs: Sequence[Run]) -> Content:
-    return legend(map(name, runs)) if len(runs) > 1 else None
+    return tag("div.legend", map(name, runs)) if len(runs) > 1 else None
 
 
 def heading(run: Run, runs: Sequence[Run]) -> Content:

@@ -45,9 +45,7 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def draw(
-    curves: Sequence[Curve], *, by_time: bool, targets: Iterable[float] = (), from_zero: bool = False
-) -> Html:
+def draw(curves: Sequence[Curve], *, by_time: bool, targets: Iterable[float], from_zero: bool) -> Html:
     """`x` is in seconds if `by_time`, and else in steps. Each target is a level line."""
     longest = max(each.x[-1] for each in curves)
     unit, x_label = _time_unit(longest) if by_time else (1, "steps")
@@ -127,10 +125,6 @@ def _inline(document: str) -> Html:
     body = document[document.index('<g id="figure_1">') :]
     body = re.sub(r'<g id="[^"]*"', "<g", body).replace(_INK, "currentColor")
     body = re.sub(r"font(-family|-size)?: [^;\"]*;? ?", "", body)  # The page's style sheet chooses it.
-    body = _rounded_paths(body)
+    # Two decimals of a point are plenty, and the rest is a third of the page.
+    body = re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d\d)\d+", r"\1", path[0]), body)
     return Html(f'<svg class="plot" viewBox="0 0 {_WIDTH} {_HEIGHT}">{" ".join(body.split())}')
-
-
-def _rounded_paths(body: str) -> str:
-    """Two decimals of a point are plenty, and the rest is a third of the page."""
-    return re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d\d)\d+", r"\1", path[0]), body)

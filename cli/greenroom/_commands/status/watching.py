@@ -5,16 +5,16 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
+from greenroom._commands.status.fetch import fetch
 from greenroom._commands.status.text import describe
 from greenroom_core.base.errors import GreenroomError
 from greenroom_core.runs.run_folder import STATUS_SECONDS
 
 
-def watch(read: Callable[[], dict[str, Any]], *, as_json: bool) -> int:
+def watch(where: str | None, project: str | None, *, as_json: bool) -> int:
     """Returns the exit status. A server that has answered once, and then does not, has ended."""
-    status = read()
+    status = fetch(where, project)
     with contextlib.suppress(BrokenPipeError), _screen(sys.stdout.isatty() and not as_json) as show:
         try:
             while True:
@@ -22,7 +22,7 @@ def watch(read: Callable[[], dict[str, Any]], *, as_json: bool) -> int:
                 if status.get("status", "running") not in ("running", "silent"):
                     break
                 time.sleep(STATUS_SECONDS)
-                status = read()
+                status = fetch(where, project)
         except KeyboardInterrupt:
             return 130
         except GreenroomError as error:

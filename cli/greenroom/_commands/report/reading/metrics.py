@@ -22,10 +22,6 @@ class Lines:
     kept: list[dict[str, Any]]
     stride: int
 
-    @property
-    def last(self) -> dict[str, Any]:
-        return self.kept[-1] if self.kept else {}
-
     def column(self, *path: str) -> list[float | None]:
         return [as_number(_find(line, path)) for line in self.kept]
 

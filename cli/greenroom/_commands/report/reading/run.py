@@ -78,7 +78,7 @@ def _read(folder: RunFolder, label: str, index: int) -> Run:
 
 def _inferred(updates: Lines, evals: Lines) -> dict[str, Any]:
     """What the metrics tell of a run that has no summary."""
-    last = updates.last
+    last = updates.kept[-1] if updates.kept else {}
     scores = [score for score in evals.column("eval_return") if score is not None]
     shared = ("env_steps", "train_return", "steps_per_second", "policy_lag", "sources")
     return {key: last.get(key) for key in shared} | {

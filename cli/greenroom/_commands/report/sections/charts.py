@@ -31,19 +31,17 @@ _KNOWN = {"seconds", "env_steps", "update", "train_return", "batch_steps", "runn
 def learning(runs: Sequence[Run]) -> Content:
     if not any(run.updates.kept for run in runs):
         return note("There has been no update, so there is nothing to chart.")
-    hint = "The mean of the last 100 episodes."
-    charts = [
-        chart(f"Training return, by {name}", hint, _curves(runs, "train_return", x=x), by_time=x == "seconds")
-        for name, x in (("steps", "env_steps"), ("time", "seconds"))
-    ]
+
+    def pair(title: str, hint: str, key: str) -> list[Html | None]:
+        return [
+            chart(f"{title}, by steps", hint, _curves(runs, key)),
+            chart(f"{title}, by time", hint, _curves(runs, key, x="seconds"), by_time=True),
+        ]
+
+    charts = pair("Training return", "The mean of the last 100 episodes.", "train_return")
     if any(charts):
         return [_grid(runs, charts), _thinning(runs)]
-    charts = [
-        chart(
-            f"Reward per step, by {name}", "", _curves(runs, "reward_per_step", x=x), by_time=x == "seconds"
-        )
-        for name, x in (("steps", "env_steps"), ("time", "seconds"))
-    ]
+    charts = pair("Reward per step", "", "reward_per_step")
     return [note("No episode has ended, so there is no return."), _grid(runs, charts), _thinning(runs)]
 
 

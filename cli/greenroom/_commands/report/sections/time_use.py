@@ -65,11 +65,10 @@ def _card(role: Part) -> Html:
         else f"Idle for {percent(role.idle_seconds / role.seconds)} of {span(role.seconds)}."
     )
     caption = tag("figcaption", tag("b", role.name), tag("span", summary))
-    colours = [legend.colour(index) for index, _ in enumerate(role.parts)]
     whole, rows, start = [], list[Html](), 0.0
-    for part, colour in zip(role.parts, colours, strict=True):
-        whole.append(_bar(part, start, role.seconds, colour))
-        rows += _rows(part, start, role.seconds, colour, 0)
+    for index, part in enumerate(role.parts):
+        whole.append(_bar(part, start, role.seconds, legend.colour(index)))
+        rows += _rows(part, start, role.seconds, legend.colour(index), 0)
         start += part.seconds
     return tag("figure.card.time", caption, tag("div.track.whole", whole), rows)
 
