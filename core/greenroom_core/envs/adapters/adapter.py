@@ -20,6 +20,7 @@ from typing import Any
 
 from greenroom_core.envs.arguments import Position
 from greenroom_core.envs.forms import AnyEnv, Vector
+from greenroom_core.envs.older_resets import fit_resets
 from greenroom_core.protocol.messages import EnvRecipe
 
 
@@ -58,6 +59,7 @@ class Adapter:
 
     def convert(self, built: Any) -> object:
         """What the user's wrappers go on: a Gymnasium env, a vector env, or a world before `finish`."""
+        fit_resets(built)
         return built
 
     def finish(self, wrapped: Any, time_limit: int | None) -> AnyEnv:

@@ -13,7 +13,6 @@ from greenroom_core.envs.action_dtypes import as_declared, is_narrow
 from greenroom_core.envs.adapters.adapter import Adapter, Builder
 from greenroom_core.envs.arguments import Position
 from greenroom_core.envs.forms import Env, Vector
-from greenroom_core.envs.older_resets import fit_resets
 from greenroom_core.protocol.messages import EnvRecipe
 
 
@@ -23,10 +22,6 @@ class GymnasiumAdapter(Adapter):
 
     def takes(self, built: object) -> bool:
         return isinstance(built, gym.Env)
-
-    def convert(self, built: Env) -> Env:
-        fit_resets(built)
-        return built
 
     def finish(self, wrapped: Env, time_limit: int | None) -> Env:
         return _DeclaredActions(wrapped) if is_narrow(getattr(wrapped, "action_space", None)) else wrapped

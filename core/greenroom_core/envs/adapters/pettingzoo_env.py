@@ -11,7 +11,6 @@ from greenroom_core.envs import contract
 from greenroom_core.envs.action_dtypes import as_declared, is_narrow
 from greenroom_core.envs.adapters.adapter import Adapter
 from greenroom_core.envs.forms import AgentStep, World
-from greenroom_core.envs.older_resets import fit_resets
 from greenroom_core.spaces.gym_spaces import from_gym
 from greenroom_core.spaces.kinds import Spaces
 from greenroom_core.supervision.activity import Activity
@@ -21,10 +20,6 @@ class PettingZooAdapter(Adapter):
     def takes(self, built: object) -> bool:
         """By its shape, so that PettingZoo need not be imported."""
         return not isinstance(built, gym.Env) and callable(getattr(built, "observation_space", None))
-
-    def convert(self, built: object) -> object:
-        fit_resets(built)
-        return built
 
     def finish(self, wrapped: object, time_limit: int | None) -> World:
         return _ParallelWorld(wrapped, time_limit)

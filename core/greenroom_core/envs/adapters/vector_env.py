@@ -9,16 +9,11 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrap
 from greenroom_core.envs.action_dtypes import as_declared, is_narrow
 from greenroom_core.envs.adapters.adapter import Adapter
 from greenroom_core.envs.forms import Vector
-from greenroom_core.envs.older_resets import fit_resets
 
 
 class VectorAdapter(Adapter):
     def takes(self, built: object) -> bool:
         return isinstance(built, VectorEnv)
-
-    def convert(self, built: Vector) -> Vector:
-        fit_resets(built)
-        return built
 
     def finish(self, wrapped: Vector, time_limit: int | None) -> Vector:
         inner = wrapped.unwrapped
