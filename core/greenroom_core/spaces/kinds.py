@@ -68,6 +68,8 @@ class Discrete:
 
     n: int
     start: int = 0
+    shape = ()
+    dtype = np.dtype(np.int64)
 
     def __post_init__(self) -> None:
         if self.n < 1:
@@ -79,14 +81,6 @@ class Discrete:
     @property
     def size(self) -> int:
         return self.n
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return ()
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.int64)
 
     @property
     def counts(self) -> Array:
@@ -148,6 +142,7 @@ class MultiDiscrete:
 class MultiBinary:
     shape: tuple[int, ...]
     start = 0
+    dtype = np.dtype(np.int8)
 
     def __post_init__(self) -> None:
         check_shape(self.shape)
@@ -156,10 +151,6 @@ class MultiBinary:
     @property
     def size(self) -> int:
         return 2 * math.prod(self.shape)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.int8)
 
     @property
     def counts(self) -> Array:
@@ -183,6 +174,7 @@ class Leaf(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Nested:
     parts: tuple["Space", ...]
+    dtype = np.dtype(np.uint8)
 
     def __post_init__(self) -> None:
         if not self.parts:
@@ -215,10 +207,6 @@ class Nested:
     @property
     def shape(self) -> tuple[int, ...]:
         return (self.record.itemsize,)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
