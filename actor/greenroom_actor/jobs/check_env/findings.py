@@ -78,9 +78,6 @@ class EnvFacts:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        data = json.loads(path.read_text(encoding="utf-8"))
-        for key, part in (("reset", Timing), ("step", Timing), ("cost", Cost), ("native", Cost)):
-            data[key] = data[key] and part(**data[key])
-        data["findings"] = [Finding(**each) for each in data["findings"]]
-        data["lines"] = data["lines"] and [Line(**each) for each in data["lines"]]
-        return cls(**data)
+        from pydantic import TypeAdapter  # The process that examines the env only saves.
+
+        return TypeAdapter(cls).validate_python(json.loads(path.read_bytes()))
