@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import hmac
 import json
-import logging
 import socket
 from typing import Any, Protocol
 
@@ -12,8 +11,6 @@ from greenroom_core.base import descriptors, limits
 from greenroom_core.protocol.sim_messages import Description
 from greenroom_simulator import hello, lines
 from greenroom_simulator.fields import BadLine
-
-log = logging.getLogger("greenroom")
 
 
 class Attachment:

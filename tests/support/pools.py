@@ -4,6 +4,7 @@ import types
 
 import numpy as np
 
+from greenroom_actor.pools.threads import pausing
 from greenroom_actor.scoring import episodes
 from greenroom_actor.sizing.worker_envs import WorkerEnvs
 from greenroom_core.network.policy import ActingPolicy
@@ -19,7 +20,7 @@ def any_policy(pool):
 
 def build_pool(request, activity=None):
     """As an actor does."""
-    envs = WorkerEnvs(request, activity or Activity())
+    envs = WorkerEnvs(request, activity or Activity(), pausing())
     if envs.growing:
         envs.grow(any_policy(envs.pool), 0)
     return envs.pool

@@ -12,8 +12,9 @@ The learner's side is `greenroom_learner/experience/credit.py`.
 
 import enum
 from collections import deque
-from typing import Protocol
 
+from greenroom_actor.acting.fragments import FragmentBuilder
+from greenroom_actor.pools.pool import Pool
 from greenroom_core.protocol.messages import Grant
 
 # A message costs about the same whatever its size, so fragments wait for a grant's end, unless that would
@@ -32,33 +33,13 @@ class Move(enum.Enum):
     WAIT = enum.auto()
 
 
-class EnvState(Protocol):
-    """As a `Pool` has it."""
-
-    stepping: int
-
-    @property
-    def busy(self) -> bool: ...
-
-    @property
-    def independent(self) -> bool: ...
-
-
-class FragmentSize(Protocol):
-    """As a `FragmentBuilder` has it."""
-
-    steps: int
-    seconds: float
-    bytes: int
-
-
 class Grants:
     """For one stream to the learner, on which `demands` have been sent so far. It only reads the two objects.
 
     The actor asks for the `next_move`, makes it, and says that it has `moved`.
     """
 
-    def __init__(self, envs: EnvState, fragment: FragmentSize, *, realtime: bool, demands: int = 0) -> None:
+    def __init__(self, envs: Pool, fragment: FragmentBuilder, *, realtime: bool, demands: int = 0) -> None:
         self.wanted = True  # What the learner was last told, or assumes at first.
         self._envs, self._fragment, self._realtime, self._demands = envs, fragment, realtime, demands
         self._grants: deque[Grant] = deque()

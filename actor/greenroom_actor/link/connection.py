@@ -115,7 +115,7 @@ class Connection:
         now, feed = time.monotonic(), self._feed
         if self._redis:
             feed.tick(now)
-            self._redis.set_missing(feed.behind)
+            self._redis.missing = feed.behind
             self._follow_channel("it does not hold this run's weights")
         if feed.weights and (self.policy is None or self.policy.version != feed.weights.version):
             if self.policy is None:

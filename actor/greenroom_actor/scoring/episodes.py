@@ -25,7 +25,7 @@ from greenroom_core.user_code import env_warnings
 _WORTH_MORE_ENVS = 0.25  # Seconds that the rest of a score would take in the one env.
 
 
-class _Episode(NamedTuple):
+class Episode(NamedTuple):
     reward: float
     length: int
     capped: bool
@@ -45,7 +45,7 @@ def score(
     score: the returns from there on are NaN.
     """
     started, options = awake(), tomllib.loads(task.reset_options) or None
-    waiting, episodes, failures = deque(range(task.episodes)), dict[int, _Episode](), Counter[int]()
+    waiting, episodes, failures = deque(range(task.episodes)), dict[int, Episode](), Counter[int]()
     unfamiliar, round_seconds = Unfamiliar(policy), 0.0
     envs.growing &= not task.one_per_process
     envs.pool.take_infos()  # Of a score that was abandoned.
@@ -115,11 +115,11 @@ def _play(
     unfamiliar: Unfamiliar,
     on_steps: Callable[[int], None],
     timers: Timers,
-) -> dict[int, _Episode]:
+) -> dict[int, Episode]:
     """One round's episodes, by env. Further envs, or a world's other agents, only make up the numbers."""
     pool.begin(task.seed, Round(task.episodes, tomllib.loads(task.reset_options) or None, task.share))
     returns, lengths = np.zeros(pool.size), np.zeros(pool.size, np.int64)
-    done, episodes = np.arange(pool.size) >= task.episodes, dict[int, _Episode]()
+    done, episodes = np.arange(pool.size) >= task.episodes, dict[int, Episode]()
     runner, draws = PolicyRunner(pool), None if task.deterministic else _Draws(task.seed)
     bad_numbers = BadNumbers(pool.spaces.observation, MOST_PATIENCE)
     while len(envs := pool.ready()) or pool.busy:
@@ -145,11 +145,11 @@ def _play(
         stopped = (stopped | np.isin(envs, blown_up) if blown_up else stopped) & ~ended
         for row in np.flatnonzero((ended | stopped) & ~done[envs]).tolist():
             done[env := int(envs[row])] = True
-            episodes[env] = _Episode(returns[env], lengths[env], stopped[row] and env not in blown_up)
+            episodes[env] = Episode(returns[env], lengths[env], stopped[row] and env not in blown_up)
             if stopped[row]:
                 pool.retire(envs[row : row + 1])
         if 0 in outcome.broken and not done[0]:  # Of a world, only this one would be the same episode again.
-            episodes[0] = _Episode(math.nan, lengths[0], capped=False, cut_off=True)
+            episodes[0] = Episode(math.nan, lengths[0], capped=False, cut_off=True)
         lengths[envs[ended]] = 0
         on_steps(len(envs))
     return episodes

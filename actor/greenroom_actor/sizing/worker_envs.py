@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -41,12 +40,7 @@ class WorkerEnvs:
 
     pool: Pool
 
-    def __init__(
-        self,
-        request: EnvRequest,
-        activity: Activity,
-        meanwhile: Callable[[], None] = lambda: time.sleep(0.02),
-    ) -> None:
+    def __init__(self, request: EnvRequest, activity: Activity, meanwhile: Callable[[], None]) -> None:
         self._request, self._activity, self.exact = request, activity, request.exact
         self.growing = False  # `grow` may build more.
         self.vector = False  # Of the user's own making, so it decides its size.

@@ -6,12 +6,12 @@ import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from time import perf_counter
-from typing import NamedTuple
 
 import numpy as np
 
 from greenroom_actor.acting.policy_runner import PolicyRunner
 from greenroom_actor.pools.pool import NO_ENVS, Round
+from greenroom_actor.scoring.episodes import Episode
 from greenroom_actor.video.filmed_env import FilmedEnv
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.policy import ActingPolicy
@@ -23,12 +23,6 @@ _MOST_AGENTS, _AGENTS_BYTES = 10_000, 2**27
 
 class Closed(Exception):
     """Raised by `show` or `meanwhile` when nobody is watching any more."""
-
-
-class _Episode(NamedTuple):
-    reward: float
-    length: int
-    capped: bool
 
 
 def record(
@@ -52,13 +46,13 @@ def play(
     meanwhile: Callable[[], None],
 ) -> Score:
     """A world's episode lasts until the world is over, and its return is the mean of its agents'."""
-    started, episodes = perf_counter(), list[_Episode]()
+    started, episodes = perf_counter(), list[Episode]()
     with contextlib.suppress(Closed):
         while len(episodes) < task.episodes:  # An episode that was cut off is played again.
             one = dataclasses.replace(task, seed=task.seed + len(episodes))
             rng = None if task.deterministic else np.random.default_rng(one.seed)
             episodes += _episode(filmed, policy, rng, one, show, meanwhile)
-    returns, lengths, capped = np.array(episodes).reshape(-1, 3).T
+    returns, lengths, capped, _ = np.array(episodes).reshape(-1, 4).T
     seconds, infos = perf_counter() - started, filmed.pool.take_infos()
     return Score(
         task.version,
@@ -78,7 +72,7 @@ def _episode(
     task: Evaluate,
     show: Callable[[Array], None],
     meanwhile: Callable[[], None],
-) -> Iterator[_Episode]:
+) -> Iterator[Episode]:
     """Gives nothing if the simulator was lost on the way."""
     pool, rows = filmed.pool, 1
     if filmed.many_agents:
@@ -93,7 +87,7 @@ def _episode(
                 show(picture)
             if steps == task.max_steps:
                 pool.retire(np.arange(rows))
-                yield _Episode(returns[played].mean(), steps, True)
+                yield Episode(returns[played].mean(), steps, True)
                 return
             steps += 1
         outcome = pool.step(
@@ -105,6 +99,6 @@ def _episode(
         played[outcome.envs[counted]] = True
         ended |= bool((outcome.terminated | outcome.truncated)[counted].any())
     if ended:
-        yield _Episode(returns[played].mean(), steps, False)
+        yield Episode(returns[played].mean(), steps, False)
         if filmed.keeps_last_state and (picture := filmed.picture()) is not None:
             show(picture)

@@ -127,12 +127,8 @@ class RedisReader:
         self._client = connect(url)
         self._key, self._deliver = key, deliver
         self._closed = threading.Event()
-        self._missing = False
+        self.missing = False  # While weights are known to be missing, the key is polled as well.
         threading.Thread(target=self._work, name="redis", daemon=True).start()
-
-    def set_missing(self, missing: bool) -> None:
-        """While weights are known to be missing, the key is polled as well."""
-        self._missing = missing
 
     def close(self) -> None:
         self._closed.set()
@@ -154,5 +150,5 @@ class RedisReader:
                 announced = news.get_message(timeout=_POLL_SECONDS)
                 while news.get_message():
                     pass
-                if (announced or self._missing) and isinstance(data := self._client.get(self._key), bytes):
+                if (announced or self.missing) and isinstance(data := self._client.get(self._key), bytes):
                     self._deliver(data)
