@@ -186,7 +186,7 @@ class Run:
         log.info("Observations are %s, and actions %s.", spaces.observation, spaces.action)
         earlier = self._origin.resumed or self._origin.policy
         architecture = earlier.architecture if earlier else settings.model.architecture(spaces)
-        log.info("%s", plan.describe_network(architecture))
+        log.info("%s", plan.describe_network(architecture, algorithm))
         if hint := not (earlier or architecture.action_range) and action_range.hint(spaces.action):
             self._metrics.warn(hint)
         self.monitor.waiting_for = "the network to be built"

@@ -12,7 +12,7 @@ def need_extra(extra: str, purpose: str, *modules: str) -> None:
     if missing := [name for name in modules if importlib.util.find_spec(name) is None]:
         raise UsageError(
             f"{purpose} needs {' and '.join(missing)}. Install Greenroom's extra `{extra}`: "
-            f"pip install '.[{extra}]' in its folder."
+            f"pip install -e '.[{extra}]' in its folder."
         )
 
 

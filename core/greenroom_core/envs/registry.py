@@ -30,4 +30,5 @@ def _registered(env_id: str) -> registration.EnvSpec:
             env_id = registration.get_env_id(namespace, name, newest)
         return gym.spec(env_id)
     except gym.error.Error as error:
-        raise UsageError(f"There is no env {env_id!r}. {error}\n{importing.FORMS}") from None
+        hint = "If a package registers it, put that package's module and a colon in front of the id."
+        raise UsageError(f"There is no env {env_id!r}. {error}\n{importing.FORMS} {hint}") from None

@@ -41,7 +41,10 @@ class Updater(ABC):
 
     @abstractmethod
     def update(self, batch: Batch, run_fraction: float, on_progress: OnProgress) -> dict[str, float]:
-        """Trains on the batch, and returns figures for the metrics. The next batch overwrites this one."""
+        """Trains on the batch, and returns figures for the metrics. The next batch overwrites this one.
+
+        Without calls to `on_progress`, actors get no weights during the update, and Ctrl-C waits for its end.
+        """
 
     @abstractmethod
     def policy(self) -> Tensors:
@@ -89,6 +92,7 @@ class Description:
     updates: int  # About how many the run makes.
     update: str  # What one does.
     batch_sizes: str = ""  # How they differ from the usual size.
+    networks: str = "for the policy"  # It ends the sentence "The network is a 64x64 tanh MLP ...".
 
 
 @dataclass(frozen=True)

@@ -14,18 +14,18 @@ from greenroom_learner.experience.intake import Arrival
 class Batch:
     """Row t + 1 is the step after row t, unless t is terminated or is one of `final_rows`."""
 
-    observations: Array
-    actions: Array
-    log_probs: Array
-    versions: Array
-    rewards: Array
-    terminated: Array
-    truncated: Array
-    final_rows: Array  # Truncations, and cuts whose next step is not in this batch.
-    final_observations: Array
-    episode_returns: Array
-    banned: Array | None = None
-    states: Array | None = None
+    observations: Array  # [n, ...], raw
+    actions: Array  # [n] from 0 for a Discrete; otherwise [n, whole numbers and then unscaled Box values]
+    log_probs: Array  # [n], under the weights that acted
+    versions: Array  # [n], of those weights
+    rewards: Array  # [n]
+    terminated: Array  # [n]
+    truncated: Array  # [n]
+    final_rows: Array  # [f]: truncations, and cuts whose next step is not in this batch
+    final_observations: Array  # [f, ...], which follow those rows
+    episode_returns: Array  # Of the episodes that ended in these steps
+    banned: Array | None = None  # The masks as bits: see `banned_choices`
+    states: Array | None = None  # [n, state size]: the memory before each step
 
     @property
     def steps(self) -> int:

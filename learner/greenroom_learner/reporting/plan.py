@@ -8,7 +8,7 @@ from greenroom_core.network.architecture import Architecture
 from greenroom_core.settings.schema import Settings
 from greenroom_core.settings.sections import Source
 from greenroom_learner.algorithms import table
-from greenroom_learner.algorithms.algorithm import Updater
+from greenroom_learner.algorithms.algorithm import Algorithm, Updater
 from greenroom_learner.devices.device import Choice
 
 
@@ -49,7 +49,7 @@ def _env(settings: Settings) -> str:
     return " ".join(text for text, holds in facts.items() if holds)
 
 
-def describe_network(architecture: Architecture) -> str:
+def describe_network(architecture: Architecture, algorithm: Algorithm) -> str:
     hidden = "x".join(map(str, architecture.hidden))
     stages = (
         [architecture.module]
@@ -61,7 +61,7 @@ def describe_network(architecture: Architecture) -> str:
         architecture.state_size
     )
     heads = f"a {hidden} {architecture.activation} MLP" if hidden else "a linear layer"
-    return f"The network is {', then '.join([*stages, heads])} each for the policy and the critic."
+    return f"The network is {', then '.join([*stages, heads])} {algorithm.describe().networks}."
 
 
 def describe_device(on: Choice, updater: Updater, ranks: int) -> str:

@@ -7,6 +7,7 @@ import math
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from greenroom_core.settings.sections import AlgorithmSettings
 from greenroom_learner.algorithms.algorithm import Algorithm, Description, Figure, Updater
@@ -15,8 +16,8 @@ from greenroom_learner.networks.initial import acting_tensors
 
 
 class ReinforceSettings(AlgorithmSettings):
-    steps_per_update: int = 128
-    step_size: float = 5.0
+    steps_per_update: int = Field(default=128, description="Steps per update.")
+    step_size: float = Field(default=5.0, description="How far an update moves the weights.")
 
 
 class Reinforce(Algorithm):
@@ -61,7 +62,6 @@ class ReinforceUpdater(Updater):
         gradient = (score * (batch.rewards - batch.rewards.mean())[:, None]).T @ seen / batch.steps
         self._policy = self._policy | {"policy.0.weight": np.float32(weight + self._step_size * gradient)}
         self._updates += 1
-        on_progress(1, 1, epoch_end=True)
         return {"updates_made": self._updates}
 
     def policy(self):

@@ -1,16 +1,23 @@
 """An algorithm needs nothing outside its own file but its registration."""
 
 import re
+import runpy
 import sys
 import tomllib
+import types
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import greenroom
+from greenroom._commands.doctor.env.learner_speed import _updates_a_second
+from greenroom_core.spaces.kinds import Discrete
 from support.made_runs import Page
+from support.makers import architecture, random_batch
 from support.processes import ROOT, read_json, sets, zoo
 
+SCRIPT = Path(__file__).with_name("reinforce.py")
 REINFORCE = (
     *zoo("Echo"),
     *sets(algorithm="reinforce", model__hidden=[], actors=1, seed=1, envs_per_actor=16, stepping="together"),
@@ -19,8 +26,7 @@ REINFORCE = (
 
 @pytest.fixture
 def command(shell):
-    script = Path(__file__).with_name("reinforce.py")
-    return lambda *arguments, status=0: shell.program(sys.executable, "-P", script, *arguments).finish(status)
+    return lambda *arguments, status=0: shell.program(sys.executable, "-P", SCRIPT, *arguments).finish(status)
 
 
 def test_it_trains_and_is_checkpointed_resumed_scored_and_reported(shell, command):
@@ -29,6 +35,7 @@ def test_it_trains_and_is_checkpointed_resumed_scored_and_reported(shell, comman
     )
     run = shell.results()
     assert "One step of REINFORCE." in output and "about 20 updates" in output
+    assert "The network is a linear layer for the policy." in output
     assert not re.search(
         r"\bppo\b", output + run.config.read_text() + run.manifest.read_text(), re.IGNORECASE
     )
@@ -61,6 +68,15 @@ def test_its_refusal_reaches_the_user(command):
 def test_the_settings_of_another_algorithm_are_refused(command):
     output = command("train", *REINFORCE, *sets(ppo__epochs=3), "--dry-run", status=2)
     assert "[ppo] has no effect, since the algorithm is reinforce" in output
+
+
+def test_the_doctor_can_time_an_update_that_reports_no_progress():
+    reinforce = runpy.run_path(str(SCRIPT))
+    design = architecture(Discrete(3), Discrete(3), ())
+    settings = types.SimpleNamespace(seed=0, reinforce=reinforce["ReinforceSettings"](step_size=0))
+    updater = reinforce["ReinforceUpdater"](settings, design)
+    assert _updates_a_second(updater, random_batch(design, 8, np.random.default_rng(0))) > 0
+    assert updater.state()["reinforce.updates"] > 0
 
 
 def test_only_its_folder_the_table_and_the_settings_name_ppo():

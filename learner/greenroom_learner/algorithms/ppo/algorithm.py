@@ -74,10 +74,9 @@ class PpoAlgorithm(Algorithm):
             f"{count(ppo.batch_steps // minibatches, 'step')}, for {count(ppo.epochs, 'epoch')}: "
             f"{count(minibatches * ppo.epochs, 'gradient step')}."
         )
-        if ppo.early_batch_steps:
-            return Description(updates, update, self._early_batches())
-        fixed = "batch_steps" in ppo.model_fields_set
-        return Description(updates, update, "" if fixed else "A slow env makes the first ones smaller.")
+        sizes = "" if "batch_steps" in ppo.model_fields_set else "A slow env makes the first ones smaller."
+        sizes = self._early_batches() if ppo.early_batch_steps else sizes
+        return Description(updates, update, sizes, networks="each for the policy and the critic")
 
     def describe_changes(self, before: Settings, steps_per_second: float) -> list[str]:
         ppo, changes = self.settings.ppo, []

@@ -73,9 +73,9 @@ def _updates_a_second(updater: Updater, batch: Batch) -> float:
             raise _EnoughError
 
     with contextlib.suppress(_EnoughError):
-        while True:
+        while time.process_time() - started <= _SECONDS:
             updater.update(batch, 0, progressed)
-            whole += 1
+            whole, part = whole + 1, 0.0
     return (whole + part) / (time.process_time() - started)
 
 

@@ -53,6 +53,6 @@ def check() -> list[Finding]:
             findings.append(Finding("warn" if need else "FAIL", "Packages", text))
     if missing := [extra for extra, modules in _EXTRAS.items() if not all(map(find_spec, modules))]:
         text = f"Not installed: {', '.join(missing)}. To add one, in Greenroom's folder:"
-        text += f"\npip install '.[{missing[0]}]'"
+        text += f"\npip install -e '.[{missing[0]}]'"
         return [*findings, Finding("note", "Extras", text)]
     return [*findings, Finding("ok", "Extras", "All are installed.")]
