@@ -14,7 +14,7 @@ import numpy as np
 
 from greenroom_core.base.address import Address
 from greenroom_core.base.machine import keep_freed_memory
-from greenroom_core.base.timers import Chores
+from greenroom_core.base.timers import BackgroundTimers
 from greenroom_core.protocol import messages as m
 from greenroom_core.protocol import stacks
 from greenroom_core.runs.checkpoint import Checkpoint
@@ -72,9 +72,9 @@ def measure(name: str, streams: int, seconds: float) -> Intake:
     work = LOADS[name]
     ending, given = Ending(), {"env": "none", "steps": 1e15, "ppo": {"batch_steps": work.batch_steps}}
     settings = load.validate(given)
-    chores = Chores()
-    roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Unpublished("", print, chores)
-    hub = Hub(roster, publisher, None, ending, chores)  # No evaluator joins, so there are no results.
+    background = BackgroundTimers()
+    roster, publisher = Roster(settings, 0, m.RedisKey("", ""), None), Unpublished("", print, background)
+    hub = Hub(roster, publisher, None, ending, background)  # No evaluator joins, so there are no results.
     server = Server(LEARNER, Address("127.0.0.1", 0), "", hub.handler)
     memory, plan = BatchMemory(), table.choose(settings).usual_batches
     design = settings.model.architecture(Spaces(Discrete(2), Discrete(2)))

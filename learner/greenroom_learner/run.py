@@ -89,18 +89,20 @@ class Run:
         resumed, earlier = origin.resumed, origin.resumed or origin.policy
         self._placement, self._ending, self._env_folders = placement, ending, places.folders
         self.expects_evaluator = placement.local_evaluator
-        self._timers, chores = timers.Timers("start"), timers.Chores()
+        self._timers, background = timers.Timers("start"), timers.BackgroundTimers()
         self._trainer: Trainer | None = None
         self._status_changed = threading.Event()
         self._unusable = False  # The settings were at fault, and nothing was trained.
         with contextlib.ExitStack() as undo:
             counters = resumed.counters if resumed else None
-            self._writer = RunWriter(folder, settings, places, origin.asked, origin.derived, counters, chores)
+            self._writer = RunWriter(
+                folder, settings, places, origin.asked, origin.derived, counters, background
+            )
             undo.callback(self._writer.close, discard=True)
             if counters:
                 counters = replace(counters, steps_lost=max(counters.steps_lost, self._writer.steps_lost))
             self._metrics = Metrics(counters or Counters(), settings, started)
-            self._publisher = Publisher(placement.redis, self._crashed, chores)
+            self._publisher = Publisher(placement.redis, self._crashed, background)
             undo.callback(self._publisher.close)
             # With a fresh part in the key, nothing that an earlier start left in Redis is ever read.
             redis = RedisKey(placement.redis, f"greenroom:{self._writer.id}:{secrets.token_hex(4)}")
@@ -110,7 +112,7 @@ class Run:
                 self._publisher,
                 EvaluationResults(settings, self._metrics, self._writer, ending),
                 ending,
-                chores,
+                background,
                 status=lambda: self.monitor.status_json(),
                 roster_changed=self._status_changed,
                 resumed=resumed,
@@ -124,7 +126,7 @@ class Run:
                 self._metrics,
                 self._bottleneck,
                 self._timers,
-                chores,
+                background,
                 self._writer,
                 ending,
                 self._status_changed,

@@ -9,7 +9,7 @@ import types
 import numpy as np
 
 from greenroom_core.base.errors import ProtocolError, Refused
-from greenroom_core.base.timers import Chores, Timers
+from greenroom_core.base.timers import BackgroundTimers, Timers
 from greenroom_core.protocol import messages as m
 from greenroom_core.protocol import stacks
 from greenroom_core.runs.checkpoint import Checkpoint, Counters
@@ -119,7 +119,7 @@ class Client:
 
 @functools.cache
 def _publisher():
-    publisher = Publisher("", print, Chores())
+    publisher = Publisher("", print, BackgroundTimers())
     publisher.publish = lambda *_, **__: None  # It would answer from another thread.
     return publisher
 
@@ -127,7 +127,11 @@ def _publisher():
 class Learner:
     def __init__(self, design):
         self.design, self.ending, self.timers = design, Ending(), Timers()
-        self.metrics, chores, self._workers = Metrics(Counters(), SETTINGS, 0.0), Chores(), itertools.count()
+        self.metrics, background, self._workers = (
+            Metrics(Counters(), SETTINGS, 0.0),
+            BackgroundTimers(),
+            itertools.count(),
+        )
         writer = types.SimpleNamespace(
             add_line=self.record,
             save_best=makers.unheeded,
@@ -137,7 +141,7 @@ class Learner:
         results = EvaluationResults(SETTINGS, self.metrics, writer, self.ending)
         roster = Roster(SETTINGS, 0, m.RedisKey("", ""), None)
         self.hub = Hub(
-            roster, _publisher(), results, self.ending, chores, status=lambda: monitor.status_json()
+            roster, _publisher(), results, self.ending, background, status=lambda: monitor.status_json()
         )
         self.hub.end_update(Checkpoint(design, stored(design)), BatchPlan(STEPS, SETTINGS.ppo.max_lag))
         self.bottleneck = BottleneckWatch(SETTINGS, self.hub, self.timers, 2)
@@ -147,7 +151,7 @@ class Learner:
             self.metrics,
             self.bottleneck,
             self.timers,
-            chores,
+            background,
             None,
             self.ending,
             threading.Event(),

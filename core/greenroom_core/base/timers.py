@@ -63,7 +63,7 @@ class Timers:
         )
 
 
-class Chores:
+class BackgroundTimers:
     """Time spent on other threads, each with names of its own."""
 
     def __init__(self) -> None:

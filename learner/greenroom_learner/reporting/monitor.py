@@ -33,14 +33,14 @@ class Monitor:
         metrics: Metrics,
         bottleneck: BottleneckWatch,
         learner_timers: timers.Timers,
-        chores: timers.Chores,
+        background: timers.BackgroundTimers,
         writer: RunWriter,
         ending: Ending,
         changed: threading.Event,
     ) -> None:
         self.waiting_for: str | None = "its device"
         self._settings, self._hub, self._metrics, self._bottleneck = settings, hub, metrics, bottleneck
-        self._timers, self._chores = learner_timers, chores
+        self._timers, self._background = learner_timers, background
         self._writer, self._ending, self._changed = writer, ending, changed
         self._over = threading.Event()
         self._thread = threading.Thread(target=self._keep_files_current, name="monitor", daemon=True)
@@ -92,7 +92,7 @@ class Monitor:
                 "learner": timers.tree(self._timers.read()),
                 ACTOR: timers.tree(now.actor_timers[None]),
                 EVALUATOR: timers.tree(now.evaluator_timers),
-                "background": timers.tree(self._chores.read()),
+                "background": timers.tree(self._background.read()),
             },
             **of_workers(now, self._settings),
         }

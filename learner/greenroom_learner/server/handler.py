@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from greenroom_core.base.errors import ProtocolError, Refused
-from greenroom_core.base.timers import Chores
+from greenroom_core.base.timers import BackgroundTimers
 from greenroom_core.protocol import messages as m
 from greenroom_core.protocol.inquiry import Inquiry, Status
 from greenroom_core.runs.checkpoint import Checkpoint
@@ -49,7 +49,7 @@ class Handler:
         self,
         state: SharedState,
         ending: Ending,
-        chores: Chores,
+        background: BackgroundTimers,
         status: Callable[[], str],
         on_roster_change: Callable[[], None],
         newcomers_from: float,
@@ -62,14 +62,14 @@ class Handler:
             state.results,
         )
         self._failures, self._publisher = state.failures, state.publisher
-        self._ending, self._chores = ending, chores
+        self._ending, self._background = ending, background
         self._status, self._on_roster_change = status, on_roster_change
         self._newcomers: dict[Peer, m.Join] = {}
         self._newcomers_from = newcomers_from
         self._settling = False
 
     def received(self, peer: Peer, message: Any) -> None:
-        with self._chores("intake"):
+        with self._background("intake"):
             # Sharing out credit takes time for each actor, so it is done once for all that arrives together.
             if not self._settling:
                 self._settling = True
@@ -88,7 +88,7 @@ class Handler:
 
     def _settle(self) -> None:
         self._settling = False
-        with self._chores("intake"), self._lock:
+        with self._background("intake"), self._lock:
             self.send_due()
             self._lock.notify_all()
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from greenroom_core.base.timers import Chores
+from greenroom_core.base.timers import BackgroundTimers
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.network.scaling import Scaling
 from greenroom_core.protocol.messages import ACTOR, EVALUATOR
@@ -48,7 +48,7 @@ class Hub:
         publisher: Publisher,
         results: EvaluationResults,
         ending: Ending,
-        chores: Chores,
+        background: BackgroundTimers,
         *,
         status: Callable[[], str] = lambda: "{}",
         roster_changed: threading.Event | None = None,
@@ -82,7 +82,7 @@ class Hub:
         )
         newcomers_from = time.monotonic() + _RETURN_SECONDS * workers_return
         on_roster_change = (roster_changed or threading.Event()).set
-        self.handler = Handler(state, ending, chores, status, on_roster_change, newcomers_from)
+        self.handler = Handler(state, ending, background, status, on_roster_change, newcomers_from)
 
     # The start of a run. Each method that waits raises Ended if the run ends first.
 

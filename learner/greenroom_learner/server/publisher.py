@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from greenroom_core.base.timers import Chores
+from greenroom_core.base.timers import BackgroundTimers
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.network.policy import to_weights
 from greenroom_core.protocol.messages import Weights
@@ -21,8 +21,10 @@ log = logging.getLogger("greenroom")
 
 
 class Publisher:
-    def __init__(self, redis_url: str, on_error: Callable[[Exception], None], chores: Chores) -> None:
-        self._chores = chores
+    def __init__(
+        self, redis_url: str, on_error: Callable[[Exception], None], background: BackgroundTimers
+    ) -> None:
+        self._background = background
         self.cost = 0.0  # Of the last publication, in seconds of CPU.
         self._on_error = on_error
         self._changed = threading.Condition()
@@ -77,7 +79,7 @@ class Publisher:
                 key = next(iter(self._jobs))
                 job = self._jobs.pop(key)
             try:
-                with self._chores("publish"):
+                with self._background("publish"):
                     self._publish(key, *job)
             except Exception as error:
                 self._on_error(error)

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from greenroom_core.base.errors import GreenroomError
-from greenroom_core.base.timers import Chores
+from greenroom_core.base.timers import BackgroundTimers
 from greenroom_core.runs import checkpoint
 from greenroom_core.runs.checkpoint import Checkpoint, Counters, write_atomically
 from greenroom_core.runs.places import Places
@@ -42,7 +42,7 @@ class RunWriter:
         asked: str | None,
         derived_keys: Sequence[str],
         resumed: Counters | None,
-        chores: Chores,
+        background: BackgroundTimers,
     ) -> None:
         self._folder, self._settings, self._derived = folder, settings, derived_keys
         self.scored_checksums: Mapping[str, int] = {}  # The checksums of the env that gave `best` its score.
@@ -59,7 +59,7 @@ class RunWriter:
         }
         self.fresh = not folder.holds_results()
         self._can_resume = not self.fresh
-        self._thread, self._metrics = WriterThread(folder.path, chores), AppendOnlyFile(folder.metrics)
+        self._thread, self._metrics = WriterThread(folder.path, background), AppendOnlyFile(folder.metrics)
         self._new_lines: deque[dict[str, Any]] = deque()
         self._tensorboard: TensorBoard | None = None
         self._latest_score: float | None = None

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from greenroom_core.base.timers import Chores
+from greenroom_core.base.timers import BackgroundTimers
 
 _RETRY_SECONDS, _RETRY_SHARE = 1.0, 0.1
 _MOST_QUEUED = 8  # Of one kind. On a disk that slow the oldest is skipped, since each holds memory.
@@ -18,8 +18,8 @@ log = logging.getLogger("greenroom")
 
 
 class WriterThread:
-    def __init__(self, folder: Path, chores: Chores) -> None:
-        self._folder, self._chores = folder, chores
+    def __init__(self, folder: Path, background: BackgroundTimers) -> None:
+        self._folder, self._background = folder, background
         self._thread = ThreadPoolExecutor(1, "writer")
         self._queued: defaultdict[str, deque[Callable[[], None]]] = defaultdict(
             lambda: deque(maxlen=_MOST_QUEUED)
@@ -85,5 +85,5 @@ class WriterThread:
             self._owed.pop(what, None)
 
     def _timed(self, what: str, write: Callable[[], None]) -> None:
-        with self._chores("checkpoint" if "checkpoint" in what else "metrics"):
+        with self._background("checkpoint" if "checkpoint" in what else "metrics"):
             write()

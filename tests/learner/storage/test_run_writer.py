@@ -11,7 +11,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from greenroom_core.base.errors import GreenroomError, UsageError
-from greenroom_core.base.timers import Chores
+from greenroom_core.base.timers import BackgroundTimers
 from greenroom_core.runs.checkpoint import Checkpoint, Counters
 from greenroom_core.runs.places import Places
 from greenroom_core.settings import load
@@ -46,7 +46,7 @@ def fill(run):
 
 def opened(run, resumed=None, **settings):
     records = RunWriter(
-        run, load.validate({"env": "CartPole-v1"} | settings), Places(), None, (), resumed, Chores()
+        run, load.validate({"env": "CartPole-v1"} | settings), Places(), None, (), resumed, BackgroundTimers()
     )
     records.announce()
     return records
