@@ -1,6 +1,6 @@
 """Trains on the standard tasks with the default settings, for docs/reference/results.md.
 
-Runs are kept in --out, and those that have finished are not run again. They take hours of CPU in all.
+Runs are kept in --out, and those that have finished are not run again. They take about an hour in all.
 """
 
 import argparse
