@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from harness import ENVIRONMENT, ENVS, GREENROOM, sets
+from harness import ENVIRONMENT, ENVS, GREENROOM, module_of, sets
 
 BATCH, ACTORS, UPDATES, LINES = 2048, 2, 40, 50_000
 MARGIN = 1.5  # For noise, and for caches that a larger job outgrows.
@@ -70,7 +70,7 @@ def _train(out: str, batch: int, actors: int, updates: int) -> Costs:
         try:
             wait(lambda: status.exists() and len(json.loads(status.read_text())["actors"]) == actors)
             learner = psutil.Process(run.pid)
-            workers = [each for each in learner.children() if "worker" in each.cmdline()[-1]]
+            workers = [each for each in learner.children() if "worker" in module_of(each)]
             roles = {"learner": [learner], "actors": workers}
             first = after(begun := done() + 1)
             last = after(begun + updates)

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 HERE = Path(__file__).parent
 ENVS = HERE / "envs.py"
 GREENROOM = (sys.executable, "-m", "greenroom")
@@ -63,6 +65,13 @@ def hosted(env: str, *assignments: str, instances: int = 1) -> Iterator[str]:
             yield host.stdout.readline().split()[-1]
         finally:
             host.terminate()
+
+
+def module_of(process: psutil.Process) -> str:
+    """The last word of its command line. Empty for a process that is ending, since that has none."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return "".join(process.cmdline()[-1:])
+    return ""
 
 
 def sets(*assignments: str) -> list[str]:

@@ -13,7 +13,7 @@ import psutil
 
 import harness
 import intake
-from harness import ENVIRONMENT, ENVS, GREENROOM, HERE, read_lines, sets
+from harness import ENVIRONMENT, ENVS, GREENROOM, HERE, module_of, read_lines, sets
 
 
 def _steady_rate(actors: int, envs: int, seconds: float) -> tuple[float, list[Any]]:
@@ -40,7 +40,7 @@ def _steady_rate(actors: int, envs: int, seconds: float) -> tuple[float, list[An
                 ):
                     time.sleep(0.5)
                 children = psutil.Process(run.pid).children()
-                memory = [each.memory_full_info() for each in children if "actor" in each.cmdline()[-1]]
+                memory = [each.memory_full_info() for each in children if "actor" in module_of(each)]
             finally:
                 run.terminate()
     steps, elapsed = (seen[-1][key] - seen[0][key] for key in ("env_steps", "seconds"))

@@ -20,7 +20,7 @@ import redis
 from greenroom_core.base.address import Address, vacant_port
 from greenroom_core.wire.client import inquire
 from greenroom_core.wire.services import LEARNER
-from harness import ENVIRONMENT, ENVS, GREENROOM
+from harness import ENVIRONMENT, ENVS, GREENROOM, module_of
 
 ENV = f"{ENVS}:Waiting"
 SETTINGS = """
@@ -86,7 +86,7 @@ def said(process: psutil.Popen, pattern: str) -> str:
 
 def children(process: psutil.Process) -> dict[str, psutil.Process]:
     """By the last part of their module's name."""
-    return {child.cmdline()[-1].rpartition(".")[2]: child for child in process.children()}
+    return {module_of(child).rpartition(".")[2]: child for child in process.children()}
 
 
 class Soak:

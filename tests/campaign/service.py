@@ -6,7 +6,7 @@ import subprocess
 
 import psutil
 
-from support.processes import wait_until
+from support.processes import module_of, wait_until
 
 
 class Service:
@@ -38,7 +38,7 @@ class Service:
         """`part` is "parent", "child" (the one that runs the env) or "all"."""
         parent = psutil.Process(self.process.pid)
         if part == "child":
-            return [each for each in parent.children() if "reaper" not in each.cmdline()[-1]]
+            return [each for each in parent.children() if "reaper" not in module_of(each)]
         return [parent, *(parent.children(recursive=True) if part == "all" else ())]
 
     @contextlib.contextmanager

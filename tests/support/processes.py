@@ -67,6 +67,13 @@ def certificate(folder):
     return folder
 
 
+def module_of(process):
+    """The last word of its command line. Empty for a process that is ending, since that has none."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return "".join(process.cmdline()[-1:])
+    return ""
+
+
 def alive(pid):
     with contextlib.suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

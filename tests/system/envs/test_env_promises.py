@@ -14,6 +14,7 @@ from support.processes import (
     SHORT,
     ZOO,
     fussy,
+    module_of,
     read_lines,
     sets,
     wait_until,
@@ -188,7 +189,7 @@ def test_scores_of_an_env_that_is_edited_during_a_run_are_not_compared(shell, pr
     wait_until(run.best.exists)
     double_the_pay(project / "my_env.py")
     module = "launched_instance" if options else "worker"
-    with_the_env = [each for each in train.descendants() if each.cmdline()[-1].endswith(module)]
+    with_the_env = [each for each in train.descendants() if module_of(each).endswith(module)]
     assert with_the_env
     for process in with_the_env:
         process.kill()

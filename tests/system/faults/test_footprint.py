@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import psutil
 
-from support.processes import AWKWARD, ENDLESS, sets, wait_until, zoo
+from support.processes import AWKWARD, ENDLESS, module_of, sets, wait_until, zoo
 from support.spy import Spy
 
 VAST = f"{AWKWARD}:Vast"
@@ -39,7 +39,7 @@ def join(shell, learner, address=None):
     # Each of glibc's arenas keeps some freed memory, so that it would take long to settle with many.
     actor = shell.start("actor", "--learner", address or learner.address, env={"MALLOC_ARENA_MAX": "1"})
     actor.wait_for("Joined")
-    return actor, next(each for each in actor.descendants() if "worker" in each.cmdline()[-1])
+    return actor, next(each for each in actor.descendants() if "worker" in module_of(each))
 
 
 @contextlib.contextmanager

@@ -20,6 +20,7 @@ from support.processes import (
     ZOO,
     alive,
     fussy,
+    module_of,
     sets,
     wait_until,
     zoo,
@@ -165,7 +166,7 @@ def test_a_child_that_is_frozen_outside_its_env_is_replaced(shell):
     )
     evaluator = shell.start("evaluator", "--learner", learner.address)
     evaluator.wait_for("Joined")
-    (child,) = (each for each in evaluator.descendants() if each.cmdline()[-1].endswith("worker"))
+    (child,) = (each for each in evaluator.descendants() if module_of(each).endswith("worker"))
     child.send_signal(signal.SIGSTOP)
     evaluator.wait_for(r"(?s)frozen for 5 s.*Joined")
     assert not alive(child.pid)

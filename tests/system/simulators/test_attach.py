@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import greenroom
-from support.processes import DEADLINE, QUICK, ROOT, ZOO, alive, read_lines, sets, wait_until
+from support.processes import DEADLINE, QUICK, ROOT, ZOO, alive, module_of, read_lines, sets, wait_until
 
 HELLO = {
     "protocol": 1,
@@ -230,7 +230,7 @@ def test_a_launched_program_is_restarted_when_it_dies_or_hangs(shell, fault, sho
         *launched("Faulty", fault=fault, at=25, once=shell.cwd / "happened"), *sets(timeouts__step=1)
     )
     host.wait_for("is ready")
-    first_life = [each for each in host.descendants() if "reaper" not in each.cmdline()[-1]]
+    first_life = [each for each in host.descendants() if "reaper" not in module_of(each)]
     run = shell.train(host.handle, *QUICK, "--steps", "300")
     assert shown in host.output
     assert (run["train_return"], run["eval_return"]) == (10, 10)

@@ -8,7 +8,18 @@ import numpy as np
 import psutil
 import pytest
 
-from support.processes import ENDLESS, NO_EVAL, QUICK, ZOO, alive, read_lines, sets, wait_until, zoo
+from support.processes import (
+    ENDLESS,
+    NO_EVAL,
+    QUICK,
+    ZOO,
+    alive,
+    module_of,
+    read_lines,
+    sets,
+    wait_until,
+    zoo,
+)
 
 ROUTE_B = sets(eval__reset_options__route="B")
 
@@ -54,9 +65,7 @@ def test_the_holders_death_costs_one_episode_and_nobody_starves(shell, log):
             break
         plant.resume()
         wait_until(lambda: read_lines(log)[-1] != last)  # noqa: B023
-    for worker in (
-        each for actor in actors for each in actor.descendants() if "worker" in each.cmdline()[-1]
-    ):
+    for worker in (each for actor in actors for each in actor.descendants() if "worker" in module_of(each)):
         worker.kill()
     wait_until(lambda: all(actor.output.count("Joined") == 2 for actor in actors))
     plant.resume()
@@ -262,7 +271,7 @@ def test_in_real_time_acting_goes_on_without_the_learner(shell, log, absence):
         shell.learner("--resume", listen=learner.address)
     wait_until(lambda: run.updates()[-1]["sources"]["default"]["surplus_steps"] > 50)
 
-    worker = next(each for each in actor.descendants() if "worker" in each.cmdline()[-1])
+    worker = next(each for each in actor.descendants() if "worker" in module_of(each))
     missed, scores = run.updates()[-1]["sources"]["default"]["missed_deadlines"], steps()
     worker.suspend()
     wait_until(lambda: log.stat().st_mtime < time.time() - 0.6)

@@ -4,7 +4,7 @@ import contextlib
 import signal
 import socket
 
-from support.processes import ENDLESS, NO_EVAL, free_port, sets, zoo
+from support.processes import ENDLESS, NO_EVAL, free_port, module_of, sets, zoo
 
 
 def test_a_remote_actor_outlasts_the_host_and_a_move_of_its_port(shell):
@@ -19,7 +19,7 @@ def test_a_remote_actor_outlasts_the_host_and_a_move_of_its_port(shell):
     run.wait_for_updates()
     assert train.handle.endswith(f":{port + 100}")
 
-    (host,) = (each for each in train.descendants() if each.cmdline()[-1] == "greenroom_simulator.shared")
+    (host,) = (each for each in train.descendants() if module_of(each) == "greenroom_simulator.shared")
     host.kill()
     train.wait_for("host failed and is restarting")
     run.wait_for_updates(3)
