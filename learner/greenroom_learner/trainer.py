@@ -49,8 +49,8 @@ class Trainer:
 
     def start_collection(self) -> None:
         self._hub.plan_batches(self._plan_batch())
-        self._hub.publish(self._state_version, self._architecture, self.state.tensors)
-        self._published(self._state_version)
+        self._hub.publish(self.state.version, self._architecture, self.state.tensors)
+        self._published(self.state.version)
 
     def retune(self, settings: Settings) -> None:
         self._settings, self._settings_text = settings, settings.to_toml()
@@ -81,7 +81,7 @@ class Trainer:
             self.state = self._checkpoint(tensors)
             self._writer.add_line(line)
             self._hub.end_update(self.state, self._plan_batch())
-            self._published(self._state_version)
+            self._published(self.state.version)
             self._early_warnings.read(batch, line, self.state.counters)
             for warnings in self._warnings:
                 for text in warnings.read(figures, batch, run_fraction):
@@ -93,7 +93,7 @@ class Trainer:
         if done == 1:
             return
         # A whole version is kept for the update's end, since the update may yet be undone.
-        version = self._state_version + min(int(learnt * VERSIONS_PER_UPDATE), VERSIONS_PER_UPDATE - 1)
+        version = self.state.version + min(int(learnt * VERSIONS_PER_UPDATE), VERSIONS_PER_UPDATE - 1)
         newer, age = version > self._published_version, time.monotonic() - self._published_at
         cheap = (epoch_end or age > _PUBLISH_SECONDS) and self._hub.publish_seconds <= _PUBLISH_SHARE * age
         stale = newer and (cheap or learnt == 1)
@@ -105,10 +105,6 @@ class Trainer:
                     self._published(version)
                 else:
                     self._hub.send_due()
-
-    @property
-    def _state_version(self) -> int:
-        return self.state.counters.updates * VERSIONS_PER_UPDATE
 
     def _published(self, version: int) -> None:
         self._published_version, self._published_at = version, time.monotonic()

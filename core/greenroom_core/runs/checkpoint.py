@@ -17,6 +17,7 @@ from greenroom_core.base.errors import UsageError
 from greenroom_core.base.limits import mib
 from greenroom_core.network import tensor_shapes
 from greenroom_core.network.architecture import Architecture
+from greenroom_core.protocol.messages import VERSIONS_PER_UPDATE
 
 FORMAT = 3
 
@@ -68,6 +69,11 @@ class Checkpoint:
     eval_return: float | None = None
     # The checksums of the env's source, by module: of the env that scored it, or else that trained it.
     env_source: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def version(self) -> int:
+        """The number under which workers get its weights."""
+        return self.counters.updates * VERSIONS_PER_UPDATE
 
 
 def write(path: Path, checkpoint: Checkpoint) -> None:

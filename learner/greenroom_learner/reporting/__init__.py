@@ -1,1 +1,1 @@
-"""What a run says of itself: metrics, status, warnings and its bottleneck."""
+"""What a run says of itself: its plan, status, warnings and its bottleneck."""

@@ -46,7 +46,6 @@ class BottleneckWatch:
         self._hub, self._timers, self._local_actors, self._cores = hub, timers, local_actors, usable_cores()
         self._algorithm, self._other_load, self._lock = table.choose(settings), OtherLoad(), threading.Lock()
         self._marks: list[_Sample] = []
-        self._numbers: set[int] = set()
         self._said, self._said_at = "", -_QUIET_SECONDS
 
     def retune(self, settings: Settings) -> None:
@@ -56,8 +55,7 @@ class BottleneckWatch:
         with self._lock:
             self._on_gpu, self._small_network, self._first_update = on_gpu, small_network, updates
             self._worth_a_gpu = worth_a_gpu
-            now = self._sample(self._hub.snapshot(), updates)
-            self._marks, self._numbers = [now], now.numbers
+            self._marks = [self._sample(self._hub.snapshot(), updates)]
 
     def end(self, updates: int) -> None:
         """What follows, such as the last score, says nothing about the pace."""
@@ -81,7 +79,7 @@ class BottleneckWatch:
         mark = self._marks[0]
         starved = max(now.learner_starved - mark.learner_starved, now.actors_starved - mark.actors_starved)
         self._other_load.wanted = starved > STARVED / 2 * recent[""]
-        changed = now.numbers != self._numbers
+        changed = now.numbers != mark.numbers
         # Under 2 s is too little to replace a verdict, unless that one came from a part of the same time.
         from_start = self._marks[0].updates == self._first_update
         due = updates > self._marks[0].updates and (recent[""] >= 2 or from_start or not self.verdict)
@@ -92,7 +90,7 @@ class BottleneckWatch:
                     self.verdict, finding=f"From the first updates only: {self.verdict.finding}"
                 )
         if changed:  # What went before was another system.
-            self._marks, self._numbers = [now], now.numbers
+            self._marks = [now]
         elif latest[""] >= _SPAN_SECONDS and updates >= self._marks[-1].updates + _SPAN_UPDATES:
             self._marks = [self._marks[-1], now]
             if aloud:

@@ -40,10 +40,6 @@ class SharedState:
     publisher: Publisher
 
 
-def version_of(checkpoint: Checkpoint) -> int:
-    return checkpoint.counters.updates * m.VERSIONS_PER_UPDATE
-
-
 class Handler:
     def __init__(
         self,
@@ -126,7 +122,7 @@ class Handler:
     def _take_score(self, peer: Peer, score: m.Score) -> None:
         with self._lock:
             evaluator = self._sender(peer, m.EVALUATOR, score)
-            if not (task := self._evaluations.task(evaluator.number)) or score.version != version_of(task):
+            if not (task := self._evaluations.task(evaluator.number)) or score.version != task.version:
                 raise ProtocolError("a Score does not answer the last Evaluate")
             episodes = self._roster.settings.eval.episodes
         validation.check_score(score, episodes)
@@ -190,7 +186,7 @@ class Handler:
             self._send_task(self._roster.accepted(m.EVALUATOR)[assigned[0]], assigned[1])
 
     def _send_task(self, evaluator: Member, task: Checkpoint) -> None:
-        settings, version = self._roster.settings, version_of(task)
+        settings, version = self._roster.settings, task.version
         self._publisher.publish(evaluator.assignment.redis.key, version, task.architecture, task.tensors)
         evaluator.peer.send(
             dataclasses.replace(

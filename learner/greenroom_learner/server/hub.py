@@ -27,7 +27,7 @@ from greenroom_learner.experience.intake import Arrival, Tally
 from greenroom_learner.server.admission import Admission
 from greenroom_learner.server.collection import Collection
 from greenroom_learner.server.env_versions import EnvVersions
-from greenroom_learner.server.handler import Handler, SharedState, version_of
+from greenroom_learner.server.handler import Handler, SharedState
 from greenroom_learner.server.lock import Lock
 from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.server.roster import Member, Roster
@@ -134,7 +134,7 @@ class Hub:
     def end_update(self, state: Checkpoint, next_batches: BatchPlan) -> None:
         """Publishes the state's policy, and offers it to the evaluators."""
         with self._changing():
-            self._publish(version_of(state), state.architecture, state.tensors)
+            self._publish(state.version, state.architecture, state.tensors)
             self._collection.follow(next_batches)
             self._collection.end_update(time.monotonic())
             self._evaluations.offer(state)

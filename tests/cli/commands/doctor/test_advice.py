@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from greenroom._commands.doctor import hardware
-from greenroom._commands.doctor.env.advice import Advice, Resources, advise
+from greenroom._commands.doctor.env.advice import Advice, MachineShare, advise
 from greenroom._commands.doctor.env.command import train_command
 from greenroom._commands.doctor.install import speed_check
 from greenroom._commands.doctor.install.reference import Reference
@@ -18,7 +18,7 @@ from greenroom_core.settings.load import parse_assignments
 
 REFERENCE = Reference("a made-up machine", 100, 1e6, 60_000, 40_000, 1.0)
 SAME, QUARTER = Speed(100, 1e6), Speed(25, 0.25e6)
-RESOURCES = Resources(cores=8, free_memory=16 * 10**9, speed=SAME, learner_rate=50_000)
+SHARE = MachineShare(cores=8, free_memory=16 * 10**9, speed=SAME, learner_rate=50_000)
 IDLE = Conditions(2, 0.0, 2, None, {}, bytecode_cached=True, compiled=True)
 
 
@@ -67,7 +67,7 @@ def test_a_container_s_limits_are_named(tmp_path):
     ],
 )
 def test_advice_suits_the_env(facts, actors, envs, rate, reason):
-    found = advise(facts, RESOURCES)
+    found = advise(facts, SHARE)
     assert (found.actors, found.envs, found.shared) == (actors, envs, facts.only_one)
     assert found.steps_per_second == pytest.approx(rate, rel=0.02)
     assert reason in found.reason

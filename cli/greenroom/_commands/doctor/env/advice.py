@@ -20,7 +20,7 @@ _LEAST, _MOST = 0.6, 1.2  # What a real run makes of the estimate.
 
 
 @dataclass(frozen=True)
-class Resources:
+class MachineShare:
     cores: int
     free_memory: int
     speed: Speed
@@ -41,7 +41,7 @@ class Advice:
         return f"{roughly(_LEAST * self.steps_per_second)} to {roughly(_MOST * self.steps_per_second)}"
 
 
-def advise(facts: EnvFacts, resources: Resources, *, shared: bool = False, threads: bool = True) -> Advice:
+def advise(facts: EnvFacts, resources: MachineShare, *, shared: bool = False, threads: bool = True) -> Advice:
     """The fewest actors, and then the fewest envs, that come near the best rate."""
     cost = facts.native or facts.cost
     assert cost

@@ -81,7 +81,9 @@ def _recommend(
     except GreenroomError as error:
         return Finding("FAIL", "Learner", str(error))
     local = max(1, sum(not is_handle(source.env) for source in settings.all_sources))
-    resources = advice.Resources(max(1, machine.cores // local), machine.free_memory // local, core, *learner)
+    resources = advice.MachineShare(
+        max(1, machine.cores // local), machine.free_memory // local, core, *learner
+    )
     found = advice.advise(facts, resources, shared=settings.shared, threads=settings.stepping != "together")
     rate = f"{found.range} steps a second"
     text = (
