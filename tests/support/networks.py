@@ -42,6 +42,28 @@ class OnlyThePolicysGroup(nn.Module):
         return self.layer(seen["policy"])
 
 
+class Sees(nn.Module):
+    """For a picture under "eye", beside a choice under "n". Its batch norm has buffers."""
+
+    def __init__(self, space):
+        super().__init__()
+        self.eye = nn.Sequential(nn.Conv2d(3, 8, 4, 3), nn.BatchNorm2d(8), nn.GELU(), nn.Flatten())
+        self.both = nn.Sequential(nn.LazyLinear(32), nn.LayerNorm(32))
+
+    def forward(self, seen):
+        return self.both(torch.cat([self.eye(seen["eye"].permute(0, 3, 1, 2)), seen["n"]], 1))
+
+
+class Attends(nn.Module):
+    def __init__(self, space):
+        super().__init__()
+        self.each, self.attention = nn.Linear(2, 16), nn.MultiheadAttention(16, 2, batch_first=True)
+
+    def forward(self, seen):
+        tokens = self.each(seen)
+        return self.attention(tokens, 2 * tokens, 3 * tokens, need_weights=False)[0].flatten(1)
+
+
 def own(name, args=""):
     return dataclasses.replace(
         architecture(box(3, 2), Discrete(3)), module=f"support.networks:{name}", module_args=args

@@ -1,5 +1,6 @@
 """The policy and the critic, run without torch. Only an encoder of the user's own brings torch in."""
 
+import functools
 import hashlib
 import itertools
 import math
@@ -10,6 +11,7 @@ import numpy as np
 
 from greenroom_core.base import arrays
 from greenroom_core.base.arrays import Array
+from greenroom_core.base.installed import need_torch
 from greenroom_core.network import layers
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.network.description import (
@@ -31,6 +33,7 @@ from greenroom_core.network.sampling import ActionLayout, Uniform, distribution
 from greenroom_core.network.scaling import Scaling, variance_for_older_workers
 from greenroom_core.protocol.messages import Weights
 from greenroom_core.spaces import critic_only, packing
+from greenroom_core.spaces.kinds import Box
 from greenroom_core.spaces.masks import BANNED_LOGIT
 
 ACTING = ("observation.", "encoder.", "memory.", "policy.")  # The tensors that a worker needs.
@@ -47,7 +50,7 @@ class _Trunk:
         self._shown = [not hidden for hidden in critic_only.by_leaf(self._space, keys)] if keys else None
         self._memory, self._state_size = network.memory, architecture.state_size
         self._cnns = [_cnn(each, tensors) for each in network.cnns]
-        self._scaling = Scaling.of(architecture.policy_tensors(tensors), precise=self._inputs.precise)
+        self.scaling = Scaling.of(architecture.policy_tensors(tensors), precise=self._inputs.precise)
 
     def __call__(self, observations: Array, states: Array | None) -> tuple[Array, Array | None]:
         if self._shown:
@@ -55,7 +58,7 @@ class _Trunk:
             parts = self._inputs.split_leaves(list(itertools.compress(views, self._shown)))
         else:
             parts = self._inputs.split(observations)
-        x, images = self._inputs.features(parts, self._scaling), parts.images
+        x, images = self._inputs.features(parts, self.scaling), parts.images
         if math.isnan(np.vdot(x, x)):  # A missing number counts as its mean, and the others still tell.
             x[np.isnan(x)] = 0
         if self._module:
@@ -80,10 +83,19 @@ def _cnn(cnn: Cnn, tensors: Tensors) -> Callable[[Array], Array]:
 
 def _mlp(mlp: Mlp, tensors: Tensors) -> Callable[[Array], Array]:
     """From features [n, inputs] to outputs [outputs, n]."""
-    if not native.suits(mlp):
-        return layers.mlp(mlp, tensors)
+    return _in_c(mlp, tensors).outputs if native.suits(mlp) else layers.mlp(mlp, tensors)
+
+
+def _in_c(mlp: Mlp, tensors: Tensors, scaling: Scaling | None = None) -> native.NativeMlp:
     flat = np.concatenate([each.ravel() for layer in mlp.read(tensors) for each in layer], dtype=np.float32)
-    return native.NativeMlp(mlp, flat).outputs
+    return native.NativeMlp(mlp, flat, scaling)
+
+
+def _banning(outputs: Array, banned: Array | None) -> Array:
+    if banned is not None:
+        logits = outputs[:, : banned.shape[1]]
+        np.nan_to_num(logits, copy=False)[banned] = BANNED_LOGIT  # A NaN observation lifts no ban.
+    return outputs
 
 
 class Decision(NamedTuple):
@@ -112,9 +124,7 @@ class ActingPolicy:
         self.version, self.architecture, self.state_size = version, architecture, architecture.state_size
         self._module: Any = earlier._module if earlier else None
         if architecture.module:
-            from greenroom_core.user_code.importing import need_torch
-
-            need_torch(architecture.module)
+            need_torch(f"The policy's module, {architecture.module},")
             from greenroom_core.network.user_encoder import UserEncoder
 
             self._module = self._module or UserEncoder(architecture, folders)
@@ -122,20 +132,24 @@ class ActingPolicy:
         self.tensors = tensors
         network = describe_stored(architecture, tensors)
         self.trunk = _Trunk(architecture, network, tensors, self._module)
-        self._mlp = _mlp(network.policy, tensors)
+        self._layers, scaling = network.policy, self.trunk.scaling
+        # Where the trunk only scales a Box, the C code does that as it reads each row.
+        only_scales = architecture.plain and isinstance(architecture.spaces.observation, Box)
+        in_one_call = only_scales and scaling.mean.dtype == np.float32 and native.suits(network.policy)
+        self._with_trunk = _in_c(network.policy, tensors, scaling) if in_one_call else None
         space, squashed = architecture.spanned_actions, architecture.squashed
         self._distribution = distribution(space, tensors.get(LOG_STD), squashed=squashed)
         self.to_env = self._distribution.to_env
         self._uniform_chance = float(tensors[UNIFORM]) if explores and squashed else 0.0
         self._uniform = Uniform(space) if self._uniform_chance else None
 
+    @functools.cached_property
+    def _mlp(self) -> Callable[[Array], Array]:
+        return _mlp(self._layers, self.tensors)
+
     def outputs(self, features: Array, banned: Array | None = None) -> Array:
         """[n, outputs], from what the `trunk` gave."""
-        outputs = self._mlp(features).T
-        if banned is not None:
-            logits = outputs[:, : banned.shape[1]]
-            np.nan_to_num(logits, copy=False)[banned] = BANNED_LOGIT  # A NaN observation lifts no ban.
-        return outputs
+        return _banning(self._mlp(features).T, banned)
 
     def likeliest(self, features: Array, banned: Array | None = None) -> Array:
         """The actions, from what the `trunk` gave."""
@@ -149,8 +163,12 @@ class ActingPolicy:
         states: Array | None = None,
     ) -> Decision:
         """Samples with `rng`, or takes the likeliest actions without one."""
-        x, states = self.trunk(observations, states)
-        outputs = self.outputs(x, banned)
+        if self._with_trunk:
+            x = observations.reshape(len(observations), self.architecture.inputs.size)
+            outputs = _banning(self._with_trunk.outputs(x).T, banned)
+        else:
+            x, states = self.trunk(observations, states)
+            outputs = self.outputs(x, banned)
         if rng is None:
             return Decision(self._distribution.likeliest(outputs), None, states)
         actions, log_probs = self._distribution.sample(outputs, rng)

@@ -6,6 +6,8 @@ import numpy as np
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.description import HIGHEST_LOG_STD, LOWEST_LOG_STD
+from greenroom_core.network.native import choices as native
+from greenroom_core.network.native import library
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.action_range import UNBOUNDED
 from greenroom_core.spaces.kinds import Box, Discrete, Space, counts, leaves
@@ -30,6 +32,8 @@ class ActionLayout:
 
 def _choose(logits: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Inverts the cumulative distribution. A banned choice has no width in it, and so cannot be drawn."""
+    if logits.dtype == np.float32 and library.load() is not None:
+        return native.choose(logits.T, rng.random(len(logits), np.float32))
     shifted = logits.T - np.maximum.reduce(logits.T)
     below = np.add.accumulate(np.exp(shifted))
     total = below[-1]

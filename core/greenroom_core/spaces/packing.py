@@ -63,6 +63,10 @@ def nest(space: Space, values: Iterator[Any]) -> Any:
 
 def unpack(space: Space, packed: Array) -> Any:
     """As Gymnasium has it, for one member or for a batch. It shares no memory with `packed`."""
+    if isinstance(space, Discrete):
+        return packed.copy()[()]
+    if not isinstance(space, Nested):
+        return packed.copy()
     pairs = zip(leaves(space), views(space, packed), strict=True)
     return nest(
         space, (view.copy()[()] if isinstance(leaf.space, Discrete) else view.copy() for leaf, view in pairs)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from greenroom_core.network.description import Cnn
 from greenroom_core.network.inputs import Image
 from greenroom_core.network.native.cnn import NativeCnn
+from greenroom_core.network.native.winograd import WinogradLayer
 from greenroom_learner.networks.on_torch import compiled, trunk
 from support.compiled import require_c
 from support.makers import seeds
@@ -81,6 +82,28 @@ def test_both_passes_are_autograds_for_any_image(image, n, dtype, seed):
         native = NativeCnn(cnn, arrays(parameters), wide=wide)
         found, kept = native.forward(pixels.numpy().astype(dtype))
         assert_close([found, *native.backward(kept, slope.numpy())], exact)
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from([2, 3]), st.integers(1, 3), st.sampled_from([16, 48]), sides, sides, st.booleans(), seeds
+)
+def test_winograds_method_is_a_convolution_for_any_weights(reach, stride, filters, height, width, wide, seed):
+    torch.manual_seed(seed)
+    inputs = (height + 2, width + 2, 16)
+    x, weight = torch.randn(2, *inputs), torch.randn(filters, reach * stride, reach * stride, 16)
+    bias = torch.randn(filters)
+    layer = WinogradLayer(inputs, stride, weight.numpy(), bias.numpy(), wide)
+    y, at_x = layer.forward(x.numpy()), np.zeros(x.shape, "f4")
+    slope = torch.randn(y.shape)
+    at_weight, at_bias = layer.backward(x.numpy(), y, slope.numpy(), at_x)
+
+    given = [each.double().requires_grad_() for each in (x, weight, bias)]
+    exact = torch.conv2d(*(each.permute(0, 3, 1, 2) for each in given[:2]), given[2], stride).permute(
+        0, 2, 3, 1
+    )
+    gradients = torch.autograd.grad(exact, given, slope.double() * torch.from_numpy(y > 0))
+    assert_close([y, at_x, at_weight, at_bias], [exact.detach().relu(), *gradients])
 
 
 def test_a_nan_pixel_shows_in_its_own_image_and_in_the_gradient():

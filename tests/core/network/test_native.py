@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from greenroom_core.network.description import Mlp
 from greenroom_core.network.native import library
 from greenroom_core.network.native.mlp import NativeMlp
+from greenroom_learner.algorithms.ppo.on_numpy import compiled_losses
 from greenroom_learner.networks.on_numpy.mlp import NumpyMlp
 from support.compiled import require_c
 from support.makers import seeds
@@ -50,14 +51,14 @@ def test_both_passes_are_autograds_for_any_sizes(kind, widths, activation, n, se
     flat, features = parameters(widths, rng), rng.normal(size=(n + 3, widths[0])).astype("f4")
     rows, slope = rng.integers(n + 3, size=n), rng.normal(size=(widths[-1], n)).astype("f4")
     mlp, found = kind(widths, activation, flat), np.full_like(flat, np.nan)
-    outputs, kept = mlp.forward(features, rows)
-    mlp.backward(kept, slope, found)
+    seen = []
+    mlp.gradient(features, rows, lambda outputs: seen.append(outputs.copy()) or slope, found)
 
     exact, x = torch.tensor(flat, dtype=float, requires_grad=True), torch.tensor(features[rows], dtype=float)
     for i, (weight, bias) in enumerate(Mlp.of("mlp", widths, activation).views(exact)):
         x = (getattr(x, activation)() if i else x) @ weight.T + bias
     x.backward(torch.tensor(slope.T))
-    for each in (outputs, mlp.outputs(features)[:, rows]):
+    for each in (*seen, mlp.outputs(features)[:, rows]):
         np.testing.assert_allclose(each, x.detach().T, atol=2e-5)
     np.testing.assert_allclose(found, exact.grad, atol=2e-5 * n)
 
@@ -81,16 +82,33 @@ def test_any_layout_of_the_features_serves():
 def test_a_wrong_size_never_reaches_the_compiled_code():
     flat, features, rows = np.zeros(50, "f4"), np.zeros((9, 3), "f4"), np.arange(9)
     mlp = in_c([3, 8, 2], "tanh", flat)
-    outputs, kept = mlp.forward(features, rows)
+    critic, targets, sums = in_c([3, 8, 1], "tanh", flat[:41]), np.zeros(9, "f4"), np.zeros(4)
+    of_critic = compiled_losses.of_critic(targets, 1, sums)
+    critic.gradient(features, rows, of_critic, flat[:41])
+
+    def of_policy(choices=(2,), log_std=None, columns=3, banned=None, at_log_std=None):
+        given = np.array(choices), log_std, np.zeros((9, columns), "f4"), banned
+        return compiled_losses.PolicyLoss(*given, clip=0.2, entropy=0, largest_log_ratio=20)(
+            1, at_log_std, sums
+        )
+
+    mlp.gradient(features, rows, of_policy(), flat)
     for call in (
         lambda: in_c([3, 8, 2], "tanh", flat[1:]),
         lambda: mlp.outputs(features[:, :2]),
-        lambda: mlp.forward(features, rows + 1),
-        lambda: mlp.forward(features, rows - 1),
-        lambda: mlp.backward(kept, outputs[:1], flat),
-        lambda: mlp.backward(kept[1:], outputs, flat),
-        lambda: mlp.backward(kept, outputs, flat.astype(float)),
-        lambda: mlp.backward(kept, outputs, np.zeros(100, "f4")[::2]),
+        lambda: mlp.gradient(features, rows + 1, of_policy(), flat),
+        lambda: mlp.gradient(features, rows - 1, of_policy(), flat),
+        lambda: mlp.gradient(features[1:], rows[:2], of_policy(), flat),
+        lambda: mlp.gradient(features, rows, lambda outputs: outputs[:1], flat),
+        lambda: mlp.gradient(features, rows, of_critic, flat),
+        lambda: mlp.gradient(features, rows, of_policy(), flat.astype(float)),
+        lambda: mlp.gradient(features, rows, of_policy(), np.zeros(100, "f4")[::2]),
+        lambda: mlp.gradient(features, rows, of_policy(choices=(3,)), flat),
+        lambda: compiled_losses.of_critic(targets, 1, sums.astype("f4")),
+        lambda: of_policy(columns=4),
+        lambda: of_policy(choices=(3, -1), columns=4),
+        lambda: of_policy(banned=np.zeros((8, 2), bool)),
+        lambda: of_policy(choices=(), log_std=np.zeros(1, "f4")),
     ):
         with pytest.raises((ValueError, IndexError, TypeError)):
             call()

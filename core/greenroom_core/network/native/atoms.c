@@ -1,21 +1,12 @@
 /* Distributions over atoms that are evenly spaced from -last to last, as [atoms, n]. atoms.py calls these. */
 #include "product.h"
 
-/* e^x for x <= 0, as 2^whole times Taylor's series for the rest. NaN stays NaN. */
-AVX2 static inline __m256 exp_of(__m256 x) {
-    __m256 t = _mm256_max_ps(_mm256_set1_ps(-100), x * 1.44269504f);
-    __m256i whole = _mm256_cvtps_epi32(t);
-    __m256 y = (t - _mm256_cvtepi32_ps(whole)) * 0.69314718f, y2 = y * y;
-    __m256 series =
-        (1 + y) + y2 * ((1.f / 2 + y * (1.f / 6)) + y2 * (1.f / 24 + y * (1.f / 120) + y2 * (1.f / 720)));
-    return series * (__m256)_mm256_slli_epi32(_mm256_add_epi32(whole, _mm256_set1_epi32(127)), 23);
-}
+#include "exponentials.h"
 
 /* Turns logits into chances where they lie, and writes each distribution's mean. */
 AVX2 void atom_chances(float *logits, count atoms, count n, float last, float *means) {
     for (count j = 0; j < n; j += 8) {
-        __m256i lanes = _mm256_cmpgt_epi32(_mm256_set1_epi32(least(n - j, 8)),
-                                           _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+        __m256i lanes = first_lanes(n - j);
         __m256 column[atoms], most = _mm256_set1_ps(-__builtin_inff()), sum = {0}, mean = {0};
         for (count i = 0; i < atoms; i++)
             most = _mm256_max_ps(most, column[i] = _mm256_maskload_ps(logits + i * n + j, lanes));

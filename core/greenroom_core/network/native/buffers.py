@@ -2,12 +2,14 @@
 
 import ctypes
 
+import numpy as np
+
 from greenroom_core.base.arrays import Array
 
 
-def checked(array: Array, *shape: int) -> int:
-    if array.shape != shape or array.dtype.char != "f":
-        raise ValueError(f"expected float32{shape}, not {array.dtype}{array.shape}")
+def checked(array: Array, *shape: int, dtype: type = np.float32) -> int:
+    if array.shape != shape or array.dtype != dtype:
+        raise ValueError(f"expected {dtype.__name__}{shape}, not {array.dtype}{array.shape}")
     return address(array)
 
 
@@ -18,3 +20,21 @@ def address(array: Array) -> int:
         if not array.flags.c_contiguous:
             raise
         return array.ctypes.data
+
+
+class ImageInputs:
+    """Gives a convolution its first three arguments: its `Layer`, the images, and their number.
+
+    A `Layer` is one image's `shape`, the convolution's `sizes`, whether images are bytes, and `wide`.
+    """
+
+    def __init__(self, shape: tuple[int, ...], *sizes: int, wide: bool) -> None:
+        self._shape, layer = shape, ctypes.c_int64 * (len(shape) + len(sizes) + 2)
+        self.layers = {
+            np.dtype(kind): layer(*shape, *sizes, kind is np.uint8, wide) for kind in (np.uint8, np.float32)
+        }
+
+    def __call__(self, images: Array) -> tuple[object, int, int]:
+        if images.shape[1:] != self._shape:
+            raise ValueError(f"expected images of {self._shape}, not {images.shape[1:]}")
+        return self.layers[images.dtype], address(images), len(images)

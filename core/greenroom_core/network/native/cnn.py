@@ -1,14 +1,13 @@
 """The built-in CNN's arithmetic in C. Every size and layout is checked here, since nothing does there."""
 
-import ctypes
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.description import Cnn
-from greenroom_core.network.native import library
-from greenroom_core.network.native.buffers import address, checked
+from greenroom_core.network.native import library, winograd
+from greenroom_core.network.native.buffers import ImageInputs, address, checked
 
 _CACHE_LINE = 16  # Floats.
 
@@ -31,20 +30,10 @@ class _Layer:
         sides = ((side - size) // stride + 1 for side, size in zip(inputs[:2], window, strict=True))
         self.outputs = (*sides, filters)
         self._weight = np.ascontiguousarray(weight, np.float32).reshape(filters, *window, inputs[2])
-        self._forms = {  # cnn.c's `Layer`, for each type of input.
-            np.dtype(kind): (ctypes.c_int64 * 9)(
-                *inputs, filters, *window, stride, kind is np.uint8, wide and code.has_avx512() != 0
-            )
-            for kind in (np.uint8, np.float32)
-        }
-        form, bias = self._forms[np.dtype(np.float32)], np.ascontiguousarray(bias, np.float32)
+        self._taking = ImageInputs(inputs, filters, *window, stride, wide=wide and code.has_avx512() != 0)
+        form, bias = self._taking.layers[np.dtype(np.float32)], np.ascontiguousarray(bias, np.float32)
         self._packed = np.empty(code.packed_layer_size(form), np.float32)
         code.pack_layer(form, address(self._weight), checked(bias, filters), address(self._packed))
-
-    def _taking(self, x: Array) -> tuple[object, int, int]:
-        if x.shape[1:] != self._inputs:
-            raise ValueError(f"expected images of {self._inputs}, not {x.shape[1:]}")
-        return self._forms[x.dtype], address(x), len(x)
 
     def forward(self, x: Array) -> Array:
         y = np.empty((len(x), *self.outputs), np.float32)
@@ -72,15 +61,19 @@ class NativeCnn:
 
     def __init__(self, cnn: Cnn, tensors: Mapping[str, Array], *, wide: bool = True) -> None:
         self._cnn, self._scale = cnn, np.float32(cnn.image.scale)
-        self._layers: list[_Layer] = []
+        self._layers: list[_Layer | winograd.WinogradLayer] = []
         shape: tuple[int, ...] = (cnn.image.height, cnn.image.width, cnn.image.channels)
         for layer in cnn.layers:
             weight, bias = layer.read(tensors)
             if not self._layers:  # The first weights take the pixels' scale, as there are far fewer of them.
                 weight = weight * self._scale
-            # The dense layer is a convolution whose one window is the whole map.
-            window = shape[:2] if layer is cnn.dense else layer.shape[1:3]
-            self._layers.append(_Layer(shape, window, layer.stride, weight, bias, wide))
+            if layer is cnn.dense:  # It is a convolution whose one window is the whole map.
+                self._layers.append(_Layer(shape, shape[:2], layer.stride, weight, bias, wide))
+            elif winograd.suits(layer.shape, layer.stride):
+                weight = weight.reshape(layer.shape)
+                self._layers.append(winograd.WinogradLayer(shape, layer.stride, weight, bias, wide))
+            else:
+                self._layers.append(_Layer(shape, layer.shape[1:3], layer.stride, weight, bias, wide))
             shape = self._layers[-1].outputs
 
     def forward(self, pixels: Array) -> tuple[Array, list[Array]]:

@@ -2,7 +2,8 @@
 
 import ctypes
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from greenroom_core.base.arrays import Array
 from greenroom_core.network.description import Mlp
 from greenroom_core.network.native import library
 from greenroom_core.network.native.buffers import address, checked
+from greenroom_core.network.scaling import Scaling
 
 _MOST_WEIGHTS = 2**17  # In one layer. Beyond it nearly all is products, at which a BLAS is better.
 _IS_TANH = {"tanh": True, "relu": False}
@@ -21,8 +23,27 @@ class _Net(ctypes.Structure):
         ("is_tanh", ctypes.c_int64),
         ("is_wide", ctypes.c_int64),
         ("widths", ctypes.POINTER(ctypes.c_int64)),
+        ("scaling", ctypes.c_void_p),
         ("packed", ctypes.c_void_p),
     )
+
+
+class _GivenSlopes(ctypes.Structure):
+    _fields_ = (("slopes", ctypes.c_void_p), ("outputs", ctypes.c_int64), ("n", ctypes.c_int64))
+
+
+class Loss(NamedTuple):
+    """A loss in C, which takes each block of rows while that is in the cache."""
+
+    function: str
+    given: ctypes.Structure
+    outputs: int
+    rows: int  # Of the batch.
+    kept: object  # The arrays that `given` points into.
+
+
+# Any other loss: from the outputs [outputs, n], which it may overwrite, to its gradient at them.
+Slopes = Callable[[Array], Array]
 
 
 def suits(mlp: Mlp) -> bool:
@@ -34,8 +55,10 @@ def suits(mlp: Mlp) -> bool:
 class NativeMlp:
     """`parameters` is the MLP's flat buffer. Threads may share it."""
 
-    def __init__(self, mlp: Mlp, parameters: Array, *, wide: bool = True) -> None:
-        """`wide` allows AVX-512, where the processor has it."""
+    def __init__(
+        self, mlp: Mlp, parameters: Array, scaling: Scaling | None = None, *, wide: bool = True
+    ) -> None:
+        """A `scaling` is applied to the features first. `wide` allows AVX-512, where the processor has it."""
         code, widths = library.load(), mlp.widths
         assert code is not None
         self._code, self._inputs, self._outputs = code, widths[0], widths[-1]
@@ -43,6 +66,9 @@ class NativeMlp:
         self._parameters = parameters
         flags = _IS_TANH[mlp.activation], wide and code.has_avx512() != 0
         self._net = _Net(len(widths) - 1, *flags, (ctypes.c_int64 * len(widths))(*widths))
+        if scaling:
+            self._scaling = np.array([scaling.mean, scaling.scale, scaling.limit])
+            self._net.scaling = checked(self._scaling, 3, self._inputs)
         self._at = ctypes.addressof(self._net)
         self._packed = np.zeros(code.packed_size(self._at), np.float32)
         self._net.packed = self._packed.ctypes.data
@@ -54,29 +80,25 @@ class NativeMlp:
 
     def outputs(self, features: Array) -> Array:
         """[outputs, n] for `features` [n, inputs]."""
-        return self._forward(features, None, len(features), None)
-
-    def forward(self, features: Array, rows: Array) -> tuple[Array, Array]:
-        """The outputs for those rows, and what `backward` needs."""
-        rows = np.ascontiguousarray(rows, np.int64)
-        if rows.view(np.uint64).max() >= len(features):
-            raise IndexError("a row is not among the features")
-        kept = np.empty(self._code.work_size(self._at, len(rows)), np.float32)
-        return self._forward(features, address(rows), len(rows), address(kept)), kept
-
-    def _forward(self, features: Array, chosen: int | None, n: int, kept: int | None) -> Array:
-        features = np.ascontiguousarray(features, np.float32)
+        features, n = np.ascontiguousarray(features, np.float32), len(features)
         results = np.empty((self._outputs, n), np.float32)
-        source = checked(features, len(features), self._inputs)
-        if not self._code.forward(self._at, source, chosen, n, kept, address(results)):
+        if not self._code.forward(self._at, checked(features, n, self._inputs), n, address(results)):
             raise MemoryError
         return results
 
-    def backward(self, kept: Array, gradient: Array, into: Array) -> None:
-        """From the outputs' `gradient` [outputs, n] to that of the parameters."""
-        gradient, n = np.ascontiguousarray(gradient, np.float32), gradient.shape[1]
-        source, work = checked(gradient, self._outputs, n), checked(kept, self._code.work_size(self._at, n))
-        if not self._code.backward(self._at, source, n, work, checked(into, self._size)):
+    def gradient(self, features: Array, rows: Array, loss: Loss | Slopes, into: Array) -> None:
+        """That of the parameters, for a loss over those `rows` of `features`."""
+        rows = np.ascontiguousarray(rows, np.int64)
+        if not isinstance(loss, Loss):
+            features, rows = features[rows], np.arange(len(rows))
+            slopes = np.ascontiguousarray(loss(self.outputs(features)), np.float32)
+            given = _GivenSlopes(checked(slopes, self._outputs, len(rows)), self._outputs, len(rows))
+            loss = Loss("given_slopes", given, self._outputs, len(rows), slopes)
+        if rows.view(np.uint64).max() >= loss.rows or loss.outputs != self._outputs:
+            raise ValueError("the loss is for other rows or outputs")
+        taken = checked(features, loss.rows, self._inputs), address(rows), len(rows)
+        function = getattr(self._code, loss.function), ctypes.addressof(loss.given)
+        if not self._code.gradient(self._at, *taken, *function, checked(into, self._size)):
             raise MemoryError
 
 

@@ -52,6 +52,11 @@ static inline void copy(Matrix from, count rows, count columns, float *to, count
         for (count j = 0; j < columns; j++) to[i * to_down + j] = from.at[i * from.down + j * from.across];
 }
 
+/* A mask for loading the first `n` of eight numbers. */
+AVX2 static inline __m256i first_lanes(count n) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(least(n, 8)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
 #define BITS 256
 #define TARGET "avx2,fma"
 #define TILE_VECTORS 2

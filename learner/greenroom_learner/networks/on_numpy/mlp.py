@@ -4,6 +4,7 @@ import numpy as np
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.network.description import Mlp
+from greenroom_core.network.native.mlp import Slopes
 
 _IS_TANH = {"tanh": True, "relu": False}
 
@@ -21,8 +22,9 @@ class NumpyMlp:
     def outputs(self, features: Array) -> Array:
         return self._forward(features)[0]
 
-    def forward(self, features: Array, rows: Array) -> tuple[Array, list[Array]]:
-        return self._forward(features.take(rows, 0))
+    def gradient(self, features: Array, rows: Array, loss: Slopes, into: Array) -> None:
+        outputs, inputs = self._forward(features.take(rows, 0))
+        self._backward(inputs, loss(outputs), into)
 
     def _forward(self, features: Array) -> tuple[Array, list[Array]]:
         """Also gives what each layer took in."""
@@ -44,7 +46,7 @@ class NumpyMlp:
         x += head_bias
         return x, inputs
 
-    def backward(self, inputs: list[Array], gradient: Array, into: Array) -> None:
+    def _backward(self, inputs: list[Array], gradient: Array, into: Array) -> None:
         ones, gradients = np.ones(gradient.shape[1], np.float32), self._mlp.views(into)
         for i in reversed(range(len(inputs))):
             x, (weight_gradient, bias_gradient) = inputs[i], gradients[i]

@@ -31,7 +31,7 @@ class TrainableMlp:
     def __init__(self, description: Mlp, state: Array, log_stds: int = 0) -> None:
         self._state, self._log_stds, flat = state, log_stds, state[0, log_stds:]
         self.layers, self.compiled = description.views(flat), native.suits(description)
-        # Each kind's `backward` takes what its own `forward` kept.
+        # Only the compiled kind takes a loss in C.
         self.mlp: Any = (native.NativeMlp if self.compiled else NumpyMlp)(description, flat)
         self.pieces: list[ThreadGradient] = []
         self.skipped = 0

@@ -59,8 +59,14 @@ def test_a_composite_action_with_a_mask_by_hand():
     assert entropy.item() == pytest.approx(discrete + math.log(2 * math.pi * math.e) / 2)
 
 
-@settings(max_examples=150)
-@given(architectures.filter(lambda each: each.plain), seeds, st.integers(1, 40), st.sampled_from([0, 0.3]))
+@pytest.mark.usefixtures("either_way")
+@settings(max_examples=80)
+@given(
+    architectures.filter(lambda each: each.plain),
+    seeds,
+    st.integers(1, 40) | st.integers(190, 200),
+    st.sampled_from([0, 0.3]),
+)
 def test_the_hand_derived_gradient_is_autograds(architecture, seed, rows, entropy):
     """Unclipped, Adam's first mean is a tenth of the gradient."""
     rng = np.random.default_rng(seed)

@@ -1,4 +1,5 @@
 import dataclasses
+import sys
 
 import numpy as np
 import pytest
@@ -237,14 +238,6 @@ def torch_stepper(design):
     return networks.layout, networks.state.numpy(), step
 
 
-@pytest.fixture(params=["C", "no C"])
-def either_way(request, monkeypatch):
-    if request.param == "C":
-        require_c()
-    else:
-        monkeypatch.setattr(library, "load", lambda: None)
-
-
 @pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("stepper", [numpy_stepper, torch_stepper])
 @given(seed=seeds)
@@ -318,6 +311,12 @@ def test_auto_tries_a_gpu_only_where_it_would_gain(monkeypatch, seen, hidden, ro
     settings = Settings(env="none", ppo={"batch_steps": 4096, "minibatch_steps": rows})
     worth = PpoAlgorithm(settings).worth_a_gpu(architecture(seen, Discrete(2), hidden))
     assert ("it was tried" if tried else "too small") in device.choose("auto", worth_a_gpu=worth).remark
+
+
+def test_auto_takes_the_cpu_where_there_is_a_gpu_but_no_torch(monkeypatch):
+    monkeypatch.setattr(device, "has_gpu_driver", lambda: True)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert device.choose("auto") == device.Choice("cpu", "a GPU needs torch: pip install torch")
 
 
 def test_an_absent_device_is_an_error_when_asked_for():

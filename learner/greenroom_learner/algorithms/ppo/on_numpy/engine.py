@@ -1,7 +1,7 @@
 """Trains the policy and the critic, which share nothing, one after the other or side by side.
 
 The policy goes first, so that actors collect with its final weights while the critic learns. Where a step is
-long enough to be worth a thread, and there is a core for one, the two learn at once.
+long enough to be worth a thread, the critic learns beside the policy for as long as no actor needs that core.
 """
 
 import threading
@@ -17,7 +17,8 @@ from greenroom_core.network.description import LOG_STD, describe
 from greenroom_core.network.inputs import Parts
 from greenroom_core.network.sampling import ActionLayout
 from greenroom_learner.algorithms.algorithm import OnProgress
-from greenroom_learner.algorithms.ppo.engine import LossMetrics, UpdatePlan
+from greenroom_learner.algorithms.ppo.engine import LARGEST_LOG_RATIO, LossMetrics, UpdatePlan
+from greenroom_learner.algorithms.ppo.on_numpy import compiled_losses
 from greenroom_learner.algorithms.ppo.on_numpy.gradient import PolicyGradient, Samples
 from greenroom_learner.experience.batch import Batch
 from greenroom_learner.networks.observations import ObservationNormaliser, moments
@@ -29,8 +30,8 @@ _BLOCK_ROWS = 1024  # Per pass over the whole batch, so that its values stay in 
 # In rows times one network's parameters. With less, threads mostly wait for each other's turn at the GIL.
 _WORK_FOR_A_THREAD, _WORK_FOR_A_PIECE = 4e6, 3e7
 
-# Takes rows, where their gradient goes, each row's weight, and whether to add to the metrics.
-Write = Callable[[Array, ThreadGradient, float, bool], None]
+# Takes rows, where their gradient goes, and each row's weight.
+Write = Callable[[Array, ThreadGradient, float], None]
 
 
 class NumpyEngine:
@@ -47,7 +48,8 @@ class NumpyEngine:
         self._critic = TrainableMlp(network.critic, self._state[:, layout.critic])
         self.library = "C and NumPy" if self._policy.compiled else "NumPy"
         self._action = ActionLayout(architecture.spaces.action)
-        self._gradient = PolicyGradient(self._action, layout.named(self._state[0]).get(LOG_STD))
+        self._log_std = layout.named(self._state[0]).get(LOG_STD)
+        self._gradient = PolicyGradient(self._action, self._log_std)
         self._threads = ThreadPoolExecutor(cores, "gradient", lambda: np.seterr(all="ignore"))
 
     def threads(self, rows: int) -> int:
@@ -91,24 +93,29 @@ class NumpyEngine:
 
     def descend(self, plan: UpdatePlan, on_progress: OnProgress) -> LossMetrics:
         self._samples[:, _ADVANTAGE], targets = plan.advantages, plan.targets.astype(np.float32)
-        threads, steps = self.threads(len(plan.epochs[0][-1].rows)), len(plan.adam)
-        policy = self._steps(self._policy, partial(self._write_policy, plan), plan, max(1, threads // 2))
-        critic = self._steps(self._critic, partial(self._write_critic, targets), plan, max(1, threads // 2))
-        abandoned = threading.Event()
-        beside = (
-            self._threads.submit(lambda: any(abandoned.is_set() for _ in critic)) if threads > 1 else None
-        )
+        rows, steps = len(plan.epochs[0][-1].rows), len(plan.adam)
+        pieces = max(1, (threads := self.threads(rows)) // 2)
+        policy = self._steps(self._policy, self._policy_writer(plan), plan, pieces)
+        critic = enumerate(self._steps(self._critic, partial(self._write_critic, targets), plan, pieces), 1)
+        critic_steps, recalled = 0, threading.Event()
+
+        def while_a_core_is_free() -> None:
+            nonlocal critic_steps
+            for critic_steps, _ in critic:  # noqa: B007
+                if recalled.is_set() or self.threads(rows) == 1:
+                    break
+
+        beside = self._threads.submit(while_a_core_is_free) if threads > 1 else None
         try:
             for step, epoch_end in enumerate(policy, 1):
-                on_progress(step / steps * (0.99 if beside else 0.5), step / steps, epoch_end=epoch_end)
-            for step, _ in enumerate(() if beside else critic, 1):
-                on_progress(0.5 + 0.5 * step / steps, 1.0, epoch_end=False)
-        except BaseException:
-            abandoned.set()
-            raise
+                done = min((step + critic_steps) / (2 * steps), 0.99)  # 1 would say that the update is over.
+                on_progress(done, step / steps, epoch_end=epoch_end)
         finally:
+            recalled.set()
             if beside:
                 beside.result()
+        for step, _ in critic:
+            on_progress(0.5 + 0.5 * step / steps, 1.0, epoch_end=False)
         of_policy, of_critic = (
             (np.sum([piece.sums for piece in network.pieces], 0) / len(plan.epochs[-1])).tolist()
             for network in (self._policy, self._critic)
@@ -122,39 +129,55 @@ class NumpyEngine:
         share = plan.policy_share if network is self._policy else 1
         scalars = iter((plan.adam * [share, 1]).tolist())
         for minibatches in plan.epochs:
+            for piece in network.pieces:  # The metrics are those of the last epoch.
+                piece.sums.fill(0)
             for minibatch in minibatches:
-                how = (1 / len(minibatch.rows), minibatches is plan.epochs[-1])
+                weight = 1 / len(minibatch.rows)
                 gradient = network.gradient(
                     minibatch.rows,
-                    lambda rows, piece: write(rows, piece, *how),  # noqa: B023
+                    lambda rows, piece: write(rows, piece, weight),  # noqa: B023
                     self._threads,
                 )
                 network.step(gradient, plan.settings.max_grad_norm, *next(scalars))
                 yield minibatch is minibatches[-1]
 
-    def _write_policy(
-        self, plan: UpdatePlan, rows: Array, piece: ThreadGradient, weight: float, measure: bool
-    ) -> None:
+    def _policy_writer(self, plan: UpdatePlan) -> Write:
+        mlp, shown, settings = self._policy.mlp, self._shown, plan.settings
+        if plan.cloning or not self._policy.compiled:
+            return lambda rows, piece, weight: mlp.gradient(
+                shown, rows, partial(self._policy_slopes, plan, rows, piece, weight), piece.layers
+            )
+        loss = compiled_losses.PolicyLoss(
+            self._action.counts,
+            self._log_std,
+            self._samples,
+            self._banned,
+            clip=settings.clip,
+            entropy=settings.entropy,
+            largest_log_ratio=LARGEST_LOG_RATIO,
+        )
+        return lambda rows, piece, weight: mlp.gradient(
+            shown, rows, loss(weight, piece.log_std, piece.sums), piece.layers
+        )
+
+    def _policy_slopes(
+        self, plan: UpdatePlan, rows: Array, piece: ThreadGradient, weight: float, outputs: Array
+    ) -> Array:
         columns = self._samples.take(rows, 0).T.copy()
         banned = None if self._banned is None else self._banned.take(rows, 0)
         samples = Samples(columns[:_LOG_PROB].T, columns[_LOG_PROB], columns[_ADVANTAGE], banned)
-        outputs, kept = self._policy.mlp.forward(self._shown, rows)
-        sums = piece.sums if measure else None
         if plan.cloning:
-            gradient = self._gradient.of_cloning(outputs, samples, weight, piece.log_std, sums)
-        else:
-            gradient = self._gradient(outputs, samples, plan.settings, weight, piece.log_std, sums)
-        self._policy.mlp.backward(kept, gradient, piece.layers)
+            return self._gradient.of_cloning(outputs, samples, weight, piece.log_std, piece.sums)
+        return self._gradient(outputs, samples, plan.settings, weight, piece.log_std, piece.sums)
 
-    def _write_critic(
-        self, targets: Array, rows: Array, piece: ThreadGradient, weight: float, measure: bool
-    ) -> None:
-        errors, kept = self._critic.mlp.forward(self._features, rows)
-        errors -= targets.take(rows)
-        if measure:
+    def _write_critic(self, targets: Array, rows: Array, piece: ThreadGradient, weight: float) -> None:
+        def slopes(errors: Array) -> Array:
+            errors -= targets.take(rows)
             piece.sums[0] += 0.5 * weight * np.vdot(errors, errors)
-        errors *= weight
-        self._critic.mlp.backward(kept, errors, piece.layers)
+            return errors * weight
+
+        loss = compiled_losses.of_critic(targets, weight, piece.sums) if self._critic.compiled else slopes
+        self._critic.mlp.gradient(self._features, rows, loss, piece.layers)
 
     def skipped(self) -> int:
         return max(self._policy.skipped, self._critic.skipped)

@@ -1,6 +1,6 @@
 """The gradient of PPO's loss at the policy's outputs, derived by hand. A property test holds it to autograd.
 
-`on_torch/loss.py` states the loss itself.
+`on_torch/loss.py` states the loss itself. Where the C code is built, its ppo_losses.c does the same faster.
 """
 
 from typing import NamedTuple
@@ -92,7 +92,7 @@ class PolicyGradient:
         settings: PpoSettings,
         weight: float,
         log_std_gradient: Array | None,
-        sums: Array | None,
+        sums: Array,
     ) -> Array:
         """d loss / d outputs, where each row has `weight` in the loss. It uses `outputs` up.
 
@@ -103,14 +103,10 @@ class PolicyGradient:
         sane = log_ratio <= LARGEST_LOG_RATIO
         ratio = np.exp(np.minimum(log_ratio, LARGEST_LOG_RATIO, out=log_ratio))
         change, gain = ratio - 1, ratio * samples.advantages
-        if sums is not None:
-            clipped = np.clip(ratio, 1 - settings.clip, 1 + settings.clip)
-            loss, entropy = (
-                -np.minimum(gain, clipped * samples.advantages).sum(),
-                sum(p.entropy() for p in parts),
-            )
-            kl = (np.expm1(log_ratio) - log_ratio).sum()
-            sums += weight * np.array([loss, entropy, kl, (clipped != ratio).sum()])
+        clipped = np.clip(ratio, 1 - settings.clip, 1 + settings.clip)
+        loss, entropy = -np.minimum(gain, clipped * samples.advantages).sum(), sum(p.entropy() for p in parts)
+        kl = (np.expm1(log_ratio) - log_ratio).sum()
+        sums += weight * np.array([loss, entropy, kl, (clipped != ratio).sum()])
 
         # d loss / d log p = -r * A, or 0 where r has already moved `clip` in the direction of A.
         slope = gain * (sane & (change * np.sign(samples.advantages) <= settings.clip))
@@ -126,12 +122,11 @@ class PolicyGradient:
         samples: Samples,
         weight: float,
         log_std_gradient: Array | None,
-        sums: Array | None,
+        sums: Array,
     ) -> Array:
         """The same for the loss -log p(action), with the deviations held."""
         parts = self._parts(outputs, samples)
-        if sums is not None:
-            sums[:2] += weight * sum(np.array([-part.log_probs.sum(), part.entropy()]) for part in parts)
+        sums[:2] += weight * sum(np.array([-part.log_probs.sum(), part.entropy()]) for part in parts)
         if log_std_gradient is not None:
             log_std_gradient[:] = 0
         slope = np.full(len(samples.actions), -weight, np.float32)
