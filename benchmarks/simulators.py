@@ -1,8 +1,10 @@
 """Slow envs and shared simulators. docs/reference/performance.md gives the method."""
 
+import argparse
 import math
 import tempfile
 import time
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from statistics import median, quantiles
@@ -26,12 +28,11 @@ def busy_share(steps: list[dict[str, Any]]) -> float:
     return float(sum(step["end"] - step["start"] for step in steps) / (steps[-1]["end"] - steps[0]["start"]))
 
 
-def shared(scratch: Path) -> None:
+def shared(scratch: Path, brief: bool, *more: str) -> None:
     log = scratch / "shared.jsonl"
-    settings = sets("env_args.median=0.05", f"env_args.log='{log}'", "eval.reset_options.scoring=true")
-    run = harness.train(
-        f"{ENVS}:Waiting", "--shared", "--actors", "3", "--steps", "1536", "--seed", "1", *settings
-    )
+    settings = sets("env_args.median=0.05", f"env_args.log='{log}'", "eval.reset_options.scoring=true", *more)
+    settings += ["--steps", "256", *sets("ppo.batch_steps=128")] if brief else ["--steps", "1536"]
+    run = harness.train(f"{ENVS}:Waiting", "--shared", "--actors", "3", "--seed", "1", *settings)
     built, steps = read_log(log)
     training = [number for number, step in enumerate(steps) if not step["scoring"]]
     during = steps[: training[-1] + 1]
@@ -47,7 +48,23 @@ def shared(scratch: Path) -> None:
     print(f"  evaluation's share while training went on: {1 - len(training) / len(during):.1%}")
 
 
-def uneven(scratch: Path) -> None:
+def short_episodes(scratch: Path, brief: bool) -> None:
+    shared(scratch, brief, "max_episode_steps=10")
+
+
+def five_ms(scratch: Path, brief: bool) -> None:
+    settings = sets("env_args.median=0.005", "ppo.batch_steps=256", "eval.actors=0")
+    arguments = (f"{ENVS}:Waiting", "--actors", "1", "--steps", "768" if brief else "2048", *settings)
+    inside, behind = [], []
+    for _ in range(1 if brief else 3):
+        inside.append(harness.train(*arguments, "--envs-per-actor", "1").steps_per_second)
+        behind.append(harness.train(*arguments, "--shared").steps_per_second)
+    shares = [one / other for one, other in zip(behind, inside, strict=True)]
+    print(f"  steps/s inside an actor: {spread(inside, '.1f')}; behind a handle: {spread(behind, '.1f')}")
+    print(f"  the handle keeps {spread(shares, '.1%')} of the rate")
+
+
+def uneven(scratch: Path, brief: bool) -> None:
     envs, typical, sigma = 16, 0.01, 1.0
     ideal = envs / (typical * math.exp(sigma**2 / 2))
     settings = sets(
@@ -67,16 +84,16 @@ def uneven(scratch: Path) -> None:
         "12000",
         *settings,
     )
-    shares = [harness.train(*arguments).steps_per_second / ideal for _ in range(3)]
+    shares = [harness.train(*arguments).steps_per_second / ideal for _ in range(1 if brief else 3)]
     together = harness.train(*arguments, "--steps", "1500", *sets("stepping=together")).steps_per_second
     print(f"  share of the ideal {ideal:.0f} steps/s: {spread(shares, '.1%')}")
     print(f"  with stepping = together: {together / ideal:.1%}")
 
 
-def mixed(scratch: Path) -> None:
+def mixed(scratch: Path, brief: bool) -> None:
     fast = 'steps = 250_000\neval.actors = 0\n[[sources]]\nname = "fast"\nenv = "CartPole-v1"\n'
     kept, busy, trained = [], [], []
-    for repeat in range(3):
+    for repeat in range(1 if brief else 3):
         log, file = scratch / f"mixed-{repeat}.jsonl", scratch / "mixed.toml"
         file.write_text(fast)
         alone = harness.train(str(file)).steps_per_second
@@ -94,11 +111,11 @@ def mixed(scratch: Path) -> None:
     )
 
 
-def latency(scratch: Path) -> None:
+def latency(scratch: Path, brief: bool) -> None:
     def step_times(env: Any) -> list[float]:
         env.reset()
         times = []
-        for _ in range(5000):
+        for _ in range(500 if brief else 5000):
             started = time.perf_counter()
             env.step(0)
             times.append(1000 * (time.perf_counter() - started))
@@ -117,13 +134,25 @@ def latency(scratch: Path) -> None:
         )
 
 
-BENCHMARKS = {each.__name__: each for each in (shared, uneven, mixed, latency)}
+BENCHMARKS: dict[str, Callable[[Path, bool], None]] = {
+    "shared": shared,
+    "short-episodes": short_episodes,
+    "five-ms": five_ms,
+    "uneven": uneven,
+    "mixed": mixed,
+    "latency": latency,
+}
 
 
 def main() -> None:
-    for name in harness.chosen(BENCHMARKS, __doc__):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=list(BENCHMARKS), action="append")
+    parser.add_argument("--brief", action="store_true", help="shorter runs, and one of each")
+    args = parser.parse_args()
+    for name in args.only or BENCHMARKS:
+        print(name, flush=True)
         with tempfile.TemporaryDirectory() as scratch:
-            BENCHMARKS[name](Path(scratch))
+            BENCHMARKS[name](Path(scratch), args.brief)
 
 
 if __name__ == "__main__":

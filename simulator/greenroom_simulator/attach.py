@@ -15,9 +15,10 @@ from greenroom_simulator.fields import BadLine
 
 
 class Attachment:
-    def __init__(self, writer: asyncio.StreamWriter) -> None:
-        self._writer = writer
-        self.host, self.port = writer.get_extra_info("peername", ("?", 0))[:2]
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        peer: tuple[str, int] = transport.get_extra_info("peername") or ("?", 0)
+        self.host, self.port = peer[:2]
         self.agent_spaces: dict[str, Spaces] = {}  # If its hello lists them.
         self.name = f"The simulator at {self.host}:{self.port}"
         self.ending: str | None = None
@@ -25,19 +26,19 @@ class Attachment:
 
     @property
     def unsent_bytes(self) -> int:
-        return self._writer.transport.get_write_buffer_size()
+        return self._transport.get_write_buffer_size()
 
     def send(self, message: dict[str, Any]) -> None:
         if self.ending is None:
-            self._writer.write(json.dumps(message).encode() + b"\n")
+            self._transport.write(json.dumps(message).encode() + b"\n")
 
     def end(self, last: dict[str, Any], cause: str) -> None:
         """Only the writing side is closed: with input unread, closing both would destroy the last line."""
         self.send(last)
         self.ending = self.ending or cause
         with contextlib.suppress(OSError, RuntimeError):
-            self._writer.write_eof()
-        asyncio.get_running_loop().call_later(1.0, self._writer.transport.abort)
+            self._transport.write_eof()
+        asyncio.get_running_loop().call_later(1.0, self._transport.abort)
 
     def refuse(self, fault: str, line: int | None = None) -> None:
         """Ends it for a fault in that line, or else in the last."""
@@ -55,68 +56,87 @@ class Owner(Protocol):
 
 
 async def listen(listener: socket.socket, token: str, owner: Owner) -> asyncio.Server:
-    most, present = descriptors.room_for(limits.CONNECTIONS), 0
+    most, present = descriptors.room_for(limits.CONNECTIONS), set[_Connection]()
+    loop = asyncio.get_running_loop()
+    return await loop.create_server(lambda: _Connection(token, owner, present, most), sock=listener)
 
-    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        nonlocal present
-        attachment, present = Attachment(writer), present + 1
+
+class _Connection(asyncio.Protocol):
+    """It hands each line over as it arrives. A stream reader would take another turn of the event loop."""
+
+    def __init__(self, token: str, owner: Owner, present: set["_Connection"], most: int) -> None:
+        self._token, self._owner, self._present, self._most = token, owner, present, most
+        self._partial, self._number = bytearray(), 1  # Of the line that is arriving.
+        self._reading = self._greeted = False
+
+    def connection_made(self, transport: Any) -> None:
+        self._attachment = Attachment(transport)
+        self._present.add(self)
+        self._hello_due = asyncio.get_running_loop().call_later(limits.HELLO_SECONDS, self._lacks_hello)
+        with contextlib.suppress(OSError):  # It has gone already.
+            _keep_alive(transport.get_extra_info("socket"))
+        self._reading = len(self._present) <= self._most
+        if not self._reading:
+            full = f"the host is at its limit of {self._most:,} connections"
+            self._attachment.end({"error": full}, full)
+
+    def data_received(self, data: bytes) -> None:
+        start = 0
+        while self._reading and start < len(data):
+            end = data.find(b"\n", start) + 1
+            self._partial += data[start : end or len(data)]
+            if len(self._partial) - bool(end) > limits.LINE_BYTES:
+                self._refuse(f"it is longer than the limit of {limits.mib(limits.LINE_BYTES)}")
+            elif end:
+                line, self._partial = self._partial, bytearray()
+                if not line.isspace():
+                    self._take(bytes(line))
+                self._number += 1
+            start = end or len(data)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._present.remove(self)
+        self._stop_reading()
+
+    def _take(self, line: bytes) -> None:
+        attachment = self._attachment
+        attachment.last_line = self._number
         try:
-            with contextlib.suppress(asyncio.CancelledError, OSError), contextlib.closing(writer):
-                _keep_alive(writer.get_extra_info("socket"))
-                if present > most:
-                    full = f"the host is at its limit of {most:,} connections"
-                    attachment.end({"error": full}, full)
-                else:
-                    await _read_lines(reader, attachment, token, owner)
-                while await reader.read(2**16):
-                    pass
-        finally:
-            present -= 1
+            if self._greeted:
+                self._owner.answered(attachment, lines.parse(line))
+            else:
+                self._greet(lines.parse(line))
+        except lines.SimulatorError as error:
+            attachment.end({"error": "the simulator reported an error"}, f"it failed:\n{error}")
+        except (BadLine, RecursionError) as error:
+            attachment.refuse(str(error))
+        if attachment.ending is not None:
+            self._stop_reading()
 
-    return await asyncio.start_server(serve, sock=listener, limit=limits.LINE_BYTES)
-
-
-async def _read_lines(reader: asyncio.StreamReader, attachment: Attachment, token: str, owner: Owner) -> None:
-    number = 0
-
-    async def next_message() -> dict[str, Any]:
-        nonlocal number
-        line = b""
-        while not line.strip():
-            number += 1
-            try:
-                line = await reader.readuntil()
-            except asyncio.LimitOverrunError:
-                raise BadLine(f"it is longer than the limit of {limits.mib(limits.LINE_BYTES)}") from None
-        attachment.last_line = number
-        return lines.parse(line)
-
-    try:
-        try:
-            first = await asyncio.wait_for(next_message(), limits.HELLO_SECONDS)
-        except TimeoutError:
-            raise BadLine(
-                f"no hello came in {limits.HELLO_SECONDS:g} s. End each line with \\n, and flush it"
-            ) from None
-        if token and not hmac.compare_digest(
-            str(first.get("token")).encode(errors="replace"), token.encode()
-        ):
+    def _greet(self, first: dict[str, Any]) -> None:
+        self._hello_due.cancel()
+        self._greeted, given = True, str(first.get("token")).encode(errors="replace")
+        if self._token and not hmac.compare_digest(given, self._token.encode()):
             what = "wrong" if first.get("token") else "missing"
             raise BadLine(
                 f"token: it is {what}. Send the host's GREENROOM_SIM_TOKEN, or else its GREENROOM_TOKEN"
             )
-        attachment.agent_spaces = hello.agent_spaces(first)
-        owner.attached(attachment, hello.read(first))
-        while attachment.ending is None:
-            owner.answered(attachment, await next_message())
-    except lines.SimulatorError as error:
-        attachment.end({"error": "the simulator reported an error"}, f"it failed:\n{error}")
-    except (BadLine, RecursionError) as error:
-        attachment.refuse(str(error), number)
-    except (asyncio.IncompleteReadError, OSError):
-        pass
-    finally:
-        owner.detached(attachment, attachment.ending or "it closed the connection")
+        self._attachment.agent_spaces = hello.agent_spaces(first)
+        self._owner.attached(self._attachment, hello.read(first))
+
+    def _lacks_hello(self) -> None:
+        self._refuse(f"no hello came in {limits.HELLO_SECONDS:g} s. End each line with \\n, and flush it")
+
+    def _refuse(self, fault: str) -> None:
+        self._attachment.refuse(fault, self._number)
+        self._stop_reading()
+
+    def _stop_reading(self) -> None:
+        """Whatever comes after that is thrown away."""
+        self._hello_due.cancel()
+        was_reading, self._reading, self._partial = self._reading, False, bytearray()
+        if was_reading:
+            self._owner.detached(self._attachment, self._attachment.ending or "it closed the connection")
 
 
 def _keep_alive(connection: Any) -> None:

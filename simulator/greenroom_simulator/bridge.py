@@ -14,6 +14,7 @@ import argparse
 import base64
 import contextlib
 import copy
+import functools
 import importlib
 import inspect
 import json
@@ -135,6 +136,7 @@ def serve(env: Any, address: str, token: str = "") -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
         encoder = json.JSONEncoder(default=_jsonable, skipkeys=True)
+        decode = json.JSONDecoder().raw_decode  # The host sends no spaces that `loads` would look for.
 
         def send(message: dict[str, Any]) -> None:
             try:
@@ -147,7 +149,7 @@ def serve(env: Any, address: str, token: str = "") -> None:
         while True:
             try:
                 send(message)
-                command = json.loads(replies.readline() or b"null")
+                command = decode((replies.readline() or b"null").decode())[0]
             except OSError as error:
                 raise HostGone(str(error)) from None
             if command is None:
@@ -270,7 +272,8 @@ def _seed_global_generators(seed: int | None) -> None:
 
 def _reset(env: Any, seed: int | None, options: Any) -> tuple[Any, Any]:
     # Old wrappers take any keyword and pass it on, so it is the innermost env that decides.
-    takes = inspect.signature(getattr(env, "unwrapped", env).reset).parameters
+    method = getattr(env, "unwrapped", env).reset
+    takes = _parameters(getattr(method, "__func__", method))
     old_gym = getattr(sys.modules.get("gym"), "__version__", "1").startswith(("0.1", "0.20", "0.21"))
     takes_any = not old_gym and any(each.kind is each.VAR_KEYWORD for each in takes.values())
     given = {name: value for name, value in (("seed", seed), ("options", options)) if value is not None}
@@ -279,6 +282,12 @@ def _reset(env: Any, seed: int | None, options: Any) -> tuple[Any, Any]:
     result = env.reset(**given)
     has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
     return (result[0], result[1]) if has_info else (result, {})
+
+
+@functools.lru_cache(maxsize=8)
+def _parameters(function: Any) -> Any:
+    """Finding them takes longer than many an env's reset."""
+    return inspect.signature(function).parameters
 
 
 def _observation(value: Any) -> Any:

@@ -50,6 +50,9 @@ class Host:
     # Clients.
 
     def received(self, peer: Peer, message: Any) -> None:
+        if isinstance(message, m.Step):
+            self._clients.called(peer, message)
+            return self._step(peer, message)
         now = awake()
         if isinstance(message, Inquiry):
             return peer.send(Status(json.dumps(self.status(now))), newest_only=True)
@@ -60,8 +63,6 @@ class Host:
         else:
             self._clients.called(peer, message)
             match message:
-                case m.Step():
-                    return self._step(peer, message)
                 case m.Reset():
                     self._leases.request(
                         peer, message.eval_share, now, ahead=message.ahead, more=message.more
@@ -171,7 +172,7 @@ class Host:
             leased = self._leases.end_call(attachment, now, episode_over=state.over)
             if not (leased or state.over):  # A forced handover.
                 state = dataclasses.replace(state, over=True)
-            reply = frame = m.Frame(
+            reply = m.Frame(
                 lease.number,
                 **vars(state),
                 instances=len(self._instances),
@@ -180,11 +181,12 @@ class Host:
                 busy_seconds=self._usage.busy_seconds,
                 seconds=self._usage.seconds,
             )
-            instance.sent_frame(frame)
-            self._launcher.worked(attachment)
         instance.call = None
         if awaited:
             self._clients.reply(lease.client, reply)
+        if isinstance(reply, m.Frame):
+            instance.sent_frame(reply)
+            self._launcher.worked(attachment)
         if not leased:
             self._freed(instance)
 

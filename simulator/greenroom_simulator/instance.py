@@ -1,6 +1,7 @@
 """One attached instance: the line that it is sent for each call, and what its answer amounts to."""
 
 import dataclasses
+import functools
 import json
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from greenroom_core.base.errors import ProtocolError
 from greenroom_core.protocol import sim_messages as m
 from greenroom_core.spaces import packing
+from greenroom_core.spaces.kinds import Discrete
 from greenroom_simulator import lines
 from greenroom_simulator.attach import Attachment
 from greenroom_simulator.fields import BadLine
@@ -43,7 +45,8 @@ class Instance:
     def check(self, step: m.Step) -> None:
         space, rows = self.description.spaces.action, len(self._acting)
         fits = (step.actions.dtype, step.actions.shape) == (space.dtype, (rows, *space.shape))
-        if not (fits and packing.sound(space, step.actions)):
+        sound = space.holds if isinstance(space, Discrete) else functools.partial(packing.sound, space)
+        if not (fits and sound(step.actions)):
             raise ProtocolError(f"Step.actions must be {rows} finite actions from {space}")
         if self.padded:
             try:

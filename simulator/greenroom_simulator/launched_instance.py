@@ -12,6 +12,8 @@ from typing import Any
 from gymnasium.vector import VectorEnv
 
 from greenroom_core.base.errors import GreenroomError, UsageError
+from greenroom_core.base.installed import blaming_missing_torch
+from greenroom_core.base.machine import wake_promptly
 from greenroom_core.envs import contract, global_generators
 from greenroom_core.envs.batched_env import BatchedEnv
 from greenroom_core.envs.forms import AgentStep, Env, World, spaces_of
@@ -19,6 +21,7 @@ from greenroom_core.envs.maker import EnvMaker
 from greenroom_core.protocol.messages import EnvRecipe, checksums
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.gym_spaces import to_gym
+from greenroom_core.spaces.kinds import Box
 from greenroom_core.supervision import child
 from greenroom_core.supervision.activity import Activity, Call
 from greenroom_core.supervision.child_watch import describe_exit
@@ -70,7 +73,8 @@ class _Watched:
         )
 
     def _checked(self, seen: Any) -> Any:
-        return packing.unpack(self._space, contract.observation(seen, self._space))
+        stored = contract.observation(seen, self._space)
+        return stored if isinstance(self._space, Box) else packing.unpack(self._space, stored)
 
     def render(self) -> Any:
         self._activity.enter(Call.STEP)
@@ -125,6 +129,7 @@ def work(job: dict[str, Any], activity: Activity) -> int:
             watched = _WatchedWorld(env, activity) if isinstance(env, World) else _Watched(env, activity)
         watched.source_checksums = checksums(env_code.fingerprints(job["recipe"]["name"], job["env_folders"]))
         threading.Thread(target=_send_heartbeats, args=(activity,), name="heartbeat", daemon=True).start()
+        wake_promptly()
         try:
             bridge.serve(watched, job["attach"], job["token"])
         except bridge.Refused as refusal:
@@ -151,7 +156,8 @@ def _build(job: dict[str, Any], activity: Activity) -> Env | World | BatchedEnv:
     global_generators.seed(job["seed"] + index)  # The env's module may have seeded them itself.
     while True:
         try:
-            env = maker.make(index)
+            with blaming_missing_torch(maker.name):
+                env = maker.make(index)
             break
         except Exception as error:
             if isinstance(error, UsageError) or not job["launch"] or child.leaving():

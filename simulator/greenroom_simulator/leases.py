@@ -70,7 +70,10 @@ class Leases:
         self._busy.discard(instance)
 
     def held_by(self, client: Hashable) -> Lease | None:
-        return next((lease for lease in self._holders.values() if lease and lease.client == client), None)
+        for lease in self._holders.values():
+            if lease and lease.client == client:
+                return lease
+        return None
 
     def request(
         self, client: Hashable, share: float, now: float, *, ahead: bool = False, more: bool = False
@@ -142,9 +145,11 @@ class Leases:
 
     def end_call(self, instance: Hashable, now: float, *, episode_over: bool) -> bool:
         """Whether the instance is still leased."""
-        self._advance(now)
         self._busy.discard(instance)
         lease = self._holders[instance]
+        if not (episode_over or self._limit is not None):  # Nothing changes that depends on the time.
+            return lease is not None
+        self._advance(now)
         if lease and (episode_over or (lease.steps and self._over_time_limit(lease, now))):
             self._end(lease, now)
         return self._holders[instance] is not None

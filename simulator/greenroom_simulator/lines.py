@@ -1,5 +1,6 @@
 """Reads what an attached simulator answers, and writes its actions. See docs/guides/simulators.md."""
 
+import codecs
 import json
 import logging
 from collections.abc import Container, Sequence
@@ -12,10 +13,12 @@ from greenroom_core.base import limits
 from greenroom_core.base.arrays import Array, dtype_name
 from greenroom_core.protocol.sim_messages import Description
 from greenroom_core.spaces import packing
-from greenroom_core.spaces.kinds import Discrete, Plain, Space, leaves
+from greenroom_core.spaces.kinds import Box, Discrete, Nested, Plain, Space, leaves
 from greenroom_simulator import fields
 from greenroom_simulator.fields import BadLine, shown
 from greenroom_simulator.padded_agents import PaddedAgents
+
+_DECODER = json.JSONDecoder()
 
 log = logging.getLogger("greenroom")
 
@@ -24,7 +27,7 @@ class SimulatorError(BadLine):
     """The simulator's own report of its failure."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class State:
     """What a simulator says after a reset or a step, with an entry for each agent."""
 
@@ -42,7 +45,7 @@ def parse(line: bytes) -> dict[str, Any]:
     if line.startswith(b"PRI * HTTP/2"):
         raise BadLine("that is a trainer, at the port for simulators. Its handle is the --listen address")
     try:
-        message = json.loads(line.decode("utf-8-sig"))
+        message = _loads(line.removeprefix(codecs.BOM_UTF8).decode())
     except json.JSONDecodeError as error:
         near = error.doc[max(0, error.pos - 20) : error.pos + 20].strip()
         raise BadLine(
@@ -57,6 +60,15 @@ def parse(line: bytes) -> dict[str, Any]:
     if message.get("error"):
         raise SimulatorError(str(message["error"])[-10_000:])
     return message
+
+
+def _loads(text: str) -> Any:
+    """The usual line needs no search for the spaces around it, which takes as long as reading a short one."""
+    if text.startswith("{"):
+        message, end = _DECODER.raw_decode(text)
+        if text[end:] in ("\n", "\r\n"):
+            return message
+    return json.loads(text)
 
 
 def warn_of_done(message: dict[str, Any], sender: str) -> bool:
@@ -76,16 +88,14 @@ def state(
     space = description.spaces.observation
     ended, cut = fields.flag(message, "terminated", ""), fields.flag(message, "truncated", "")
     if not description.agents:
-        if "agents" in message and "obs" not in message:
-            raise BadLine('agents: to send these, say "agents": true in the hello')
-        entries = {"": message}
-    elif not isinstance(entries := fields.required(message, "agents", ""), dict):
+        return _lone_state(message, space, "" in known, padded, ended, cut)
+    if not isinstance(entries := fields.required(message, "agents", ""), dict):
         raise BadLine(f"agents: expected an object with the agents by id, got {shown(entries)}")
     if len(entries) > limits.AGENTS:
         raise BadLine(f"agents: {len(entries):,} are over the limit of {limits.AGENTS:,} in a line")
     observations, rewards, terminated, truncated = [], [], [], []
     for agent, entry in entries.items():
-        where = f"agents.{agent[:80]}." if description.agents else ""
+        where = f"agents.{agent[:80]}."
         if not agent.isprintable():
             raise BadLine(f"agents: the id {shown(agent)} is not printable text")
         if not isinstance(entry, dict):
@@ -99,17 +109,29 @@ def state(
         )
         terminated.append(ended or fields.flag(entry, "terminated", where))
         truncated.append((cut or fields.flag(entry, "truncated", where)) and not terminated[-1])
-    infos = tuple(
-        _info(entry, f"agents.{agent[:80]}.") for agent, entry in entries.items() if description.agents
-    )
+    infos = tuple(_info(entry, f"agents.{agent[:80]}.") for agent, entry in entries.items())
     info = _info(message, "")
-    if padded and not description.agents:
-        observations, (info,) = padded.pad([""], observations, [info])
-    elif padded and entries:
+    if padded and entries:
         observations, infos = padded.pad(list(entries), observations, infos)
     stacked = np.array(observations, space.dtype).reshape(len(entries), *space.shape)
     flags = tuple(terminated), tuple(truncated)
     return State(tuple(entries), stacked, tuple(rewards), *flags, ended or cut, info, infos * any(infos))
+
+
+def _lone_state(
+    message: dict[str, Any], space: Space, acted: bool, padded: PaddedAgents | None, ended: bool, cut: bool
+) -> State:
+    """Of a simulator that is not a world."""
+    if "agents" in message and "obs" not in message:
+        raise BadLine('agents: to send these, say "agents": true in the hello')
+    own = padded.spaces_of("").observation if padded else space
+    seen = _observation(fields.required(message, "obs", ""), own, "obs")
+    reward = fields.number(fields.required(message, "reward", ""), "reward") if acted else 0.0
+    info = _info(message, "")
+    if padded:
+        (seen,), (info,) = padded.pad([""], [seen], [info])
+    row = np.asarray(seen, space.dtype).reshape(1, *space.shape)
+    return State(("",), row, (reward,), (ended,), (cut and not ended,), ended or cut, info)
 
 
 def _info(message: dict[str, Any], where: str) -> str:
@@ -129,6 +151,8 @@ def action(space: Space, packed: Array) -> Any:
 
 def actions(space: Space, agents: Sequence[str], packed: Array, padded: PaddedAgents | None) -> list[Any]:
     """One for each agent. Raises ValueError for a choice that a padded agent lacks."""
+    if not (padded or isinstance(space, Nested)):
+        return list(packed.tolist())
     rows = [packed[row, ...] for row in range(len(packed))]
     if padded:
         return [action(*own) for own in map(padded.own_action, agents, rows)]
@@ -146,6 +170,8 @@ def picture(message: dict[str, Any], description: Description) -> Array:
 
 
 def _observation(value: Any, space: Space, where: str) -> Array:
+    if isinstance(space, Box):
+        return fields.array(value, where, dtype_name(space.dtype), space.shape)
     try:
         values = packing.pick(space, value)
     except ValueError as error:

@@ -16,13 +16,15 @@ from greenroom_core.base import prometheus
 from greenroom_core.base.address import HANDLE, Address, bind
 from greenroom_core.base.clock import awake
 from greenroom_core.base.errors import UsageError
-from greenroom_core.base.machine import keep_freed_memory
+from greenroom_core.base.machine import keep_freed_memory, wake_promptly
 from greenroom_core.protocol.messages import EnvRecipe
 from greenroom_core.settings.sections import SimulatorSettings, TimeoutSettings
 from greenroom_core.supervision.supervisor import Death, Supervisor
-from greenroom_core.wire.server import Server
+from greenroom_core.wire import tls
+from greenroom_core.wire.server import Handler, Server
 from greenroom_core.wire.services import SIMULATOR
 from greenroom_simulator import attach, usage
+from greenroom_simulator.direct_port import DirectPort
 from greenroom_simulator.host import TICK_SECONDS, Host
 from greenroom_simulator.launcher import Launcher
 
@@ -75,9 +77,8 @@ def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
         stack.callback(supervisor.close)
         launcher = Launcher(supervisor, hosting.instances if hosting.recipe or hosting.launch else 0, job)
         host = Host(hosting.settings, hosting.timeouts, launcher, pad_agents=hosting.pad_agents)
-        server = stack.enter_context(
-            contextlib.closing(Server(SIMULATOR, hosting.listen, hosting.token, host))
-        )
+        server, direct_port = _serve_clients(hosting, host, stack)
+        server.loop.call_soon_threadsafe(wake_promptly)
         attaching = asyncio.run_coroutine_threadsafe(
             attach.listen(listener, token, host), server.loop
         ).result()
@@ -94,6 +95,10 @@ def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
         scraped_at = hosting.metrics and stack.enter_context(prometheus.serving(hosting.metrics, read))
         launcher.start()
         log.info("The handle is %s%s", HANDLE, server.address)
+        if direct_port:
+            log.info("Workers also use its direct port, %d.", direct_port)
+        elif hosting.settings.direct_port:
+            log.warning("With TLS or simulator.grpc_only, the host does not open simulator.direct_port.")
         if scraped_at:
             log.info("Metrics are at http://%s/metrics", scraped_at)
         if hosting.attach:
@@ -103,6 +108,26 @@ def serve(hosting: Hosting, interruptions: Callable[[], int]) -> None:
             server.loop.call_soon_threadsafe(host.tick)
     if fatal:
         raise fatal[0].error()
+
+
+def _serve_clients(hosting: Hosting, host: Host, stack: contextlib.ExitStack) -> tuple[Server, int]:
+    """Also gives the direct port, or 0 if there is none."""
+
+    def start(handler: Handler) -> Server:
+        return stack.enter_context(
+            contextlib.closing(Server(SIMULATOR, hosting.listen, hosting.token, handler))
+        )
+
+    if tls.folder(SIMULATOR) or hosting.settings.grpc_only:
+        return start(host), 0
+    with bind(hosting.listen):  # Or that very port might be chosen as a free one.
+        address = Address(hosting.listen.host, hosting.settings.direct_port or 0)
+        remedy = "Set simulator.direct_port to a free port, other than those of --listen and --attach"
+        listener = stack.enter_context(bind(address, remedy))
+    server = start(port := DirectPort(listener, host))
+    listening = asyncio.run_coroutine_threadsafe(port.listen(), server.loop).result()
+    stack.callback(server.loop.call_soon_threadsafe, listening.close)
+    return server, listener.getsockname()[1]
 
 
 def _command(text: str) -> str | list[str]:

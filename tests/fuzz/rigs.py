@@ -101,10 +101,10 @@ class Client:
                 self._handler.received(self, found)
         except (ProtocolError, Refused) as error:
             self.refusal = str(error)
-        while self._due:
-            self._due.pop()()
         if self.refusal:
             self._handler.left(self)
+        while self._due:
+            self._due.pop()()
 
     def send(self, message, newest_only=False):
         codec = self._service.to_client
@@ -113,7 +113,7 @@ class Client:
     def refuse(self, reason):
         self.refusal = reason
 
-    def afterwards(self, action):
+    def afterwards(self, action, seconds=0):
         self._due.append(action)
 
 

@@ -141,3 +141,15 @@ def test_any_json_gives_a_value_or_an_error_that_names_its_field(table, kind, va
             assert state(message, hello).observations.shape == (1, 2, 3)
         except BadLine as error:
             assert str(error).startswith(fields)
+
+
+@given(
+    numbers=st.lists(st.floats() | st.integers(-(2**53), 2**53) | st.booleans(), min_size=6, max_size=6),
+    dtype=st.sampled_from(["float32", "float64"]),
+)
+def test_a_flat_list_of_floats_is_read_as_a_nested_one_is(numbers, dtype):
+    hello = HELLO | {"observation_space": {"type": "box", "shape": [2, 3], "dtype": dtype}}
+    flat, nested = (
+        state({"obs": each, "reward": 0}, hello) for each in (numbers, [numbers[:3], numbers[3:]])
+    )
+    np.testing.assert_array_equal(flat.observations, nested.observations, strict=True)

@@ -38,6 +38,8 @@ class BadNumbers:
         self._blown_steps: Counter[int] = Counter()
 
     def acting_on(self, envs: Array, seen: Array) -> None:
+        if seen.dtype.kind == "f" and _all_in_range(seen):  # The usual case, at every step.
+            return
         for row, found in self._in_observations(seen).items():
             self._bad_inputs[int(envs[row])] = found
 

@@ -55,7 +55,7 @@ class FragmentBuilder:
             row = tuple(column[kept] for column in row)
             self._next_step[envs[~kept]] += 1
         if added := len(row[0]):
-            if len(places := row[-1].nonzero()[0]):
+            if outcome.final_observations and len(places := row[-1].nonzero()[0]):
                 finals = map(outcome.final_observations.__getitem__, row[0][places].tolist())
                 self._finals.update(zip((self.steps + places).tolist(), finals, strict=True))
             self._rows.append(row)
@@ -66,18 +66,28 @@ class FragmentBuilder:
 
         if choices:
             self.bad_numbers.acting_on(choices.envs, choices.seen)
-        self._returns[envs] += self.bad_numbers.stepped(outcome, self._lengths)
-        self._lengths[envs] += 1
-        if len(ended := envs[over := outcome.terminated | outcome.truncated]):
-            whole = ended if outcome.shortened is None else envs[over & ~outcome.shortened]
-            facts = self._returns[whole], self._lengths[whole], self._stages.of(whole)
-            self._episodes.extend(zip(*(each.tolist() for each in facts), strict=True))
-            if self._pool.options.stage:
-                self._stages.ended(self._lengths[whole])
-            self._returns[ended] = self._lengths[ended] = 0
+        rewards = self.bad_numbers.stepped(outcome, self._lengths)
+        if choices and choices.envs is envs and len(envs) == len(self._returns):  # All, and so in order.
+            self._returns += rewards
+            self._lengths += 1
+        else:
+            self._returns[envs] += rewards
+            self._lengths[envs] += 1
+        over = outcome.terminated | outcome.truncated if outcome.final_observations else outcome.terminated
+        if len(places := over.nonzero()[0]):
+            self._end_episodes(envs[places], None if outcome.shortened is None else outcome.shortened[places])
         for env, last_seen in outcome.broken.items():
             self._cut_off(env, last_seen)
         return added
+
+    def _end_episodes(self, envs: Array, shortened: Array | None) -> None:
+        whole = envs if shortened is None else envs[~shortened]
+        lengths, stages = self._lengths[whole], [0] * len(whole)
+        if self._pool.options.stage:
+            self._stages.ended(lengths)
+            stages = self._stages.of(whole).tolist()
+        self._episodes.extend(zip(self._returns[whole].tolist(), lengths.tolist(), stages, strict=True))
+        self._returns[envs] = self._lengths[envs] = 0
 
     def cut_off(self, outcome: Outcome) -> None:
         """For one that has no steps."""
@@ -146,11 +156,13 @@ class FragmentBuilder:
     def take(self, *, unfinished: bool = False) -> Fragment:
         columns = [joined(parts) for parts in zip(*self._rows, strict=True)]
         columns[-1][list(self._finals)] = True
-        order = np.argsort(columns[0], kind="stable")
+        # NumPy sorts numbers of up to 16 bits by radix, which is many times as fast.
+        order = np.argsort(columns[0].astype(np.min_scalar_type(self._pool.size)), kind="stable")
         envs, seen, actions, log_probs, versions, banned, states, rewards, terminated, truncated = (
             c.take(order, 0) for c in columns
         )
-        run_env, run_length = np.unique(envs, return_counts=True)
+        run_env = (steps_by_env := np.bincount(envs)).nonzero()[0]
+        run_length = steps_by_env[run_env]
 
         last_rows = np.cumsum(run_length) - 1
         cuts = last_rows[~(terminated | truncated)[last_rows]]

@@ -1,7 +1,8 @@
 """What an actor does next, given its grants of credit. A state machine: it is told the time, and does no I/O.
 
 - A step is recorded only under a grant that has credit left, and with weights as new as that grant names.
-- A fragment goes out when its grant is spent, or when it has grown too old or too large.
+- A fragment goes out when its grant is spent, or when it has grown too old or too large. The newest grant may
+  let it grow older.
 - An actor that has had no env to act in for a while, as when it waits for a lease, gives its credit back. It
   asks again once it has one. Each such demand voids the grants from before it.
 - An env that runs in real time cannot wait, so its actor acts on without credit and records nothing. It never
@@ -45,6 +46,7 @@ class Grants:
         self._grants: deque[Grant] = deque()
         self._collected = 0  # A grant's limit counts the stream's steps from its start.
         self._must_send = False
+        self._fragment_seconds = FRAGMENT_SECONDS
 
     @property
     def has_credit(self) -> bool:
@@ -53,6 +55,12 @@ class Grants:
 
     def add(self, grant: Grant) -> None:
         self._grants.append(grant)
+        self._fragment_seconds = max(FRAGMENT_SECONDS, grant.fragment_seconds)
+
+    def room(self, version: int) -> int:
+        """How many more steps may be recorded with weights of that version. After the move ACT."""
+        limits = (each.limit for each in self._grants if each.min_version <= version)
+        return max(limits, default=0) - self._collected
 
     def next_move(self, version: int | None, running: bool) -> Move:
         """`version` is that of this stream's weights. `running` says that a real-time env has started."""
@@ -83,7 +91,7 @@ class Grants:
         self._must_send = fragment.steps > 0 and (
             # Steps in progress belong with the grant that started them, unless there is another.
             (spent and (not self._envs.stepping or len(grants) > 1 or self._realtime))
-            or fragment.seconds > FRAGMENT_SECONDS
+            or fragment.seconds > self._fragment_seconds
             or fragment.bytes > FRAGMENT_BYTES
         )
         return False

@@ -4,15 +4,17 @@ import copy
 import dataclasses
 import logging
 import math
+import operator
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from greenroom_actor.link.inbox import Inbox
+from greenroom_actor.link.report_pace import ReportPace
 from greenroom_actor.link.weight_feed import WeightFeed
 from greenroom_core.base.errors import ProtocolError
-from greenroom_core.base.machine import starved_seconds
+from greenroom_core.base.machine import busy_seconds, starved_seconds
 from greenroom_core.base.timers import Timers
 from greenroom_core.envs.handle import simulators_in_use, take_losses
 from greenroom_core.envs.reset_options import ResetOptions
@@ -24,6 +26,7 @@ from greenroom_core.protocol.messages import (
     Caution,
     Channel,
     Demand,
+    Grant,
     Join,
     Ready,
     RedisKey,
@@ -40,7 +43,6 @@ from greenroom_core.wire.client import Link
 
 _WAKE_SECONDS = 0.05
 _ASK_AGAIN_SECONDS = 1.0
-_FIRST_REPORT_SECONDS, _REPORT_SECONDS = 0.05, 1.0  # Soon at first, so that a short run has a verdict too.
 
 log = logging.getLogger("greenroom")
 
@@ -55,6 +57,10 @@ class Leaving(BaseException):
 
 class _RedisFailed(Exception):
     pass
+
+
+def _use_of_cores() -> tuple[float, float, float]:
+    return time.process_time(), starved_seconds(), busy_seconds()
 
 
 class Connection:
@@ -72,16 +78,16 @@ class Connection:
         self._ask_again_at = math.inf
         self._on_redis = False
         self._redis: Any = None
-        self._reported, self._explores = 0.0, False
+        self._reports, self._joined, self._explores = ReportPace(), False, False
         timers.clear()
         timers.switch("start")
-        self._begin_work()
+        self._use_before = _use_of_cores()
         link.listen(self._inbox.put)
 
     def _begin_work(self) -> None:
         """Building envs is no part of a step's cost."""
-        self._cpu_before, self._starved_before = time.process_time(), starved_seconds()
-        self._report_pause = _FIRST_REPORT_SECONDS
+        self._use_before = _use_of_cores()
+        self._reports.work_began()
 
     def demand(self, *, wanted: bool, built: int = 0) -> None:
         self.demands += 1
@@ -91,7 +97,8 @@ class Connection:
 
     def join(self, join: Join, busy: Callable[[], bool]) -> Assignment:
         self.send(join)
-        self._reported, self._explores = time.monotonic(), join.role == ACTOR
+        self._joined, self._explores = True, join.role == ACTOR
+        self._reports.reported(time.monotonic())
         while not self.pending:
             self.poll(wait=not busy())
         assignment: Assignment = self.pending.popleft()
@@ -132,8 +139,7 @@ class Connection:
         if now >= self._ask_again_at:
             self._ask_again_at = math.inf
             self.send(Channel(self._on_redis))  # The learner answers with its newest weights.
-        if self._reported and now - self._reported > (self._report_pause if self.policy else _REPORT_SECONDS):
-            self._report_pause = min(self._report_pause * (1.5 if self.policy else 1), _REPORT_SECONDS)
+        if self._joined and now >= self._reports.due:
             self.report()
 
     def _switch(self, weights: Weights, now: float) -> None:
@@ -152,6 +158,9 @@ class Connection:
 
     def _receive(self, message: object) -> None:
         match message:
+            case Grant():
+                self._reports.asked(message.report_seconds)
+                self.pending.append(message)
             case Weights():
                 self._feed.announced(message, time.monotonic())
             case bytes():
@@ -183,14 +192,14 @@ class Connection:
                 log.warning("Redis failed (%s), so weights come over gRPC until it is back.", cause)
 
     def report(self) -> None:
-        self._reported = time.monotonic()
-        cpu, starved = time.process_time() - self._cpu_before, starved_seconds() - self._starved_before
-        self.send(Report(self._timers.read(), simulators_in_use(), cpu, starved, self.eval_steps))
+        self._reports.reported(time.monotonic())
+        cpu, starved, busy = map(operator.sub, _use_of_cores(), self._use_before)
+        self.send(Report(self._timers.read(), simulators_in_use(), cpu, starved, self.eval_steps, busy))
         for handle, cause in take_losses():
             self.send(Remark(LOST_SIMULATOR + handle, cause))
 
     def close(self, wait: float) -> None:
-        if self._reported:
+        if self._joined:
             self.report()
         if self._redis:
             self._redis.close()

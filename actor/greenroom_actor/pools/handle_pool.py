@@ -10,9 +10,11 @@ import numpy as np
 
 from greenroom_actor.pools.local_world import LocalFrame, LocalWorld
 from greenroom_actor.pools.pool import Outcome, Pool, Round, Row
-from greenroom_actor.pools.threads import EnvThread, Events, OwnThread
+from greenroom_actor.pools.replies import Replies
+from greenroom_actor.pools.threads import EnvThread, OwnThread
 from greenroom_core.base import limits
 from greenroom_core.base.arrays import Array
+from greenroom_core.base.machine import wake_promptly
 from greenroom_core.envs.handle import Handle, options_json, read_info
 from greenroom_core.envs.reset_options import ResetOptions
 from greenroom_core.protocol.messages import SourceFile
@@ -21,6 +23,9 @@ from greenroom_core.spaces.masks import KEY
 
 # gRPC sends from a thread, and the simulator idles until that has had the GIL. No reply comes this soon.
 _SEND_SECONDS = 0.0002
+# A host on this machine is often woken on the sender's core, and can pass a step on only once that is free.
+_PASS_ON_SECONDS = 0.001
+_HAND_OVER_SECONDS = 0.003  # Likewise, the next episode begins before the last one's end is recorded.
 
 log = logging.getLogger("greenroom")
 
@@ -62,7 +67,7 @@ class HandlePool(Pool):
         self.worlds = 0 if self.leased else handles
         self._worlds = [_World.of(first)]
         self._wanted_worlds = handles if exact else 1
-        self._events: Events[tuple[_World, Frame | Lost]] = Events()
+        self._replies: Replies[_World] = Replies()
         self._free = [0]
         self._scoring: Round | None = None
         self._unstarted: list[int] = []  # The envs of a round that no agent has been given yet.
@@ -89,6 +94,8 @@ class HandlePool(Pool):
 
     def begin(self, seed: int, scoring: Round | None = None) -> None:
         """A round takes one instance. In a world, its episodes are the first that agents start."""
+        if self.leased:
+            wake_promptly()
         self._rng, self._scoring = np.random.default_rng(seed), scoring
         self._begin_draws(seed, scoring)
         if scoring is None:
@@ -104,16 +111,23 @@ class HandlePool(Pool):
             self._worlds[0], Reset(seed, False, "", scoring.share, self._max_steps, scoring.ahead, more)
         )
 
+    def start(self, actions: Array) -> None:
+        """Sends the actions of all ready envs. `step` gives what comes of them."""
+        self._send(actions)
+        if len(self._worlds) == 1:
+            self._replies.pause(_PASS_ON_SECONDS)
+
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
-        start = 0
-        for world in self._worlds if len(envs) else ():
-            if world.acting:
-                self._step(world, actions[start : (start := start + len(world.acting))])
+        if len(envs):
+            (self._send if wait else self.start)(actions)
         rows: list[Row] = []
         finals: dict[int, Array] = {}
         broken: dict[int, Array] = {}
-        for world, reply in self._events.take(wait):
+        for world, reply in self._replies.take(wait):
             if world in self._worlds:
+                self._receive(world, reply, rows, finals, broken)
+        if rows and self.leased and len(self._worlds) == 1 and self._worlds[0].call == "reset":
+            for world, reply in self._replies.take(_HAND_OVER_SECONDS):
                 self._receive(world, reply, rows, finals, broken)
         while not self._scoring and len(self._worlds) < self._wanted_worlds:
             self._worlds.append(_World.of(self._first_handle.another()))
@@ -144,29 +158,35 @@ class HandlePool(Pool):
             return
         self.close()  # That also ends a wait for a lease, and a reply that is on its way is then ignored.
         self._worlds = [_World.of(self._first_handle.another())]
-        self._events = Events()  # The wait ends in an error, which the next round must not meet.
+        self._replies = Replies()  # The wait ends in an error, which the next round must not meet.
 
     def close(self) -> None:
         for world in self._worlds:
             world.handle.close()
             if world.thread:
                 world.thread.close()
+        self._replies.close()
 
     def _reset(self, world: _World, request: Reset | None = None) -> None:
         reset = request or Reset(int(self._rng.integers(2**31)), world.frames > 0, max_steps=self._max_steps)
-        reset = replace(reset, options=options_json(self._draw(self.options, self._worlds.index(world))))
+        if (options := self._draw(self.options, self._worlds.index(world))) is not None:
+            reset = replace(reset, options=options_json(options))
         world.call, world.given, world.ended = "reset", self.options, 0
-        post = self._events.post
-        self._events.run(world.thread, lambda: post((world, world.handle.reset(reset))))
+        self._replies.reset(world, world.thread, world.handle, reset)
+
+    def _send(self, actions: Array) -> None:
+        start = 0
+        for world in self._worlds:
+            if world.acting:
+                self._step(world, actions[start : (start := start + len(world.acting))])
 
     def _step(self, world: _World, actions: Array) -> None:
         world.call, world.acting = "step", []
         self.stepping += 1
         world.handle.start_step(actions)
-        if len(self._worlds) == 1 and self.leased:
+        if len(self._worlds) == 1 and isinstance(world.handle, Handle) and not world.handle.direct:
             time.sleep(_SEND_SECONDS)
-        post = self._events.post
-        self._events.run(world.thread, lambda: post((world, world.handle.finish_step())))
+        self._replies.expect_step(world, world.thread, world.handle)
 
     def _receive(
         self,
@@ -239,7 +259,8 @@ class HandlePool(Pool):
             world.last_seen.pop(agent, None)
             world.last_seen[agent], self.observations[env] = world.frames, seen
             world.acting.append(env)
-            self._read_info(env, info)
+            if info or self._banned is not None:
+                self._read_info(env, info)
         self.most_agents = max(self.most_agents, len(world.envs))
 
     def _info(self, text: str) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable
 
 import numpy as np
 
 from greenroom_actor.pools.batch_pool import BatchPool
 from greenroom_actor.pools.pool import Outcome, Round
-from greenroom_actor.pools.threads import Events, OwnThread
+from greenroom_actor.pools.replies import Replies
+from greenroom_actor.pools.threads import OwnThread
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import ProtocolError
 from greenroom_core.envs.batch_form import OPTION, BatchForm, Turn
@@ -33,7 +33,7 @@ class HostedBatchPool(BatchPool):
         self._use(handle)
 
     def _use(self, handle: Handle) -> None:
-        self._handle, self._thread, self._events = handle, OwnThread(), Events[Frame | Lost]()
+        self._handle, self._thread, self._replies = handle, OwnThread(), Replies[None]()
         self._resetting, self.stepping = False, 0
 
     @property
@@ -62,19 +62,15 @@ class HostedBatchPool(BatchPool):
     def _reset(self, turn: Turn, request: Reset) -> None:
         turn, self._asked = dataclasses.replace(turn, options=self._draw(self.options)), self.options
         request = dataclasses.replace(request, options=options_json({OPTION: vars(turn)}))
-        self._resetting, handle = True, self._handle
-        self._call(lambda: handle.reset(request))
-
-    def _call(self, call: Callable[[], Frame | Lost]) -> None:
-        post = self._events.post
-        self._events.run(self._thread, lambda: post(call()))
+        self._resetting = True
+        self._replies.reset(None, self._thread, self._handle, request)
 
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
         if len(envs):
             self.stepping = 1
             self._handle.start_step(self._form.to_bytes(actions.astype(self.spaces.action.dtype))[None])
-            self._call(self._handle.finish_step)
-        for reply in self._events.take(wait):  # There is one call at a time.
+            self._replies.expect_step(None, self._thread, self._handle)
+        for _, reply in self._replies.take(wait):  # There is one call at a time.
             was_reset, self._resetting, self.stepping = self._resetting, False, 0
             if isinstance(reply, Lost):
                 return self._lost(reply.reason)
@@ -140,3 +136,4 @@ class HostedBatchPool(BatchPool):
     def close(self) -> None:
         self._handle.close()
         self._thread.close()
+        self._replies.close()

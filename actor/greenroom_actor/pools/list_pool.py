@@ -3,10 +3,9 @@
 An env stays on the thread that built it, so one that comes to wait only later is built again on a new one.
 """
 
-import dataclasses
 import functools
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,30 +13,16 @@ import numpy as np
 from greenroom_actor.pools.instance import Instance, close_all
 from greenroom_actor.pools.pool import Outcome, Pool, Round, Row
 from greenroom_actor.pools.threads import Events
+from greenroom_actor.pools.waits import WORTH_A_THREAD, WaitWatch, clocks
 from greenroom_core.base import limits
 from greenroom_core.base.arrays import Array
-from greenroom_core.base.machine import times_blocked
 from greenroom_core.envs import contract
 from greenroom_core.envs.forms import Env, spaces_of, time_limit
 from greenroom_core.envs.handle_env import LOST, HandleEnv
 from greenroom_core.protocol.messages import SourceFile
 from greenroom_core.spaces import packing
-from greenroom_core.spaces.kinds import Discrete
-from greenroom_core.supervision.activity import Activity
-
-WORTH_A_THREAD = 0.0005  # A wait shorter than this is cheaper than the handover to a thread and back.
-# One wait may have been for the GIL. Over a long run, so may any few in a row.
-_WAITS_IN_A_ROW, _WAITS_LATER, _EARLY_STEPS = 3, 10, 50
-LONG_WAIT = 0.25
-
-
-def mostly_waited(seconds: float, thread_time: float, blocked: int | None) -> bool:
-    """Of a call that has just taken `seconds`. The other two were read before it."""
-    return (
-        seconds >= WORTH_A_THREAD
-        and time.thread_time() - thread_time < seconds / 2
-        and (blocked is None or blocked != times_blocked())  # Else the machine is only crowded.
-    )
+from greenroom_core.spaces.kinds import Box, Discrete
+from greenroom_core.supervision.activity import Activity, Call
 
 
 class _Event(NamedTuple):
@@ -63,12 +48,10 @@ class ListPool(Pool):
         for instance in self._instances if self.leased or stepping == "independent" else ():
             instance.give_thread()
         self._look_at_instances()
-        self._measuring = stepping == "auto" and 1 < self.size <= limits.THREADED_ENVS
-        self._waits: dict[int, int] = dict.fromkeys(range(self.size), 0)  # Of the envs under suspicion.
-        self._stalled: set[int] = set()  # Each has had a long call, which may have been the machine's doing.
-        self._to_move: set[int] = set()
+        watching = stepping == "auto" and 1 < self.size <= limits.THREADED_ENVS
+        self._waits = WaitWatch(self.size, watching=watching)
         self._events: Events[_Event] = Events()
-        self._round, self._once, self._steps = 0, False, 0
+        self._round, self._once = 0, False
         self._playing, self._ready = np.ones(self.size, bool), np.zeros(self.size, bool)
 
     def _look_at_instances(self) -> None:
@@ -108,30 +91,83 @@ class ListPool(Pool):
         self._apply(events)
 
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
-        events: list[_Event] = []
-        space = self.spaces.action
-        self._ready[envs] = False
-        self.stepping += len(envs)
-        self._steps += 1
-        rows = range(len(envs))
+        space, rows = self.spaces.action, range(len(envs))
+        self._waits.next_step()
         each = (
             actions if isinstance(space, Discrete) else [packing.unpack(space, actions[i, ...]) for i in rows]
         )
-        for env, action in zip(envs.tolist(), each, strict=True):
-            self._call(env, events, self._step, action)
-        if self.independent:
-            outcome = self._apply(events + self._events.take(0 if events else wait))
-        else:
-            outcome = dataclasses.replace(self._apply(events), envs=envs)
-        if self._to_move and not self._once:  # A score's episodes are played out first.
-            outcome.broken.update(self._restart(self._move(), seeded=True))
+        outcome = self._step_apart(envs, each, wait) if self._threaded else self._step_in_turn(envs, each)
+        # A score's episodes are played out first.
+        if not self._once and (moved := self._move()):
+            outcome.broken.update(self._restart(moved, seeded=True))
         return outcome
+
+    def _step_apart(self, envs: Array, actions: Iterable[Any], wait: float) -> Outcome:
+        events: list[_Event] = []
+        self._ready[envs] = False
+        self.stepping += len(envs)
+        for env, action in zip(envs.tolist(), actions, strict=True):
+            self._call(env, events, self._step, action)
+        return self._apply(events + self._events.take(0 if events else wait))
+
+    def _step_in_turn(self, envs: Array, actions: Iterable[Any]) -> Outcome:
+        """A light env takes a few microseconds, so the usual step makes no object and calls no helper.
+
+        The pool changes only once all have stepped, in case one raises.
+        """
+        space, all_envs, methods = self.spaces.observation, self._envs, self._mask_methods
+        shape, dtype = (space.shape, space.dtype) if isinstance(space, Box) else (None, None)
+        after = np.empty_like(self.observations) if len(envs) == self.size else self.observations.copy()
+        enter, suspects, stepping, array = self._watch.enter, self._waits.suspects, Call.STEP, np.ndarray
+        rewards, (terminated, truncated) = list[float](), np.zeros((2, len(envs)), bool)
+        finals: dict[int, Array] = {}
+        infos: dict[int, Any] = {}
+        ends: list[_Event] = []
+        started = perf_counter()
+        for env, action in zip(envs.tolist(), actions, strict=True):
+            before = clocks() if env in suspects else None
+            enter(stepping)
+            result: Any = all_envs[env].step(action)
+            if type(result) is not tuple or len(result) != 5:
+                result = contract.step_result(result)
+            seen, reward, ended, cut, info = result
+            rewards.append(reward if isinstance(reward, float) else contract.reward(reward))
+            if methods[env] or type(info) is not dict or info:
+                infos[env] = contract.with_mask(info, methods[env])
+            if type(seen) is not array or seen.dtype != dtype or seen.shape != shape:
+                seen = contract.observation(seen, space)
+            after[env] = seen
+            if ended:
+                terminated[len(rewards) - 1] = True
+            elif cut:
+                truncated[len(rewards) - 1], finals[env] = True, seen.copy()
+            if (ended or cut) and not self._once:
+                self._reset(self._round, env, 0, ends.append)
+            now = perf_counter()
+            if before or now - started >= WORTH_A_THREAD:
+                self._waits.called(env, now - started, before)
+            started = now
+        self._watch.leave()
+
+        if self._once and len(over := envs[terminated | truncated]):
+            after[over], self._playing[over], self._ready[over] = self.observations[over], False, False
+        self.observations = after
+        if self._banned is not None:
+            self._banned[envs] = False
+        was_reset = {event.env for event in ends}
+        for env, info in infos.items():
+            self.infos.add(info)
+            if env not in was_reset and self._ready[env]:
+                self._read_info(env, info)
+        for event in ends:
+            self._show(event)
+        return Outcome(envs, np.array(rewards, np.float64), terminated, truncated, finals)
 
     def cut_off(self, envs: list[int]) -> Outcome:
         return Outcome.of([], {}, self._restart(envs, seeded=False))
 
     def _move(self) -> list[int]:
-        moved, self._to_move = sorted(self._to_move), set()
+        moved = self._waits.take_found()
         for env in moved:
             self._instances[env].give_thread()
         if moved:
@@ -162,24 +198,9 @@ class ListPool(Pool):
             job = functools.partial(call, self._round, env, env + 1, self._events.post, *arguments)
             self._events.run(self._instances[env].thread, job)
             return
-        early = self._steps < _EARLY_STEPS
-        # The thread's clock costs a system call.
-        suspect = self._measuring and (early or env in self._waits or env in self._stalled)
-        cpu, blocked = (time.thread_time(), times_blocked()) if suspect else (0.0, None)
-        started = time.perf_counter()
+        before, started = clocks() if env in self._waits.suspects else None, perf_counter()
         call(self._round, env, 0, events.append, *arguments)
-        seconds = time.perf_counter() - started
-        if seconds < WORTH_A_THREAD:
-            self._waits.pop(env, None)
-        elif self._measuring:
-            waited = suspect and mostly_waited(seconds, cpu, blocked)
-            self._waits[env] = self._waits.get(env, 0) + 1 if waited else 0
-            if self._waits[env] >= (_WAITS_IN_A_ROW if early else _WAITS_LATER) or (
-                waited and seconds > LONG_WAIT
-            ):
-                self._to_move.add(env)
-            elif seconds > LONG_WAIT:
-                self._stalled.add(env)
+        self._waits.called(env, perf_counter() - started, before)
 
     def _reset(
         self, round: int, env: int, slot: int, post: Callable[[_Event], None], seed: int | None = None
@@ -204,12 +225,11 @@ class ListPool(Pool):
 
     def _apply(self, events: list[_Event]) -> Outcome:
         rows, finals, broken = [], {}, {}
-        for round, env, seen, info, row, lost, stage in events:
+        for event in events:
+            round, env, seen, info, row, lost, _ = event
             if round != self._round:
                 continue
             self.stepping -= row is not None
-            if stage:
-                self.stages[env] = stage
             if lost:
                 broken[env] = self.observations[env].copy()
             elif row:
@@ -219,9 +239,16 @@ class ListPool(Pool):
                 if row[3]:
                     finals[env] = seen
             if not (row and (row[2] or row[3])):
-                self.observations[env], self._ready[env] = seen, True
-                if info or self._banned is not None:
-                    self._read_info(env, info)
+                self._show(event)
             elif self._once:
                 self._playing[env] = False
         return Outcome.of(rows, finals, broken)
+
+    def _show(self, event: _Event) -> None:
+        """The env awaits an action."""
+        env = event.env
+        self.observations[env], self._ready[env] = event.seen, True
+        if event.stage:
+            self.stages[env] = event.stage
+        if event.info or self._banned is not None:
+            self._read_info(env, event.info)

@@ -15,7 +15,7 @@ from greenroom_core.spaces import packing
 from greenroom_core.supervision.activity import SLOTS, Activity
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class LocalFrame(Frame):
     infos: tuple[dict[str, Any], ...] = ()  # They need no trip through JSON.
 

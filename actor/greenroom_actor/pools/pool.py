@@ -23,7 +23,7 @@ NO_ENVS: Array = np.zeros(0, np.int64)
 _EPISODES_PER_DRAW = 10  # For each env, where they reset themselves and so cannot be given options.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # A frozen one takes five times as long to make.
 class Outcome:
     """A row for each env that finished a step. A step that only reset an env is not one."""
 

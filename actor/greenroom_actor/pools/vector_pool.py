@@ -75,7 +75,7 @@ class VectorPool(Pool):
         return contract.observation(value, self._space, (self.size,)).copy()
 
     def _step_all(self) -> tuple[Any, Array, Array, Array, Any]:
-        actions = packing.unpack(self.spaces.action, self._actions.copy())
+        actions = packing.unpack(self.spaces.action, self._actions)
         seen, rewards, ended, cut, info = contract.step(self._vector, actions, self._activity)
         rewards = contract.shaped("rewards", rewards, (self.size,), np.float64)
         ended = contract.shaped("terminated", ended, (self.size,), bool)
@@ -105,6 +105,8 @@ class VectorPool(Pool):
         if self._banned is not None:
             self._banned[envs] = False
         info = info if isinstance(info, dict) else {}
+        if not (info or self._mask_method):
+            return
         lives = info.get("lives")
         if isinstance(lives, np.ndarray) and lives.shape == self.lives.shape and lives.dtype.kind in "iuf":
             self.lives[envs] = lives[envs]
@@ -118,9 +120,9 @@ class VectorPool(Pool):
     def step(self, envs: Array, actions: Array, wait: float = 0.05) -> Outcome:
         self._actions[envs] = actions
         seen, rewards, ended, cut, info = self._step_all()
-        after, rewards = self._observed(seen), rewards[envs]
+        after, over = self._observed(seen), ended | cut
+        rewards, terminated, truncated = rewards[envs], ended[envs], (cut > ended)[envs]
         self._read_infos(info)
-        over, terminated, truncated = ended | cut, ended[envs], (cut > ended)[envs]
         finals = {env: self._final(env, after, info) for env in envs[truncated].tolist()}
         if self.infos.keys and isinstance(info, dict):
             counted = envs[np.isin(envs, self._playing)] if self._once else envs

@@ -13,6 +13,7 @@ from greenroom_actor.pools.pool import Outcome, Pool
 from greenroom_actor.recording.actions import checked
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import GreenroomError, UsageError
+from greenroom_core.base.installed import blaming_missing_torch
 from greenroom_core.network.policy import ActingPolicy
 from greenroom_core.spaces import masks, packing
 from greenroom_core.supervision.child import users_traceback
@@ -115,7 +116,8 @@ class _Instance:
 def _blaming(name: str, when: str) -> Iterator[None]:
     """As a usage error, since starting it again would only fail in the same way."""
     try:
-        yield
+        with blaming_missing_torch(f"The controller {name}"):
+            yield
     except GreenroomError:
         raise
     except (Exception, SystemExit) as error:

@@ -8,9 +8,10 @@ import numpy as np
 from greenroom_actor.acting.deadlines import Deadlines
 from greenroom_actor.acting.fragments import FragmentBuilder
 from greenroom_actor.acting.grants import IDLE_SECONDS, Grants, Move
-from greenroom_actor.acting.policy_runner import PolicyRunner
+from greenroom_actor.acting.policy_runner import Choices, PolicyRunner
 from greenroom_actor.link.connection import Connection, Leaving
-from greenroom_actor.pools.pool import NO_ENVS, Pool
+from greenroom_actor.pools.handle_pool import HandlePool
+from greenroom_actor.pools.pool import NO_ENVS, Outcome, Pool
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.policy import ActingPolicy
 from greenroom_core.protocol import stacks
@@ -33,6 +34,7 @@ class Actor:
         self._policy: ActingPolicy | None = None
         self._running = False  # A real-time env has started, and cannot pause.
         self._has_env_at = perf_counter()
+        self._acts_first = isinstance(pool, HandlePool) and pool.leased and not assignment.realtime
         if not assignment.realtime:  # That one's clock must not start before there is a policy.
             pool.begin_training(self._seed)
 
@@ -55,7 +57,8 @@ class Actor:
 
                 move, steps = grants.next_move(policy.version if policy else None, self._running), 0
                 if move is Move.ACT:
-                    steps = self._step(act=True, record=True)
+                    room = grants.room(policy.version) if self._acts_first and policy else 0
+                    steps = self._step(act=True, record=True, room=room)
                 elif move is Move.ACT_UNRECORDED:
                     self._step(act=True, record=False)
                 elif move is Move.FINISH_STEPS:
@@ -92,9 +95,11 @@ class Actor:
             self._running = True
         self._policy = policy
 
-    def _step(self, *, act: bool, record: bool, wait: float = _WAIT_SECONDS) -> int:
-        """Returns the steps that it added to the fragment."""
+    def _step(self, *, act: bool, record: bool, wait: float = _WAIT_SECONDS, room: int = 0) -> int:
+        """Returns the steps that it added to the fragment. With `room` for more, it starts the next first."""
         pool, policy, switch = self._pool, self._policy, self._timers.switch
+        if room and (self._bad_numbers.given_up() or self._fragment.overdue()):
+            room = 0  # An env can be cut off only between its steps.
         started, ready = switch("inference", act), pool.ready()
         choices, for_env, any_ready = None, NO_ENVS, len(ready) > 0
         if act and policy and any_ready:
@@ -111,7 +116,11 @@ class Actor:
         outcome = pool.step(ready if choices else NO_ENVS, for_env, wait)
         stepped = switch("encode", 0)
         self._runner.saw(outcome)
+        following = self._start_next() if room > len(outcome.envs) else None
         steps = self._fragment.add(choices, outcome, record=record)
+        if following:
+            self._fragment.before_step(following.envs)
+            self._fragment.add(following, Outcome.of([], {}, {}))
         self._activity.add_steps(steps, surplus=len(outcome.envs) - steps)
         if not self._activity.finished_something and (outcome.terminated | outcome.truncated).any():
             self._activity.finish_something()
@@ -120,11 +129,22 @@ class Actor:
             self._deadlines.ended(outcome.episodes_over())
         if hopeless := self._bad_numbers.given_up() or self._fragment.overdue():
             self._cut_off(hopeless)
-        if working or any_ready:
+        if working or any_ready or following:
             self._has_env_at = stepped
         recorded = switch("messages", 0)
         self._fragment.seconds += (recorded - started) * (working and record)
         return steps
+
+    def _start_next(self) -> Choices | None:
+        """A hosted simulator then works while its last step is recorded."""
+        pool, policy = self._pool, self._policy
+        if not (isinstance(pool, HandlePool) and policy and len(ready := pool.ready())):
+            return None
+        self._timers.switch("inference", 0)
+        choices = self._runner.choose(policy, ready, self._rng)
+        pool.start(policy.to_env(choices.actions))
+        self._timers.switch("encode", 0)
+        return choices
 
     def _cut_off(self, envs: list[int]) -> None:
         if ready := sorted(set(envs).intersection(self._pool.ready().tolist())):

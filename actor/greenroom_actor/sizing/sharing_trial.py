@@ -20,9 +20,9 @@ from typing import Any
 import numpy as np
 
 from greenroom_actor.acting.policy_runner import PolicyRunner
-from greenroom_actor.pools.list_pool import LONG_WAIT, mostly_waited
 from greenroom_actor.pools.pool import NO_ENVS, Pool, Round
 from greenroom_actor.pools.threads import OwnThread
+from greenroom_actor.pools.waits import LONG_WAIT, mostly_waited
 from greenroom_actor.sizing import scratch_files
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import GreenroomError, UsageError

@@ -86,14 +86,14 @@ def parse_handle(handle: str) -> Address:
     return Address.parse(address).from_here()
 
 
-def bind(address: Address) -> socket.socket:
+def bind(address: Address, remedy: str = "Choose another address") -> socket.socket:
     try:
         found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
         family, *_, first = min(found, key=lambda entry: entry[0] != socket.AF_INET)
         return socket.create_server(first, family=family)
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise UsageError(f"Cannot listen on {address}: {cause}. Choose another address.") from None
+        raise UsageError(f"Cannot listen on {address}: {cause}. {remedy}.") from None
 
 
 def vacant_port(host: str) -> int:

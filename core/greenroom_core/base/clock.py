@@ -15,7 +15,9 @@ class _Clock:
 
     def read(self) -> float:
         with self._lock:
-            wall, cpu = time.monotonic(), time.process_time()
+            if (wall := time.monotonic()) - self._wall < _TICK_SECONDS:  # It cannot have been frozen.
+                return wall - self._frozen
+            cpu = time.process_time()
             # Native code that holds the GIL stops the ticks too, but it uses the CPU.
             if (unexplained := wall - self._wall - (cpu - self._cpu)) > _FROZEN_SECONDS:
                 self._frozen += unexplained

@@ -17,7 +17,7 @@ def room_for(connections: int) -> int:
         return tuple(sys.maxsize if each == resource.RLIM_INFINITY else each for each in both)
 
     soft, hard = limits()
-    wanted = min(hard, 2 * connections + 1024)  # A simulator host has two ports.
+    wanted = min(hard, 3 * connections + 1024)  # A simulator host has three ports.
     if soft < wanted:
         with contextlib.suppress(OSError, ValueError):
             resource.setrlimit(

@@ -67,7 +67,7 @@ class BackgroundTimers:
     """Time spent on other threads, each with names of its own."""
 
     def __init__(self) -> None:
-        self._totals: dict[str, Timer] = {}
+        self._totals: dict[str, tuple[float, int]] = {}
 
     @contextmanager
     def __call__(self, name: str) -> Iterator[None]:
@@ -75,22 +75,21 @@ class BackgroundTimers:
         try:
             yield
         finally:
-            _add(self._totals, Timer(name, perf_counter() - started, 1))
+            seconds, count = self._totals.get(name, (0.0, 0))
+            self._totals[name] = seconds + perf_counter() - started, count + 1
 
     def read(self) -> tuple[Timer, ...]:
-        return tuple(self._totals.copy().values())
+        return tuple(Timer(name, *total) for name, total in self._totals.copy().items())
 
 
 def add_up(timers: Iterable[Timer]) -> tuple[Timer, ...]:
-    totals: dict[str, Timer] = {}
+    by_name: defaultdict[str, list[Timer]] = defaultdict(list)
     for timer in timers:
-        _add(totals, timer)
-    return tuple(totals.values())
-
-
-def _add(totals: dict[str, Timer], timer: Timer) -> None:
-    before = totals.get(timer.name, Timer(timer.name, 0, 0))
-    totals[timer.name] = Timer(timer.name, before.seconds + timer.seconds, before.count + timer.count)
+        by_name[timer.name].append(timer)
+    return tuple(
+        Timer(name, sum([each.seconds for each in same]), sum([each.count for each in same]))
+        for name, same in by_name.items()
+    )
 
 
 def tree(timers: Iterable[Timer]) -> dict[str, Any]:

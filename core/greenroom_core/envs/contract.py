@@ -16,6 +16,8 @@ from greenroom_core.spaces.masks import KEY
 from greenroom_core.supervision.activity import Activity, Call
 from greenroom_core.user_code import env_warnings
 
+_NUMBERS = (float, np.floating, np.integer)
+
 
 def reset(
     env: Any, seed: int | None, options: dict[str, Any] | None, activity: Activity, slot: int = 0
@@ -43,6 +45,10 @@ def step(env: Any, action: Any, activity: Activity, slot: int = 0) -> tuple[Any,
     activity.enter(Call.STEP, slot)
     result: Any = env.step(action)
     activity.leave(slot)
+    return result if type(result) is tuple and len(result) == 5 else step_result(result)
+
+
+def step_result(result: Any) -> tuple[Any, Any, Any, Any, Any]:
     if not (isinstance(result, (tuple, list)) and len(result) == 5):
         raise BrokenContract(
             "The env's step() must return (observation, reward, terminated, truncated, info), not "
@@ -106,10 +112,14 @@ def _cast(what: str, array: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def reward(value: Any) -> float:
-    return value if isinstance(value, float) else float(shaped("reward", np.squeeze(value), (), np.float64))
+    if isinstance(value, _NUMBERS) or (type(value) is int and value.bit_length() < 64):
+        return float(value)
+    return float(shaped("reward", np.squeeze(value), (), np.float64))
 
 
 def shaped(what: str, value: Any, shape: tuple[int, ...], dtype: Any) -> Array:
+    if type(value) is np.ndarray and value.shape == shape and value.dtype.kind in "biuf":
+        return value if dtype is None else value.astype(dtype, copy=False)
     try:
         array = np.asarray(value)
         if array.dtype.kind in "OU":  # As a row of a table is, if the table also has dates or text.

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 import logging
 import math
@@ -18,7 +19,9 @@ from greenroom_core.envs import bad_seeds
 from greenroom_core.protocol import sim_messages as m
 from greenroom_core.protocol.messages import SimulatorState, SourceFile
 from greenroom_core.user_code import env_warnings
+from greenroom_core.wire import direct, tls
 from greenroom_core.wire.client import Disconnected, Link, retry_pause
+from greenroom_core.wire.direct import DirectLink
 from greenroom_core.wire.services import SIMULATOR
 
 _QUIET_SECONDS = 2.0  # A host that is started together with its clients is no news.
@@ -40,7 +43,7 @@ class Handle:
         self.code: tuple[SourceFile, ...] = ()  # Of the instance that it met last.
         self.connect_seconds = math.inf  # To wait for a host that cannot be reached.
         self._address, self._token = parse_handle(name), token
-        self._link: Link | None = None
+        self._link: Link | DirectLink | None = None
         self._closed = threading.Event()
         self._lease = self._steps = self._instances = 0
         self._busy = 0.0
@@ -48,6 +51,11 @@ class Handle:
         self._problem = ""
         with _handles_lock:
             _handles.add(self)
+
+    @property
+    def direct(self) -> DirectLink | None:
+        """Its direct connection to the host, if it has one just now."""
+        return link if isinstance(link := self._link, DirectLink) else None
 
     def another(self) -> "Handle":
         """A second client of the same simulator."""
@@ -61,14 +69,17 @@ class Handle:
         assert self.description
         return self.description
 
-    def reset(self, request: m.Reset) -> m.Frame:
-        """Waits for a lease."""
+    def reset(self, request: m.Reset, answer: m.Frame | m.Lost | None = None) -> m.Frame:
+        """Waits for a lease. `answer` is that of a first try, which `start_reset` has made."""
         cause = ""
         for number in range(_RESET_TRIES):
-            self._connected()
             # A simulator that dies of one of a score's seeds would otherwise die of it at every score.
             seed = bad_seeds.for_try(request.seed, number) if request.eval_share else request.seed
-            if isinstance(reply := self._call(dataclasses.replace(request, seed=seed)), m.Frame):
+            reply: Any = answer
+            if number or answer is None:
+                self._connected()
+                reply = self._call(dataclasses.replace(request, seed=seed))
+            if isinstance(reply, m.Frame):
                 self._lease, self._steps, self._instances = reply.lease, 0, reply.instances
                 self.code = reply.sources
                 _pass_on_warnings(reply.info)
@@ -79,6 +90,13 @@ class Handle:
             if not self._closed.is_set():
                 log.warning("A reset of %s failed, and is tried again: %s", self.name, reply.reason)
         raise GreenroomError(f"{self.name} failed to reset {_RESET_TRIES} times in a row: {reply.reason}")
+
+    def start_reset(self, request: m.Reset) -> None:
+        self._send(request)
+
+    def reset_answer(self) -> m.Frame | m.Lost:
+        reply: m.Frame | m.Lost = self._reply()
+        return reply
 
     def start_step(self, actions: Array) -> None:
         self._steps += 1
@@ -122,8 +140,7 @@ class Handle:
             return m.Lost("the connection was lost")
         try:
             while isinstance(reply := link.receive(), m.Notice):
-                self._problem = reply.text
-                log.warning("%s: %s", self.name, reply.text)
+                self._show(reply)
             self._problem = ""
             if isinstance(reply, m.Lost) and reply.reason.startswith(_GONE):
                 _losses[self.name] = reply.reason.removeprefix(_GONE)
@@ -136,13 +153,17 @@ class Handle:
                 return m.Lost(str(error))
             raise
 
+    def _show(self, notice: m.Notice) -> None:
+        self._problem = notice.text
+        log.warning("%s: %s", self.name, notice.text)
+
     def _connected(self) -> None:
         started, said = time.monotonic(), {""}
         while self._link is None:
             if self._closed.is_set():
                 raise GreenroomError(f"{self.name} has been closed.")
             try:
-                self._link = Link(SIMULATOR, self._address, self._token)
+                self._link = stream = Link(SIMULATOR, self._address, self._token)
             except Disconnected as cause:
                 waited = time.monotonic() - started
                 self._problem = f"It cannot be reached: {cause}." * (waited > _QUIET_SECONDS)
@@ -156,8 +177,18 @@ class Handle:
                 self._closed.wait(retry_pause(waited))
                 continue
             self._problem = ""
-            if isinstance(found := self._call(m.Describe()), m.Description):
-                self._accept(found)
+            unencrypted = tls.folder(SIMULATOR) is None
+            if isinstance(found := self._call(m.Describe(direct=unencrypted)), m.Description):
+                self._accept(dataclasses.replace(found, invitation=None))
+                if found.invitation and unencrypted:
+                    warn = functools.partial(env_warnings.warn, f"direct port of {self.name}")
+                    self._link = direct.accept(
+                        found.invitation, stream, self._address.host, found.spaces, warn
+                    )
+                    if link := self.direct:
+                        link.on_notice = self._show
+                    if self._closed.is_set():  # Meanwhile.
+                        self._drop()
 
     def _accept(self, found: m.Description) -> None:
         if (known := self.description) and (difference := found.spaces.difference(known.spaces)):

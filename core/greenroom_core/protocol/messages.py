@@ -7,8 +7,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
-
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.timers import Timer
 from greenroom_core.spaces.kinds import Spaces
@@ -169,6 +167,8 @@ class Grant:
     limit: int
     min_version: int
     demands: int = 0
+    fragment_seconds: float = 0.0
+    report_seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -214,9 +214,14 @@ class Fragment:
 
     def final_rows(self) -> Array:
         """The row that each of `final_observations` follows."""
-        ends = self.truncated.copy()
-        ends[np.cumsum(self.run_length) - 1] = True
-        return np.flatnonzero(ends & ~self.terminated)
+        return final_rows(self.run_length, self.terminated, self.truncated)
+
+
+def final_rows(run_length: Array, terminated: Array, truncated: Array) -> Array:
+    """Of one fragment, or of several whose columns are joined."""
+    ends = truncated.copy()
+    ends[run_length.cumsum() - 1] = True
+    return (ends > terminated).nonzero()[0]
 
 
 @dataclass(frozen=True)
@@ -271,6 +276,7 @@ class Report:
     cpu_seconds: float = 0.0
     starved_seconds: float = 0.0
     eval_steps: int = 0
+    busy_seconds: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,14 @@ from greenroom_core.spaces.kinds import Spaces
 
 @dataclass(frozen=True)
 class Describe:
-    pass
+    direct: bool = False
+
+
+@dataclass(frozen=True)
+class Invitation:
+    port: int
+    secret: bytes
+    answer: bytes
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,7 @@ class Description:
     render_mode: str = ""
     render_fps: float = 0.0
     sources: tuple[SourceFile, ...] = ()
+    invitation: Invitation | None = None
 
 
 @dataclass(frozen=True)
@@ -32,14 +40,14 @@ class Reset:
     more: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # Like a Frame, it is not frozen, since that would make it five times as slow to build.
 class Step:
     lease: int
     number: int
     actions: Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Frame:
     lease: int
     agents: tuple[str, ...]

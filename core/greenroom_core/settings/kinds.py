@@ -22,7 +22,7 @@ def read_float(text: str) -> float:
     return _Grouped(text) if re.fullmatch(r"[1-9]\d{0,2}\.000", text) else float(text)
 
 
-def _number(value: Any) -> Any:
+def _number(value: Any, advice: str = slips.NUMBERS) -> Any:
     if isinstance(value, bool):
         raise ValueError("it must be a number")
     if not isinstance(value, str):
@@ -31,11 +31,11 @@ def _number(value: Any) -> Any:
         return int(value)
     with contextlib.suppress(ValueError):
         return read_float(value)
-    raise ValueError(f"it must be a number. {slips.NUMBERS}")
+    raise ValueError(f"it must be a number. {advice}")
 
 
 def _whole(value: Any) -> Any:
-    if isinstance(value := _number(value), _Grouped):
+    if isinstance(value := _number(value, slips.WHOLE_NUMBERS), _Grouped):
         _warn_of_grouping(int(value))
     return value
 

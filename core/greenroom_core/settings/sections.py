@@ -188,6 +188,12 @@ class SimulatorSettings(Section):
         default=None,
         description="Have a host restart its env or program after this many episodes. Default: never.",
     )
+    direct_port: Annotated[Annotated[Count, Field(le=65535)] | None, Unset] = Field(
+        default=None,
+        description="A host's port for direct connections, which carry steps faster than gRPC. It is at the "
+        "address of `--listen`. Default: any free port.",
+    )
+    grpc_only: bool = Field(default=False, description="Have a host open no such port, as it does under TLS.")
 
 
 class Source(Section):

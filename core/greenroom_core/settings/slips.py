@@ -7,6 +7,7 @@ from typing import Any
 
 CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
 NUMBERS = "Write a number with a point for decimals, and no commas or spaces: 0.5, 100_000 or 1e5"
+WHOLE_NUMBERS = "Write a whole number with no commas or spaces: 5000, 100_000 or 1e5"
 BACKSLASHES = "In double quotes a backslash begins an escape, so put a Windows path in 'single quotes'."
 _STRING = re.compile(r"""("(?:\\.|[^"\\])*"|'[^']*')|#.*""")
 # Each is looked for in the line without its strings' contents and its comment. The first that fits is said.

@@ -104,34 +104,38 @@ def _write_repeated(items: tuple[Any, ...], target: Any) -> None:
 
 
 def _read(kind: type, proto: Any) -> Any:
-    fields = {}
+    fields: list[Any] = []
     for name, optional, read in _readers(kind):
+        if optional and not proto.HasField(name):
+            fields.append(None)
+            continue
         try:
-            fields[name] = None if optional and not proto.HasField(name) else read(getattr(proto, name))
+            fields.append(read(getattr(proto, name)) if read else getattr(proto, name))
         except ValueError as error:
             raise ValueError(f"{kind.__name__}.{name}: {error}") from None
-    return kind(**fields)
+    return kind(*fields)
 
 
 @functools.cache
-def _readers(kind: type) -> list[tuple[str, bool, Callable[[Any], Any]]]:
+def _readers(kind: type) -> list[tuple[str, bool, Callable[[Any], Any] | None]]:
     hints = typing.get_type_hints(kind)
     return [(name, types.NoneType in typing.get_args(hint), _reader(hint)) for name, hint in hints.items()]
 
 
-def _reader(hint: Any) -> Callable[[Any], Any]:
+def _reader(hint: Any) -> Callable[[Any], Any] | None:
+    """None for what is taken as it is."""
     origin = typing.get_origin(hint)
     parts = tuple(part for part in typing.get_args(hint) if part is not types.NoneType)
     if hint == Array:
         return _read_tensor
     if origin is tuple:
         read = _reader(parts[0])
-        return tuple if parts[0] in (*_SCALARS, bool) else lambda items: tuple(map(read, items))
+        return lambda items: tuple(map(read, items[:]) if read else items[:])
     if origin in (types.UnionType, typing.Union):
         return _reader(parts[0]) if len(parts) == 1 else functools.partial(_read_known_choice, parts)
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return functools.partial(_read, hint)
-    return lambda value: value
+    return None
 
 
 def _read_known_choice(kinds: tuple[type, ...], proto: Any) -> Any:
@@ -141,11 +145,11 @@ def _read_known_choice(kinds: tuple[type, ...], proto: Any) -> Any:
 
 
 def _read_tensor(proto: Any) -> Array:
-    if proto.dtype not in LITTLE_ENDIAN:
+    if (dtype := LITTLE_ENDIAN.get(proto.dtype)) is None:
         raise ValueError(f"{proto.dtype[:40]!r} is not a dtype that the protocol allows")
-    dtype, shape, data = LITTLE_ENDIAN[proto.dtype], tuple(proto.shape), proto.data
+    shape, data = tuple(proto.shape[:]), proto.data  # A slice is several times faster than iterating.
     if len(shape) > 32 or math.prod(shape) * dtype.itemsize != len(data):
         raise ValueError(f"{len(data)} bytes are not an array of {proto.dtype} with shape {shape[:32]}")
     if dtype.kind == "b":  # NumPy's logic assumes that a bool's byte is 0 or 1.
-        return np.frombuffer(data, np.uint8).reshape(shape).astype(bool)
-    return np.frombuffer(data, dtype).reshape(shape)
+        return np.ndarray(shape, np.uint8, data).astype(bool)
+    return np.ndarray(shape, dtype, data)

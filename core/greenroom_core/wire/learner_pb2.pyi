@@ -253,14 +253,18 @@ class Weights(_message.Message):
     def __init__(self, version: _Optional[int] = ..., digest: _Optional[bytes] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class Grant(_message.Message):
-    __slots__ = ("limit", "min_version", "demands")
+    __slots__ = ("limit", "min_version", "demands", "fragment_seconds", "report_seconds")
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     MIN_VERSION_FIELD_NUMBER: _ClassVar[int]
     DEMANDS_FIELD_NUMBER: _ClassVar[int]
+    FRAGMENT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    REPORT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     limit: int
     min_version: int
     demands: int
-    def __init__(self, limit: _Optional[int] = ..., min_version: _Optional[int] = ..., demands: _Optional[int] = ...) -> None: ...
+    fragment_seconds: float
+    report_seconds: float
+    def __init__(self, limit: _Optional[int] = ..., min_version: _Optional[int] = ..., demands: _Optional[int] = ..., fragment_seconds: _Optional[float] = ..., report_seconds: _Optional[float] = ...) -> None: ...
 
 class Fragment(_message.Message):
     __slots__ = ("run_env", "run_start", "run_length", "observations", "actions", "log_probs", "versions", "rewards", "terminated", "truncated", "final_observations", "episode_returns", "episode_lengths", "seconds", "envs", "running_length", "surplus_steps", "missed_deadlines", "banned", "states", "infos", "shifted", "unfinished", "beyond_repair", "log", "stages", "episode_stages")
@@ -387,18 +391,20 @@ class Score(_message.Message):
     def __init__(self, version: _Optional[int] = ..., returns: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., lengths: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., capped: _Optional[int] = ..., seconds: _Optional[float] = ..., infos: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., video: _Optional[bytes] = ..., video_error: _Optional[str] = ..., sources: _Optional[_Iterable[_Union[_common_pb2.SourceFile, _Mapping]]] = ..., unfamiliar: _Optional[str] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("timers", "simulators", "cpu_seconds", "starved_seconds", "eval_steps")
+    __slots__ = ("timers", "simulators", "cpu_seconds", "starved_seconds", "eval_steps", "busy_seconds")
     TIMERS_FIELD_NUMBER: _ClassVar[int]
     SIMULATORS_FIELD_NUMBER: _ClassVar[int]
     CPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
     STARVED_SECONDS_FIELD_NUMBER: _ClassVar[int]
     EVAL_STEPS_FIELD_NUMBER: _ClassVar[int]
+    BUSY_SECONDS_FIELD_NUMBER: _ClassVar[int]
     timers: _containers.RepeatedCompositeFieldContainer[_common_pb2.Timer]
     simulators: _containers.RepeatedCompositeFieldContainer[SimulatorState]
     cpu_seconds: float
     starved_seconds: float
     eval_steps: int
-    def __init__(self, timers: _Optional[_Iterable[_Union[_common_pb2.Timer, _Mapping]]] = ..., simulators: _Optional[_Iterable[_Union[SimulatorState, _Mapping]]] = ..., cpu_seconds: _Optional[float] = ..., starved_seconds: _Optional[float] = ..., eval_steps: _Optional[int] = ...) -> None: ...
+    busy_seconds: float
+    def __init__(self, timers: _Optional[_Iterable[_Union[_common_pb2.Timer, _Mapping]]] = ..., simulators: _Optional[_Iterable[_Union[SimulatorState, _Mapping]]] = ..., cpu_seconds: _Optional[float] = ..., starved_seconds: _Optional[float] = ..., eval_steps: _Optional[int] = ..., busy_seconds: _Optional[float] = ...) -> None: ...
 
 class SimulatorState(_message.Message):
     __slots__ = ("handle", "instances", "trouble", "busy", "busy_seconds", "seconds")

@@ -6,6 +6,7 @@ import logging
 import secrets
 import threading
 import urllib.parse
+from collections import deque
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from typing import Any, Protocol
@@ -25,13 +26,38 @@ _REASON_BYTES = 2000
 log = logging.getLogger("greenroom")
 
 
+class _Errands:
+    """What any thread asks of the server's thread, in order. However many there are, it is woken once."""
+
+    def __init__(self) -> None:
+        self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+        self._waiting: deque[tuple[Callable[..., object], tuple[object, ...]]] = deque()
+        self._woken = False
+
+    def add(self, action: Callable[..., object], *args: object) -> None:
+        if self._loop.is_closed():
+            return
+        self._waiting.append((action, args))
+        if threading.get_ident() == self._thread:
+            self._run()
+        elif not self._woken:
+            self._woken = True
+            self._loop.call_soon_threadsafe(self._run)
+
+    def _run(self) -> None:
+        self._woken = False
+        while self._waiting:
+            action, args = self._waiting.popleft()
+            action(*args)
+
+
 class Peer:
     """A connected client. Its methods never block, and any thread may call them."""
 
-    def __init__(self, service: Service, address: str) -> None:
+    def __init__(self, service: Service, address: str, errands: _Errands) -> None:
         self.address = urllib.parse.unquote(address.partition(":")[2])
         self._service = service
-        self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+        self._loop, self._soon = asyncio.get_running_loop(), errands.add
         self._outbox: dict[Hashable, object] = {}
         self._numbers = itertools.count()
         self._filled = asyncio.Event()
@@ -44,19 +70,16 @@ class Peer:
     def refuse(self, reason: str) -> None:
         self._soon(self._end, Refused(reason))
 
-    def afterwards(self, action: Callable[[], None]) -> None:
-        """From a handler: runs it once the messages that are ready have been handled."""
-        self._loop.call_soon(action)
+    def afterwards(self, action: Callable[[], None], seconds: float = 0.0) -> None:
+        """The server's thread runs it once it has handled the messages that are ready, or `seconds` later."""
+        if seconds > 0:
+            self._soon(self._loop.call_later, seconds, action)
+        else:
+            self._soon(self._loop.call_soon, action)
 
     def _end(self, refusal: Refused) -> None:
         if not self._refusal.done():
             self._refusal.set_exception(refusal)
-
-    def _soon(self, action: Callable[..., object], *args: object) -> None:
-        if threading.get_ident() == self._thread:
-            action(*args)
-        elif not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(action, *args)
 
     def _put(self, key: Hashable, message: object) -> None:
         self._outbox[key] = message
@@ -106,7 +129,7 @@ class Server:
         self._thread.join()
 
     async def _serve(self, address: Address, started: Future[int]) -> None:
-        self.loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
+        self.loop, self._closing, self._errands = asyncio.get_running_loop(), asyncio.Event(), _Errands()
         server = grpc.aio.server(options=server_options(self._connections))
         methods: Any = {self._service.method: grpc.stream_stream_rpc_method_handler(self._stream)}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(self._service.name, methods)])
@@ -133,7 +156,7 @@ class Server:
     async def _stream(self, _: Any, context: Any) -> None:
         if not self._admit(context):
             return None
-        peer = Peer(self._service, context.peer())
+        peer = Peer(self._service, context.peer(), self._errands)
         task = asyncio.current_task()
         assert task is not None
         self._streams.add(task)

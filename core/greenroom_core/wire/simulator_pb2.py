@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from greenroom_core.wire import common_pb2 as greenroom_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgreenroom/v1/simulator.proto\x12\x0cgreenroom.v1\x1a\x19greenroom/v1/common.proto\"\xd3\x02\n\x0bToSimulator\x12$\n\x05hello\x18\x01 \x01(\x0b\x32\x13.greenroom.v1.HelloH\x00\x12$\n\x05proof\x18\x02 \x01(\x0b\x32\x13.greenroom.v1.ProofH\x00\x12*\n\x08\x64\x65scribe\x18\x03 \x01(\x0b\x32\x16.greenroom.v1.DescribeH\x00\x12$\n\x05reset\x18\x04 \x01(\x0b\x32\x13.greenroom.v1.ResetH\x00\x12\"\n\x04step\x18\x05 \x01(\x0b\x32\x12.greenroom.v1.StepH\x00\x12&\n\x06render\x18\x06 \x01(\x0b\x32\x14.greenroom.v1.RenderH\x00\x12(\n\x07release\x18\x07 \x01(\x0b\x32\x15.greenroom.v1.ReleaseH\x00\x12(\n\x07inquiry\x18\x08 \x01(\x0b\x32\x15.greenroom.v1.InquiryH\x00\x42\x06\n\x04kind\"\xe1\x02\n\rFromSimulator\x12,\n\tchallenge\x18\x01 \x01(\x0b\x32\x17.greenroom.v1.ChallengeH\x00\x12$\n\x05proof\x18\x02 \x01(\x0b\x32\x13.greenroom.v1.ProofH\x00\x12\x30\n\x0b\x64\x65scription\x18\x03 \x01(\x0b\x32\x19.greenroom.v1.DescriptionH\x00\x12$\n\x05\x66rame\x18\x04 \x01(\x0b\x32\x13.greenroom.v1.FrameH\x00\x12(\n\x07picture\x18\x05 \x01(\x0b\x32\x15.greenroom.v1.PictureH\x00\x12\"\n\x04lost\x18\x06 \x01(\x0b\x32\x12.greenroom.v1.LostH\x00\x12&\n\x06notice\x18\x07 \x01(\x0b\x32\x14.greenroom.v1.NoticeH\x00\x12&\n\x06status\x18\x08 \x01(\x0b\x32\x14.greenroom.v1.StatusH\x00\x42\x06\n\x04kind\"\n\n\x08\x44\x65scribe\"\x97\x01\n\x0b\x44\x65scription\x12$\n\x06spaces\x18\x01 \x01(\x0b\x32\x14.greenroom.v1.Spaces\x12\x0e\n\x06\x61gents\x18\x02 \x01(\x08\x12\x13\n\x0brender_mode\x18\x03 \x01(\t\x12\x12\n\nrender_fps\x18\x04 \x01(\x01\x12)\n\x07sources\x18\x05 \x03(\x0b\x32\x18.greenroom.v1.SourceFile\"}\n\x05Reset\x12\x0c\n\x04seed\x18\x01 \x01(\r\x12\x11\n\tcontinues\x18\x02 \x01(\x08\x12\x0f\n\x07options\x18\x03 \x01(\t\x12\x12\n\neval_share\x18\x04 \x01(\x01\x12\x11\n\tmax_steps\x18\x05 \x01(\x04\x12\r\n\x05\x61head\x18\x06 \x01(\x08\x12\x0c\n\x04more\x18\x07 \x01(\x08\"L\n\x04Step\x12\r\n\x05lease\x18\x01 \x01(\x04\x12\x0e\n\x06number\x18\x02 \x01(\x04\x12%\n\x07\x61\x63tions\x18\x03 \x01(\x0b\x32\x14.greenroom.v1.Tensor\"\xae\x02\n\x05\x46rame\x12\r\n\x05lease\x18\x01 \x01(\x04\x12\x0e\n\x06\x61gents\x18\x02 \x03(\t\x12*\n\x0cobservations\x18\x03 \x01(\x0b\x32\x14.greenroom.v1.Tensor\x12\x0f\n\x07rewards\x18\x04 \x03(\x01\x12\x12\n\nterminated\x18\x05 \x03(\x08\x12\x11\n\ttruncated\x18\x06 \x03(\x08\x12\x0c\n\x04over\x18\x07 \x01(\x08\x12\x0c\n\x04info\x18\x08 \x01(\t\x12\x11\n\tinstances\x18\t \x01(\r\x12\x13\n\x0b\x61gent_infos\x18\n \x03(\t\x12\x0c\n\x04\x62usy\x18\x0b \x01(\x01\x12)\n\x07sources\x18\x0c \x03(\x0b\x32\x18.greenroom.v1.SourceFile\x12\x14\n\x0c\x62usy_seconds\x18\r \x01(\x01\x12\x0f\n\x07seconds\x18\x0e \x01(\x01\"\x17\n\x06Render\x12\r\n\x05lease\x18\x01 \x01(\x04\"/\n\x07Picture\x12$\n\x06pixels\x18\x01 \x01(\x0b\x32\x14.greenroom.v1.Tensor\"\x16\n\x04Lost\x12\x0e\n\x06reason\x18\x01 \x01(\t\"\x16\n\x06Notice\x12\x0c\n\x04text\x18\x01 \x01(\t\"\t\n\x07Release2N\n\tSimulator\x12\x41\n\x03Use\x12\x19.greenroom.v1.ToSimulator\x1a\x1b.greenroom.v1.FromSimulator(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgreenroom/v1/simulator.proto\x12\x0cgreenroom.v1\x1a\x19greenroom/v1/common.proto\"\xd3\x02\n\x0bToSimulator\x12$\n\x05hello\x18\x01 \x01(\x0b\x32\x13.greenroom.v1.HelloH\x00\x12$\n\x05proof\x18\x02 \x01(\x0b\x32\x13.greenroom.v1.ProofH\x00\x12*\n\x08\x64\x65scribe\x18\x03 \x01(\x0b\x32\x16.greenroom.v1.DescribeH\x00\x12$\n\x05reset\x18\x04 \x01(\x0b\x32\x13.greenroom.v1.ResetH\x00\x12\"\n\x04step\x18\x05 \x01(\x0b\x32\x12.greenroom.v1.StepH\x00\x12&\n\x06render\x18\x06 \x01(\x0b\x32\x14.greenroom.v1.RenderH\x00\x12(\n\x07release\x18\x07 \x01(\x0b\x32\x15.greenroom.v1.ReleaseH\x00\x12(\n\x07inquiry\x18\x08 \x01(\x0b\x32\x15.greenroom.v1.InquiryH\x00\x42\x06\n\x04kind\"\xe1\x02\n\rFromSimulator\x12,\n\tchallenge\x18\x01 \x01(\x0b\x32\x17.greenroom.v1.ChallengeH\x00\x12$\n\x05proof\x18\x02 \x01(\x0b\x32\x13.greenroom.v1.ProofH\x00\x12\x30\n\x0b\x64\x65scription\x18\x03 \x01(\x0b\x32\x19.greenroom.v1.DescriptionH\x00\x12$\n\x05\x66rame\x18\x04 \x01(\x0b\x32\x13.greenroom.v1.FrameH\x00\x12(\n\x07picture\x18\x05 \x01(\x0b\x32\x15.greenroom.v1.PictureH\x00\x12\"\n\x04lost\x18\x06 \x01(\x0b\x32\x12.greenroom.v1.LostH\x00\x12&\n\x06notice\x18\x07 \x01(\x0b\x32\x14.greenroom.v1.NoticeH\x00\x12&\n\x06status\x18\x08 \x01(\x0b\x32\x14.greenroom.v1.StatusH\x00\x42\x06\n\x04kind\"\x1a\n\x08\x44\x65scribe\x12\x0e\n\x06\x64irect\x18\x01 \x01(\x08\"\xc5\x01\n\x0b\x44\x65scription\x12$\n\x06spaces\x18\x01 \x01(\x0b\x32\x14.greenroom.v1.Spaces\x12\x0e\n\x06\x61gents\x18\x02 \x01(\x08\x12\x13\n\x0brender_mode\x18\x03 \x01(\t\x12\x12\n\nrender_fps\x18\x04 \x01(\x01\x12)\n\x07sources\x18\x05 \x03(\x0b\x32\x18.greenroom.v1.SourceFile\x12,\n\ninvitation\x18\x06 \x01(\x0b\x32\x18.greenroom.v1.Invitation\":\n\nInvitation\x12\x0c\n\x04port\x18\x01 \x01(\r\x12\x0e\n\x06secret\x18\x02 \x01(\x0c\x12\x0e\n\x06\x61nswer\x18\x03 \x01(\x0c\"}\n\x05Reset\x12\x0c\n\x04seed\x18\x01 \x01(\r\x12\x11\n\tcontinues\x18\x02 \x01(\x08\x12\x0f\n\x07options\x18\x03 \x01(\t\x12\x12\n\neval_share\x18\x04 \x01(\x01\x12\x11\n\tmax_steps\x18\x05 \x01(\x04\x12\r\n\x05\x61head\x18\x06 \x01(\x08\x12\x0c\n\x04more\x18\x07 \x01(\x08\"L\n\x04Step\x12\r\n\x05lease\x18\x01 \x01(\x04\x12\x0e\n\x06number\x18\x02 \x01(\x04\x12%\n\x07\x61\x63tions\x18\x03 \x01(\x0b\x32\x14.greenroom.v1.Tensor\"\xae\x02\n\x05\x46rame\x12\r\n\x05lease\x18\x01 \x01(\x04\x12\x0e\n\x06\x61gents\x18\x02 \x03(\t\x12*\n\x0cobservations\x18\x03 \x01(\x0b\x32\x14.greenroom.v1.Tensor\x12\x0f\n\x07rewards\x18\x04 \x03(\x01\x12\x12\n\nterminated\x18\x05 \x03(\x08\x12\x11\n\ttruncated\x18\x06 \x03(\x08\x12\x0c\n\x04over\x18\x07 \x01(\x08\x12\x0c\n\x04info\x18\x08 \x01(\t\x12\x11\n\tinstances\x18\t \x01(\r\x12\x13\n\x0b\x61gent_infos\x18\n \x03(\t\x12\x0c\n\x04\x62usy\x18\x0b \x01(\x01\x12)\n\x07sources\x18\x0c \x03(\x0b\x32\x18.greenroom.v1.SourceFile\x12\x14\n\x0c\x62usy_seconds\x18\r \x01(\x01\x12\x0f\n\x07seconds\x18\x0e \x01(\x01\"\x17\n\x06Render\x12\r\n\x05lease\x18\x01 \x01(\x04\"/\n\x07Picture\x12$\n\x06pixels\x18\x01 \x01(\x0b\x32\x14.greenroom.v1.Tensor\"\x16\n\x04Lost\x12\x0e\n\x06reason\x18\x01 \x01(\t\"\x16\n\x06Notice\x12\x0c\n\x04text\x18\x01 \x01(\t\"\t\n\x07Release2N\n\tSimulator\x12\x41\n\x03Use\x12\x19.greenroom.v1.ToSimulator\x1a\x1b.greenroom.v1.FromSimulator(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -27,25 +27,27 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_FROMSIMULATOR']._serialized_start=416
   _globals['_FROMSIMULATOR']._serialized_end=769
   _globals['_DESCRIBE']._serialized_start=771
-  _globals['_DESCRIBE']._serialized_end=781
-  _globals['_DESCRIPTION']._serialized_start=784
-  _globals['_DESCRIPTION']._serialized_end=935
-  _globals['_RESET']._serialized_start=937
-  _globals['_RESET']._serialized_end=1062
-  _globals['_STEP']._serialized_start=1064
-  _globals['_STEP']._serialized_end=1140
-  _globals['_FRAME']._serialized_start=1143
-  _globals['_FRAME']._serialized_end=1445
-  _globals['_RENDER']._serialized_start=1447
-  _globals['_RENDER']._serialized_end=1470
-  _globals['_PICTURE']._serialized_start=1472
-  _globals['_PICTURE']._serialized_end=1519
-  _globals['_LOST']._serialized_start=1521
-  _globals['_LOST']._serialized_end=1543
-  _globals['_NOTICE']._serialized_start=1545
-  _globals['_NOTICE']._serialized_end=1567
-  _globals['_RELEASE']._serialized_start=1569
-  _globals['_RELEASE']._serialized_end=1578
-  _globals['_SIMULATOR']._serialized_start=1580
-  _globals['_SIMULATOR']._serialized_end=1658
+  _globals['_DESCRIBE']._serialized_end=797
+  _globals['_DESCRIPTION']._serialized_start=800
+  _globals['_DESCRIPTION']._serialized_end=997
+  _globals['_INVITATION']._serialized_start=999
+  _globals['_INVITATION']._serialized_end=1057
+  _globals['_RESET']._serialized_start=1059
+  _globals['_RESET']._serialized_end=1184
+  _globals['_STEP']._serialized_start=1186
+  _globals['_STEP']._serialized_end=1262
+  _globals['_FRAME']._serialized_start=1265
+  _globals['_FRAME']._serialized_end=1567
+  _globals['_RENDER']._serialized_start=1569
+  _globals['_RENDER']._serialized_end=1592
+  _globals['_PICTURE']._serialized_start=1594
+  _globals['_PICTURE']._serialized_end=1641
+  _globals['_LOST']._serialized_start=1643
+  _globals['_LOST']._serialized_end=1665
+  _globals['_NOTICE']._serialized_start=1667
+  _globals['_NOTICE']._serialized_end=1689
+  _globals['_RELEASE']._serialized_start=1691
+  _globals['_RELEASE']._serialized_end=1700
+  _globals['_SIMULATOR']._serialized_start=1702
+  _globals['_SIMULATOR']._serialized_end=1780
 # @@protoc_insertion_point(module_scope)

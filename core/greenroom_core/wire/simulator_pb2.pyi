@@ -47,22 +47,36 @@ class FromSimulator(_message.Message):
     def __init__(self, challenge: _Optional[_Union[_common_pb2.Challenge, _Mapping]] = ..., proof: _Optional[_Union[_common_pb2.Proof, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., picture: _Optional[_Union[Picture, _Mapping]] = ..., lost: _Optional[_Union[Lost, _Mapping]] = ..., notice: _Optional[_Union[Notice, _Mapping]] = ..., status: _Optional[_Union[_common_pb2.Status, _Mapping]] = ...) -> None: ...
 
 class Describe(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("direct",)
+    DIRECT_FIELD_NUMBER: _ClassVar[int]
+    direct: bool
+    def __init__(self, direct: bool = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("spaces", "agents", "render_mode", "render_fps", "sources")
+    __slots__ = ("spaces", "agents", "render_mode", "render_fps", "sources", "invitation")
     SPACES_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
     RENDER_MODE_FIELD_NUMBER: _ClassVar[int]
     RENDER_FPS_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
+    INVITATION_FIELD_NUMBER: _ClassVar[int]
     spaces: _common_pb2.Spaces
     agents: bool
     render_mode: str
     render_fps: float
     sources: _containers.RepeatedCompositeFieldContainer[_common_pb2.SourceFile]
-    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., agents: bool = ..., render_mode: _Optional[str] = ..., render_fps: _Optional[float] = ..., sources: _Optional[_Iterable[_Union[_common_pb2.SourceFile, _Mapping]]] = ...) -> None: ...
+    invitation: Invitation
+    def __init__(self, spaces: _Optional[_Union[_common_pb2.Spaces, _Mapping]] = ..., agents: bool = ..., render_mode: _Optional[str] = ..., render_fps: _Optional[float] = ..., sources: _Optional[_Iterable[_Union[_common_pb2.SourceFile, _Mapping]]] = ..., invitation: _Optional[_Union[Invitation, _Mapping]] = ...) -> None: ...
+
+class Invitation(_message.Message):
+    __slots__ = ("port", "secret", "answer")
+    PORT_FIELD_NUMBER: _ClassVar[int]
+    SECRET_FIELD_NUMBER: _ClassVar[int]
+    ANSWER_FIELD_NUMBER: _ClassVar[int]
+    port: int
+    secret: bytes
+    answer: bytes
+    def __init__(self, port: _Optional[int] = ..., secret: _Optional[bytes] = ..., answer: _Optional[bytes] = ...) -> None: ...
 
 class Reset(_message.Message):
     __slots__ = ("seed", "continues", "options", "eval_share", "max_steps", "ahead", "more")

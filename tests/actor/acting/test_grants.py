@@ -89,6 +89,15 @@ def test_an_old_or_large_fragment_does_not_wait_for_the_end_of_its_grant(size, l
     assert [rig.move(1), rig.move(), rig.move(1)] == [Move.ACT, Move.SEND, Move.ACT]
 
 
+@pytest.mark.parametrize(("asked", "limit"), [(2.0, 2.0), (0.01, FRAGMENT_SECONDS)])
+def test_the_learner_can_ask_for_fewer_fragments_and_not_for_more(asked, limit):
+    rig = Rig(Grant(1000, 0, fragment_seconds=asked))
+    rig.fragment.seconds = limit
+    assert [rig.move(1), rig.move(1)] == [Move.ACT, Move.ACT]
+    rig.fragment.seconds = limit + 0.01
+    assert [rig.move(1), rig.move()] == [Move.ACT, Move.SEND]
+
+
 def test_credit_goes_back_during_a_wait_for_a_lease_and_only_a_later_grant_counts():
     rig = Rig(Grant(100, 0), busy=True)
     rig.move(idle=IDLE_SECONDS / 2)
@@ -230,3 +239,9 @@ def test_the_rules_hold_whatever_the_order_of_events(realtime):
         moves, demands = moves + run.moves, demands + run.demands
     assert set(moves) == set(Move) - {Move.FINISH_STEPS if realtime else Move.ACT_UNRECORDED}
     assert bool(demands) != realtime
+
+
+def test_room_is_what_is_left_of_the_grants_that_the_weights_are_new_enough_for():
+    rig = Rig(Grant(8, min_version=3), Grant(12, min_version=3), Grant(20, min_version=4))
+    assert rig.move(steps=5, version=3) is Move.ACT
+    assert [rig.grants.room(version) for version in (3, 4)] == [7, 15]

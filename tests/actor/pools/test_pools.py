@@ -85,6 +85,16 @@ def test_a_broken_contract_is_named(result, complaint):
         collect(ListPool([env], Activity()), 1)
 
 
+def test_when_one_env_raises_the_others_still_show_what_their_last_recorded_step_led_to():
+    envs = [zoo.Counter(9) for _ in range(3)]
+    pool = ListPool(envs, Activity())
+    collect(pool, 2)
+    envs[2].step = lambda _: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        pool.step(pool.ready(), np.zeros(3, np.int64))
+    assert pool.observations[:, 0].tolist() == [2, 2, 2]
+
+
 @pytest.mark.parametrize(
     ("name", "args", "exact", "kind", "size"),
     [

@@ -61,6 +61,7 @@ def settings(*assignments):
         ("steps=0", "steps = 0 cannot be used"),
         ("steps=1.5", "steps = 1.5 cannot be used"),
         ("steps=true", "must be a number"),
+        ("simulator.direct_port=banana", "Write a whole number"),
         ("ppo.gamma=nan", "ppo.gamma"),
         ("ppo.learning_rate=inf", "finite"),
         ("ppo=3", "ppo is a section"),

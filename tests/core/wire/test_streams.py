@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import threading
 
 import pytest
 
@@ -41,6 +42,22 @@ def test_messages_beyond_grpcs_default_limit_pass_and_a_proxy_is_ignored(served,
         link.send(fragment(500_000))
         assert link.receive() == m.Grant(500_000, 0)
     wait_until(lambda: not served[1].peers)
+
+
+def test_what_another_thread_sent_first_arrives_first():
+    class Ordered(Echo):
+        def received(self, peer, message):
+            other = threading.Thread(target=lambda: [peer.send(m.Grant(n, 0)) for n in (1, 2)])
+            other.start()
+            other.join()
+            peer.send(m.Grant(3, 0))
+
+    with (
+        contextlib.closing(Server(LEARNER, Address("127.0.0.1", 0), "", Ordered())) as server,
+        contextlib.closing(Link(LEARNER, server.address, "")) as link,
+    ):
+        link.send(m.Goodbye())
+        assert [link.receive().limit for _ in range(3)] == [1, 2, 3]
 
 
 @pytest.mark.parametrize("token", ["", "guess"])

@@ -66,9 +66,9 @@ def test_nested_spaces_pixels_memory_and_masks_are_learned_and_go_through_a_hand
     )
 
 
-@pytest.mark.parametrize("channels_first", [False, True])
-def test_pixels_learn(shell, channels_first):
-    options = sets(env_args__channels_first=channels_first, eval__every_steps=512, eval__episodes=40)
+def test_pixels_learn(shell):
+    """tests/gpu has them with channels first."""
+    options = sets(eval__every_steps=512, eval__episodes=40)
     run = shell.train(
         f"{EXOTIC}:Catch", "--steps", 40_000, "--target-return", 1, *REPEATABLE, *SMALL[:6], *options
     )

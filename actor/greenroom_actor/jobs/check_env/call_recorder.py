@@ -33,10 +33,21 @@ class CallRecorder:
         env.step = lambda action: self.timed(self.steps, step, action)
 
     def attach_to_handle(self, handle: Handle) -> None:
-        """A step is sent by one thread and awaited by another."""
+        """Sending a call and awaiting its reply may be two methods, on two threads."""
         target: Any = handle
-        reset, start, finish = handle.reset, handle.start_step, handle.finish_step
-        sent = 0.0
+        reset, send_reset = handle.reset, handle.start_reset
+        start, finish, sent = handle.start_step, handle.finish_step, 0.0
+
+        def start_reset(request: Any) -> None:
+            nonlocal sent
+            sent = time.perf_counter()
+            send_reset(request)
+
+        def finish_reset(request: Any, answer: Any = None) -> Any:
+            started = time.perf_counter() if answer is None else sent
+            reply = reset(request, answer)
+            self.resets.append(CallTime(seconds := time.perf_counter() - started, 0.0, seconds))
+            return reply
 
         def start_step(actions: Any) -> None:
             nonlocal sent
@@ -49,7 +60,7 @@ class CallRecorder:
             self.steps.append(CallTime(seconds, 0.0, seconds))
             return reply
 
-        target.reset = lambda request: self.timed(self.resets, reset, request)
+        target.start_reset, target.reset = start_reset, finish_reset
         target.start_step, target.finish_step = start_step, finish_step
 
     def timed(self, times: list[CallTime], call: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
