@@ -11,10 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from greenroom_core.base.machine import usable_cores
 from greenroom_core.runs.run_folder import RunFolder
 from harness import GREENROOM, HERE, print_header, print_row, read_lines
 
-SEEDS, LAG_SEEDS, LAG_STEPS = (1, 2, 3), (1, 2, 3, 4, 5, 6), 300_000
+SEEDS, LAG_SEEDS, LAG_STEPS = (1, 2, 3), range(1, 13), 300_000
+# Runs at a time. A synchronous one learns the same whatever else runs.
+LAG_JOBS = {"synchronous": usable_cores(), "idle": 1, "overloaded": 3 * usable_cores()}
 FINAL_SCORE_ONLY = ("--set", "eval.every_steps=1e9")
 
 
@@ -80,9 +83,15 @@ def score_runs(out: Path, task: Task) -> list[Run]:
     ]
 
 
-def lag_runs(out: Path, task: Task, lag: int) -> list[Run]:
-    common = (task.env, "--steps", str(LAG_STEPS), "--set", "eval.actors=0", "--set", f"ppo.max_lag={lag}")
-    return [Run(out / f"lag{lag}-{task.name}-{seed}", (*common, "--seed", str(seed))) for seed in LAG_SEEDS]
+def lag_runs(out: Path, task: Task, way: str) -> list[Run]:
+    lag = f"ppo.max_lag={int(way != 'synchronous')}"
+    common = (task.env, "--steps", str(LAG_STEPS), "--set", "eval.actors=0", "--set", lag)
+    return [Run(out / f"{way}-{task.name}-{seed}", (*common, "--seed", str(seed))) for seed in LAG_SEEDS]
+
+
+def train(runs: list[Run], jobs: int) -> None:
+    with ThreadPoolExecutor(jobs) as threads:
+        list(threads.map(Run.train, runs))
 
 
 def mean_and_spread(values: list[float], *, of_mean: bool = False) -> str:
@@ -108,16 +117,14 @@ def print_scores(out: Path, tasks: list[Task]) -> None:
 
 def print_lag(out: Path, tasks: list[Task]) -> None:
     print()
-    print_header("Task", "`max_lag = 0`", "Default", "Share", "The default's mean lag")
+    print_header("Task", "Runs", "Mean return", "Share", "Mean lag")
     for task in tasks:
-        areas = [
-            [statistics.mean(value for _, value in run.curve) for run in lag_runs(out, task, lag)]
-            for lag in (0, 1)
-        ]
-        share = statistics.mean(areas[1]) / statistics.mean(areas[0])
-        lag = statistics.mean(float(run.summary["mean_policy_lag"]) for run in lag_runs(out, task, 1))
-        cells = (mean_and_spread(each, of_mean=True) for each in areas)
-        print_row(task.name, *cells, f"{share:.0%}", f"{lag:.2f}")
+        runs = {way: lag_runs(out, task, way) for way in LAG_JOBS}
+        areas = {way: [statistics.mean(value for _, value in run.curve) for run in runs[way]] for way in runs}
+        for way, area in areas.items():
+            share = statistics.mean(area) / statistics.mean(areas["synchronous"])
+            lag = statistics.mean(float(run.summary["mean_policy_lag"]) for run in runs[way])
+            print_row(task.name, way, mean_and_spread(area, of_mean=True), f"{share:.0%}", f"{lag:.2f}")
 
 
 def plot(out: Path, tasks: list[Task], file: Path) -> None:
@@ -140,15 +147,14 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*", help="names of tasks; by default all")
     parser.add_argument("--part", choices=["scores", "lag"], help="by default both")
     parser.add_argument("--out", type=Path, default=Path("runs", "results"))
-    parser.add_argument("--jobs", type=int, default=2, help="runs at a time; each wants two cores")
+    parser.add_argument("--jobs", type=int, default=2, help="runs at a time for scores; each wants two cores")
     given = parser.parse_args()
     chosen = [task for task in TASKS if not given.tasks or task.name in given.tasks]
     scored = chosen * (given.part != "lag")
     lagged = [task for task in chosen if task in LAG_TASKS] * (given.part != "scores")
-    runs = [run for task in scored for run in score_runs(given.out, task)]
-    runs += [run for task in lagged for lag in (0, 1) for run in lag_runs(given.out, task, lag)]
-    with ThreadPoolExecutor(given.jobs) as jobs:
-        list(jobs.map(Run.train, runs))
+    train([run for task in scored for run in score_runs(given.out, task)], given.jobs)
+    for way, jobs in LAG_JOBS.items():
+        train([run for task in lagged for run in lag_runs(given.out, task, way)], jobs)
     if scored:
         print_scores(given.out, scored)
         plot(given.out, scored, given.out / "results.png")

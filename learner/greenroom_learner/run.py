@@ -213,6 +213,7 @@ class Run:
             algorithm = table.choose(settings)
         earlier = self._origin.resumed or self._origin.policy
         architecture = earlier.architecture if earlier else settings.architecture(spaces)
+        algorithm.check_torch(architecture)
         log.info("%s", plan.describe_network(architecture, algorithm))
         if hint := not (earlier or architecture.action_range) and action_range.hint(spaces.action):
             self._metrics.warn(hint)

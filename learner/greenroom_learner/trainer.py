@@ -5,6 +5,7 @@ import logging
 import time
 
 from greenroom_core.base.errors import GreenroomError
+from greenroom_core.base.machine import starved_seconds
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.protocol.messages import VERSIONS_PER_UPDATE
@@ -16,6 +17,7 @@ from greenroom_learner.algorithms.divergence import DivergenceGuard
 from greenroom_learner.ending import Ending
 from greenroom_learner.experience.batch import Batch, BatchMemory, assemble
 from greenroom_learner.experience.credit import BatchPlan
+from greenroom_learner.experience.crowding import Effort
 from greenroom_learner.experience.intake import Arrival
 from greenroom_learner.metrics import Metrics
 from greenroom_learner.reporting import curriculum_text
@@ -26,6 +28,7 @@ from greenroom_learner.storage.run_writer import RunWriter
 
 _PUBLISH_SECONDS = 0.02
 _PUBLISH_SHARE = 0.1
+_WORTH_PUBLISHING = 0.25  # Of the policy's gradient steps.
 
 log = logging.getLogger("greenroom")
 
@@ -51,6 +54,8 @@ class Trainer:
         self._guard, self._memory = DivergenceGuard(updater, algorithm.remedies.steadier), BatchMemory()
         self._settings_text = settings.to_toml()
         self._published_version, self._published_at = 0, 0.0
+        self._began = 0.0  # The update in progress.
+        self._effort = Effort()
         # The end of the last update: what a checkpoint holds, whenever one is asked for.
         self.state = self._checkpoint(updater.state())
         self._counter = algorithm.gradient_steps_tensor
@@ -78,10 +83,13 @@ class Trainer:
     def _update(self) -> None:
         with self._timers("wait/data"):
             arrivals = self._hub.begin_update()
+        self._began, starved = time.monotonic(), starved_seconds()
         with self._timers("update"):
             with self._timers("update/assemble"):
                 batch = assemble(arrivals, self._memory)
             self._record(batch, arrivals, self._updater.update(batch, self._run_fraction, self._progressed))
+            self._effort = self._effort.plus(time.monotonic() - self._began, starved_seconds() - starved)
+            self._hub.watch_crowding(self._effort)
 
     @property
     def _run_fraction(self) -> float:
@@ -136,13 +144,17 @@ class Trainer:
             return
         # A whole version is kept for the update's end, since the update may yet be undone.
         version = self.state.version + min(int(learnt * VERSIONS_PER_UPDATE), VERSIONS_PER_UPDATE - 1)
-        newer, age = version > self._published_version, time.monotonic() - self._published_at
+        newer = version > self._published_version
+        age = time.monotonic() - max(self._published_at, self._began)  # Of the changes that actors lack.
         cheap = (epoch_end or age > _PUBLISH_SECONDS) and self._hub.publish_seconds <= _PUBLISH_SHARE * age
-        stale = newer and (cheap or learnt == 1)
-        # Credit that was held back goes out with the weights of this very moment.
-        if self._hub.update_progressed(done) or (stale and self._hub.count_acting()):
+        # Final weights are worth more, unless they would reach many actors only once the update has ended.
+        final = learnt == 1 and self._hub.publish_seconds <= time.monotonic() - self._began
+        stale = newer and (cheap or final)
+        released = self._hub.update_progressed(done, policy_final=learnt == 1)
+        if released or (stale and self._hub.count_acting()):
             with self._timers("update/publish"):
-                if newer:
+                # Credit that was held back goes out with the weights of this very moment.
+                if stale or (newer and learnt >= _WORTH_PUBLISHING):
                     self._hub.publish(version, self._architecture, self._updater.policy())
                     self._published(version)
                 else:

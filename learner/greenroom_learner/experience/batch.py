@@ -1,15 +1,18 @@
 """Joins fragments into one flat batch, with each env's steps in order."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from greenroom_core.base.arrays import Array
+from greenroom_core.protocol import messages
 from greenroom_learner.experience.fragment_rows import COLUMNS, OPTIONAL_COLUMNS
 from greenroom_learner.experience.intake import Arrival
 
 ENV_BITS = 32  # A stream's number is its actor's and then its env's.
+_SMALL_BYTES = 2**14  # A part of a column that is quicker to copy twice than to place by a call of its own.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,19 +70,22 @@ def assemble(arrivals: Sequence[Arrival], memory: BatchMemory | None = None) -> 
     landing = np.empty_like(ends)
     landing[order] = ends - length[order]
     places = np.arange(ends[-1]) + np.repeat(landing - np.cumsum(length) + length, length)
-    places_by_fragment = np.split(
-        places, np.cumsum([fragment.steps for fragment in fragments[:-1]], dtype=int)
-    )
+    firsts = [0, *itertools.accumulate(fragment.steps for fragment in fragments)]
 
     columns = {}
     for name in COLUMNS + OPTIONAL_COLUMNS:
-        pairs = zip((getattr(fragment, name) for fragment in fragments), places_by_fragment, strict=True)
-        if parts := [(part, rows) for part, rows in pairs if part is not None]:
-            columns[name] = memory.column(name, len(places), parts[0][0])
-            if len(parts) < len(fragments):  # Not every env need have masks.
-                columns[name].fill(0)
-            for part, rows in parts:
-                columns[name][rows] = part
+        parts = [getattr(fragment, name) for fragment in fragments]
+        if not (given := [part for part in parts if part is not None]):
+            continue
+        column = columns[name] = memory.column(name, len(places), given[0])
+        if len(given) < len(parts):  # Not every env need have masks.
+            column.fill(0)
+        elif column.nbytes < _SMALL_BYTES * len(parts):
+            _place(column, places, np.concatenate(parts))
+            continue
+        for part, (first, end) in zip(parts, itertools.pairwise(firsts), strict=True):
+            if part is not None:
+                _place(column, places[first:end], part)
 
     # A cut that the next run continues is no cut. Bootstrapping there would shorten GAE's horizon.
     this, following = order[:-1], order[1:]
@@ -88,9 +94,7 @@ def assemble(arrivals: Sequence[Arrival], memory: BatchMemory | None = None) -> 
     healed = np.zeros(len(places), bool)
     healed[ends[:-1][continued] - 1] = True
     healed &= ~columns["truncated"]
-    final_rows = np.concatenate(
-        [rows[f.final_rows()] for f, rows in zip(fragments, places_by_fragment, strict=True)]
-    )
+    final_rows = places[messages.final_rows(length, joined("terminated"), joined("truncated"))]
     kept = np.argsort(final_rows)
     kept = kept[~healed[final_rows[kept]]]
     return Batch(
@@ -99,6 +103,14 @@ def assemble(arrivals: Sequence[Arrival], memory: BatchMemory | None = None) -> 
         final_observations=joined("final_observations")[kept],
         episode_returns=joined("episode_returns"),
     )
+
+
+def _place(column: Array, rows: Array, values: Array) -> None:
+    """NumPy moves a short row several times faster as one item than as an array."""
+    if column.ndim > 1 and column.size and values.dtype == column.dtype and values.flags.c_contiguous:
+        item = np.dtype((np.void, column.strides[0]))
+        column, values = column.reshape(-1).view(item), values.reshape(-1).view(item)
+    column[rows] = values
 
 
 def streams_of(arrivals: Sequence[Arrival]) -> Array:

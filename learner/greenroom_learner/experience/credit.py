@@ -1,15 +1,17 @@
 """Who may collect how much, and when. A state machine: it is told the time, and does no I/O.
 
 Actors collect only against credit, so the steps in training, queued and granted stay near
-(max_lag + 1) x batch_steps, and nothing has to be dropped. Three rules shape the grants:
+(max_lag + 1) x batch_steps, and nothing has to be dropped. Four rules shape the grants:
 
 - Pace. If the actors can fill a batch in less time than an update takes, credit is held back until just
   that long before the update's end, so that they collect with nearly final weights. If they cannot, they
-  never pause.
+  never pause. But on crowded cores, where it would gain little, nobody collects while the policy learns.
 - Turns. Every grant takes about the same time to spend, and whoever has waited longest is served first.
 - Nobody is waited for. Credit that is overdue stops counting, and so does all credit of a trickle: an actor
   whose single step takes longer than another's whole grant. Their steps are welcome whenever they come.
   An actor that waits for a lease holds no credit, so it can never keep the lease's holder from acting.
+- Few messages. Beyond a few actors, grants grow with their number, so that all of them together send a
+  bounded number of fragments and reports in a second. But each actor still gets two grants in a batch.
 """
 
 import itertools
@@ -23,6 +25,8 @@ USEFUL_STEPS = 32  # Steps per env in a grant: with fewer, messages cost more th
 _GRANTS_PER_BATCH = 8
 _SHORTEST_GRANT, LONGEST_GRANT = 0.025, 0.25  # A grant and its fragment cost the two ends about 2 ms.
 _TRICKLE_GRANT = 0.1
+FEW_ACTORS = 50  # A learner can afford all the messages that so many send.
+_FRAGMENTS_PER_SECOND, _REPORTS_PER_SECOND = 400, 100  # From all actors, if they are more.
 _OVERDUE_FACTOR, _OVERDUE_SECONDS = 3.0, 0.5
 _RATE_MEMORY = 0.8
 _PACE_MARGIN = 1.1
@@ -80,9 +84,11 @@ class Credit:
         self._batch, self._max_lag = batch_steps, max_lag
         self._budget = budget  # Steps that no update has taken yet.
         self._accounts: dict[int, _Account] = {}
+        self._holders: set[int] = set()  # The actors with credit outstanding.
         self._turns = itertools.count(1)
         self._updating = False
         self._paced = False  # Credit is being held back.
+        self.crowded = False
         self._started = self._ended = self._progress = 0.0
         self._update_seconds: float | None = None
         self._lead = 0.0  # How long before an update's end the actors must start.
@@ -93,6 +99,7 @@ class Credit:
 
     def leave(self, actor: int) -> None:
         del self._accounts[actor]
+        self._holders.discard(actor)
 
     def grow(self, actor: int, envs: int) -> None:
         self._accounts[actor].envs = envs
@@ -102,6 +109,7 @@ class Credit:
         account = self._accounts[actor]
         account.demands, account.wanting, account.limit = account.demands + 1, wanted, account.received
         account.unfinished = False
+        self._holders.discard(actor)
 
     def wants(self, actor: int) -> bool:
         return self._accounts[actor].wanting
@@ -130,6 +138,8 @@ class Credit:
         account.time_trip(seconds, now)
         account.unfinished = unfinished
         account.received += steps
+        if not account.outstanding:
+            self._holders.discard(actor)
         account.recent_steps = _RATE_MEMORY * account.recent_steps + steps
         account.recent_seconds = _RATE_MEMORY * account.recent_seconds + seconds
         account.rate = account.recent_steps / max(account.recent_seconds, 1e-9)
@@ -138,7 +148,7 @@ class Credit:
     @property
     def holders(self) -> int:
         """How many actors may be acting, and so would use new weights."""
-        return sum(account.outstanding > 0 for account in self._accounts.values())
+        return len(self._holders)
 
     def batch_size(self, queued: int, now: float) -> int:
         """How many of the queued steps to train on now; 0 to wait for more."""
@@ -160,9 +170,11 @@ class Credit:
         self._paced = True
         self.progressed(0.0, now)
 
-    def progressed(self, fraction: float, now: float) -> bool:
+    def progressed(self, fraction: float, now: float, *, policy_final: bool = False) -> bool:
         """True at the moment when credit that was held back falls due."""
         self._progress = fraction
+        if self.crowded and not policy_final:
+            return False
         if self._paced and self._max_lag and self._seconds_left(now) <= self._lead + self._slack:
             self._paced = False
             return True
@@ -189,32 +201,39 @@ class Credit:
         trickles = [actor for actor, account in wanting.items() if self._trickles(account, grant_seconds)]
         others = sorted(wanting.keys() - set(trickles))
 
+        shortest = min(self._message_seconds, batch_seconds / 2)
+        trickle_seconds = max(_TRICKLE_GRANT, shortest)
+
         batches = self._max_lag + (not self._updating)
         granted = []
         for source, steps in short.items() if batches and self._budget > 0 else ():
             its_actors = [actor for actor, account in wanting.items() if account.source == source]
-            granted += self._serve(its_actors, steps, _TRICKLE_GRANT, version, now)
+            granted += self._serve(its_actors, steps, trickle_seconds, version, now)
         queued += sum(short.values())
         needed = math.ceil(max(0, self._budget) / self._batch) * self._batch
         ceiling = min(batches * self._batch, needed) - queued
         if self._paced:
             room = 0
+        elif self.crowded:  # Short grants end nearly together, so that the batch waits for nobody.
+            room, seconds = min(ceiling, self._batch - queued), min(seconds, self._lead / 8)
         elif self._lead > (self._update_seconds or _FIRST_UPDATE_SECONDS):
             # The actors are the bottleneck, so none may pause: not between batches, nor for another's turn.
             room, seconds = ceiling, min(seconds, self._lead / 4)
         else:
             room = min(ceiling, self._batch - queued)
-        seconds = max(seconds, min(_SHORTEST_GRANT, _PACE_MARGIN * batch_seconds))
+        seconds = max(seconds, shortest, min(_SHORTEST_GRANT, _PACE_MARGIN * batch_seconds))
         trickle_room = min(ceiling + self._batch // _GRANTS_PER_BATCH, needed - queued)
         return [
             *granted,
-            *self._serve(trickles, trickle_room, _TRICKLE_GRANT, version, now),
+            *self._serve(trickles, trickle_room, trickle_seconds, version, now),
             *self._serve(others, room, seconds, version, now, queued),
         ]
 
     def _serve(
         self, actors: list[int], room: int, seconds: float, version: int, now: float, queued: int = 0
     ) -> list[tuple[int, Grant]]:
+        if room <= 0 or not actors:
+            return []
         counted = self._counted([self._accounts[actor] for actor in actors], now)
         room, promised, granted = room - counted, queued + counted, []
         for held in (0, 1):  # A second grant hides the round trip, but all get a first before any gets that.
@@ -239,8 +258,16 @@ class Credit:
         account.limit, account.timed_grant = first + size, account.timed_grant or (first, now)
         account.highest_limit = max(account.highest_limit, account.limit)
         account.turn = next(self._turns)
+        self._holders.add(actor)
         account.expect(now)
-        return actor, Grant(account.limit, version, account.demands)
+        # A grant that takes longer than it was expected to should still fit in one fragment.
+        pauses = 2 * self._message_seconds, len(self._accounts) / _REPORTS_PER_SECOND
+        return actor, Grant(account.limit, version, account.demands, *pauses)
+
+    @property
+    def _message_seconds(self) -> float:
+        """How long each actor's grant must last, if all of them are busy."""
+        return len(self._accounts) / _FRAGMENTS_PER_SECOND * (len(self._accounts) > FEW_ACTORS)
 
     def _useful(self, account: _Account) -> int:
         return min(self._batch, max(USEFUL_STEPS * account.envs, self._batch // _GRANTS_PER_BATCH))

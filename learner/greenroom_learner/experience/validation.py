@@ -1,6 +1,7 @@
 """Checks what a worker sends before it can reach the weights, their statistics or the records."""
 
 import functools
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from greenroom_core.spaces.kinds import Discrete, Space, Spaces, leaves
 from greenroom_learner.experience import fragment_rows
 
 _MOST_REPORTED = 100  # Timers, and simulators.
+_SMALL_ARRAY = 2**14  # Of numbers. `argmin` starts sooner than `min`, but may copy the array.
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def believable(report: Report) -> Report:
         for each in report.simulators[:_MOST_REPORTED]
     )
     cpu, starved = within(report.cpu_seconds, 1e12), within(report.starved_seconds, 1e12)
-    return Report(timers, simulators, cpu, starved, int(within(report.eval_steps, 1e15)))
+    steps, busy = int(within(report.eval_steps, 1e15)), within(report.busy_seconds, 1e12)
+    return Report(timers, simulators, cpu, starved, steps, busy)
 
 
 def check_form(
@@ -98,20 +101,26 @@ def check_form(
             raise ProtocolError(f"in a Fragment, {what}")
 
     rows, runs, episodes = fragment.rewards.size, fragment.run_env.size, fragment.episode_returns.size
-    envs, starts, lengths = (column(name, np.int64, runs) for name in ("run_env", "run_start", "run_length"))
-    require(
-        runs and _within(lengths, 1, rows) and lengths.sum() == rows, "the runs do not add up to the rows"
+    for name in ("run_env", "run_start", "run_length"):
+        column(name, np.int64, runs)
+    require(0 < runs <= rows, "the runs do not add up to the rows")
+    # Runs are few, and for a few numbers a call of NumPy takes longer than Python does.
+    envs, starts, lengths = (
+        fragment.run_env.tolist(),
+        fragment.run_start.tolist(),
+        fragment.run_length.tolist(),
     )
-    require(_within(envs, 0, len(sent) - 1) and len(set(envs.tolist())) == runs, "a run names a wrong env")
+    require(min(lengths) > 0 and sum(lengths) == rows, "the runs do not add up to the rows")
+    require(min(envs) >= 0 and max(envs) < len(sent) and len(set(envs)) == runs, "a run names a wrong env")
     require(
-        (starts >= sent[envs]).all() and starts.max() < 2**62, "a run starts before that env's last one ended"
+        all(map(operator.ge, starts, sent[fragment.run_env].tolist())) and max(starts) < 2**62,
+        "a run starts before that env's last one ended",
     )
     column("rewards", np.float32, rows)
     column("log_probs", np.float32, rows)
     require(_within(column("versions", np.int64, rows), 0, newest_version), "a version was never published")
-    require(
-        not (column("terminated", bool, rows) & column("truncated", bool, rows)).any(), "both flags are set"
-    )
+    both = column("terminated", bool, rows) & column("truncated", bool, rows)
+    require(not np.count_nonzero(both), "both flags are set")
     column("episode_returns", np.float64, episodes)
     column("episode_lengths", np.int64, episodes)
     for name, count in (("stages", rows), ("episode_stages", episodes)):
@@ -130,15 +139,12 @@ def check_form(
         outside = packing.outside_space(seen, column(name, seen.dtype, count, *seen.shape))
         require(outside is None, f"{name} are outside their space")
     if isinstance(spaces.action, Discrete):
-        chosen = column("actions", np.int64, rows)[:, None]
+        inside = _within(column("actions", np.int64, rows), 0, action.logits - 1)
     else:
-        chosen = column("actions", np.float32, rows, len(action.counts) + action.means)[
-            :, : len(action.counts)
-        ]
-    require(
-        ((chosen >= 0) & (chosen < action.counts) & (chosen == np.trunc(chosen))).all(),
-        "actions are outside their space",
-    )
+        whole = len(action.counts)
+        chosen = column("actions", np.float32, rows, whole + action.means)[:, :whole]
+        inside = not whole or ((chosen >= 0) & (chosen < action.counts) & (chosen == np.trunc(chosen))).all()
+    require(inside, "actions are outside their space")
     if fragment.banned is not None:
         require(action.logits, "a Box has a mask")
         column("banned", np.uint8, rows, -(-action.logits // 8))
@@ -149,6 +155,13 @@ def check_form(
 
 def drop_bad_numbers(fragment: Fragment, space: Space) -> tuple[Fragment, str | None]:
     """The fragment without the steps that begin or end in a NaN or a vast value, and what was found."""
+    columns = [fragment.states, fragment.log_probs, fragment.actions, fragment.rewards]
+    columns += [
+        *packing.views(space, fragment.observations),
+        *packing.views(space, fragment.final_observations),
+    ]
+    if not any(map(_has_bad_number, columns)) and not _has_bad_number(fragment.episode_returns):
+        return fragment, None
 
     def seen(column: Array, rows: Array | None = None) -> list[tuple[str, Array | None, Array | None]]:
         pairs = zip(leaves(space), packing.views(space, column), strict=True)
@@ -164,7 +177,7 @@ def drop_bad_numbers(fragment: Fragment, space: Space) -> tuple[Fragment, str | 
         ("reward", fragment.rewards, None),
         *seen(fragment.observations),
     ):
-        if values is None or values.dtype.kind != "f" or _within(values, -LARGEST_NUMBER, LARGEST_NUMBER):
+        if values is None or not _has_bad_number(values):
             continue
         bad = np.argwhere(~(np.abs(values.astype(np.float64)) <= LARGEST_NUMBER))
         steps = bad[:, 0] if rows is None else rows[bad[:, 0]]
@@ -176,9 +189,13 @@ def drop_bad_numbers(fragment: Fragment, space: Space) -> tuple[Fragment, str | 
         what = name + "".join(f"[{i}]" for i in bad[0, 1:])
         found = f"{what} is {values[tuple(bad[0])]:g} in env {fragment.run_env[run[steps[0]]]}"
     sound_episodes = np.abs(fragment.episode_returns) <= LARGEST_NUMBER
-    if found or not sound_episodes.all():
-        fragment = fragment_rows.select(fragment, ~spoiled, sound_episodes)
-    return fragment, found
+    return fragment_rows.select(fragment, ~spoiled, sound_episodes), found
+
+
+def _has_bad_number(values: Array | None) -> bool:
+    return not (
+        values is None or values.dtype.kind != "f" or _within(values, -LARGEST_NUMBER, LARGEST_NUMBER)
+    )
 
 
 def _is_tally(infos: Array | None) -> bool:
@@ -187,4 +204,6 @@ def _is_tally(infos: Array | None) -> bool:
 
 def _within(values: Array, low: float, high: float) -> bool:
     """False for NaN."""
+    if 0 < values.size <= _SMALL_ARRAY:
+        return bool(low <= values.item(values.argmin()) and values.item(values.argmax()) <= high)
     return values.size == 0 or (low <= values.min().item() and values.max().item() <= high)

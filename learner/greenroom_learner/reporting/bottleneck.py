@@ -52,12 +52,15 @@ class Facts:
     envs_fixed: bool = False  # envs_per_actor would not put more into an actor.
     learner_starved: float = 0.0
     actors_starved: float = 0.0
+    machines_busy: float = 0.0  # The share of the cores in use where the actors are; 0 if they do not say.
     cores: int = 1
     other_cores: float = 0.0  # That other programs use on the learner's machine.
     other_names: tuple[str, ...] = ()
     pace: ReplayPace | None = None  # If the learner replays.
     replay_ratio: float = 0.0
     for_slow_env: str = ""  # The advice to use another algorithm, if the env's speed calls for one.
+    scale_command: str = ""  # In a cluster, what sets the number of containers to the N at its end.
+    processes: int = 1  # Actors in a container.
 
     @property
     def streams(self) -> bool:
@@ -70,11 +73,13 @@ class Facts:
         if not (self.pace and self.streams and self.replay_ratio > self.pace.least):
             return self
         part = self.pace.least / self.replay_ratio
+        spare = self.learner_load * (1 - part)  # The learner may share the actors' machine.
         return replace(
             self,
             updating=self.updating * part,
             gradient=self.gradient * part,
-            load=self.load and max(0, self.load - self.learner_load * (1 - part)),
+            load=self.load and max(0, self.load - spare),
+            machines_busy=max(0, self.machines_busy - spare),
             learner_load=self.learner_load * part,
         )
 
@@ -89,6 +94,12 @@ class Facts:
             for shares in ((self.updating, self.acting), (updating, acting))
         )
         return 1 / max(after / before, self.least_period - cpu_saved, 1e-3)
+
+    @property
+    def lacks_cores(self) -> bool:
+        """Whether the machines of actors that somebody else started have no room for more of them."""
+        crowded = self.actors_starved >= STARVED or self.machines_busy * _WORTHWHILE > _FULL_CORES
+        return self.load is None and crowded
 
     @property
     def least_period(self) -> float:
@@ -295,13 +306,17 @@ def _more_actors(facts: Facts, part: str, finding: str) -> Verdict:
     growth = min(keeps_up, facts.acting / max(facts.least_period, 1e-3))
     actors = max(facts.actors + 1, round(facts.actors * growth))
     gain = facts.gain(facts.updating, facts.acting * facts.actors / actors)
-    if min(gain, room) >= _WORTHWHILE:
+    if min(gain, room) >= _WORTHWHILE and not facts.lacks_cores:
         change = {"actors": actors}
         if facts.instances:  # An instance serves one actor at a time.
             change["envs_per_actor"] = math.ceil(facts.instances / actors)
         elif not facts.envs_fixed:
             change["envs_per_actor"] = facts.envs
         options = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in change.items())
+        if facts.scale_command:  # Its new actors get as many envs as the others have.
+            options = f"`{facts.scale_command.removesuffix('N')}{math.ceil(actors / facts.processes)}`"
+            if (envs := change.get("envs_per_actor", facts.envs)) != facts.envs:
+                options += f" with --envs-per-actor {envs}"
         if 0 < facts.instances < actors:
             change["instances"] = actors
             options += f", with {actors} instances of the simulator (greenroom simulator --instances),"
@@ -314,5 +329,6 @@ def _more_actors(facts: Facts, part: str, finding: str) -> Verdict:
     if keeps_up < _WORTHWHILE:
         return Verdict(part, finding, "The learner is nearly as busy, so no one change would gain much.")
     more = count(math.ceil(facts.actors * (keeps_up - 1)), "more actor")
-    text = f"This machine's cores are full. On another machine, {more} would give up to {_times(keeps_up)}."
+    full = "The actors' cores are full" if facts.load is None else "This machine's cores are full"
+    text = f"{full}. On another machine, {more} would give up to {_times(keeps_up)}."
     return Verdict(part, finding, text, keeps_up)

@@ -1,6 +1,7 @@
 """Turns the timers into a verdict, over the recent past, and says it when it is news."""
 
 import logging
+import os
 import threading
 import time
 from collections import Counter
@@ -16,6 +17,7 @@ from greenroom_learner.algorithms.algorithm import ReplayPace
 from greenroom_learner.metrics import Metrics
 from greenroom_learner.reporting.bottleneck import STARVED, Facts, Verdict, find_verdict
 from greenroom_learner.reporting.other_load import OtherLoad
+from greenroom_learner.reporting.scaling.watch import usual_processes
 from greenroom_learner.server.hub import Hub
 from greenroom_learner.server.snapshot import Snapshot, Worker
 
@@ -36,6 +38,7 @@ class _Sample:
     updates: int
     learner_starved: float
     actors_starved: float
+    machines_busy: float
     numbers: set[int]  # Of the actors.
     collected: int
     env_steps: int
@@ -128,6 +131,7 @@ class BottleneckWatch:
             updates,
             starved_seconds(),
             snapshot.starved_seconds,
+            snapshot.busy_seconds,
             {actor.number for actor in snapshot.actors},
             snapshot.collection.books.collected,
             self._metrics.counters.env_steps,
@@ -185,6 +189,7 @@ class BottleneckWatch:
             envs_fixed=first.vector or actors[0].join.alone,
             learner_starved=(now.learner_starved - mark.learner_starved) / learner[""],
             actors_starved=(now.actors_starved - mark.actors_starved) / spans[None],
+            machines_busy=(now.machines_busy - mark.machines_busy) / spans[None],
             other_cores=max(0, self._other_load.recent.cores - outside),
             other_names=self._other_load.recent.names,
             cores=self._cores,
@@ -201,6 +206,8 @@ class BottleneckWatch:
             pace=self._pace(mark),
             replay_ratio=(now.gradient_steps - mark.gradient_steps) / max(1, now.env_steps - mark.env_steps),
             for_slow_env=self._for_slow_env((now.collected - mark.collected) / in_env) if in_env else "",
+            scale_command=os.environ.get("GREENROOM_HOST_SCALE", ""),
+            processes=usual_processes(actors),
         )
 
 

@@ -22,6 +22,7 @@ from greenroom_learner.server.snapshot import CollectionState, Snapshot
 from greenroom_learner.storage.run_writer import RunWriter
 
 _LEAST_PAUSE = 0.1  # Between two rewrites, however many workers come and go.
+_MOST_TIME = 0.03  # The share that rewrites may take, as long as that keeps to STATUS_SECONDS.
 
 
 class Monitor:
@@ -67,7 +68,7 @@ class Monitor:
     def _keep_files_current(self) -> None:
         while True:
             self._changed.clear()
-            over = self._over.is_set()
+            over, started = self._over.is_set(), time.thread_time()
             self._bottleneck.refresh(self._metrics.counters.updates)
             status = self.status()
             self._writer.write_status(None if over else status)
@@ -75,8 +76,9 @@ class Monitor:
                 self._writer.write_timers({"bottleneck": status["bottleneck"], **status["timers"]})
             if over:
                 return
-            if not self._over.wait(_LEAST_PAUSE):
-                self._changed.wait(STATUS_SECONDS - _LEAST_PAUSE)
+            pause = min(max(_LEAST_PAUSE, (time.thread_time() - started) / _MOST_TIME), STATUS_SECONDS)
+            if not self._over.wait(pause):
+                self._changed.wait(STATUS_SECONDS - pause)
 
     def findings(self) -> dict[str, Any]:
         return self._findings(self._bottleneck.verdict, self._hub.snapshot())

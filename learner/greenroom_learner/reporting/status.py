@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
-from greenroom_core.base.timers import tree
+from greenroom_core.base.timers import add_up, tree
 from greenroom_core.protocol.messages import SimulatorState
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.algorithms import table
@@ -85,10 +85,10 @@ def _simulators(workers: list[Worker]) -> list[dict[str, Any]]:
 def _idle_envs(actors: list[Worker], algorithm: Algorithm) -> list[str]:
     batch_steps, setting = algorithm.usual_batches.batch_steps, algorithm.remedies.batch_setting
     envs = sum(actor.envs for actor in actors)
-    timers = [timer for actor in actors for timer in actor.timers]
-    idle = sum(timer.seconds for timer in timers if timer.name == "wait/credit")
     if algorithm.replays or len(actors) < 2 or envs * USEFUL_STEPS <= batch_steps:
         return []
+    timers = add_up(timer for actor in actors for timer in actor.timers)
+    idle = sum(timer.seconds for timer in timers if timer.name == "wait/credit")
     if idle <= _IDLE_SHARE * tree(timers)["total"]:
         return []
     return [

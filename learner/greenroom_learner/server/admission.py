@@ -54,7 +54,7 @@ class Admission:
         peer.send(self._stops.get(join.role, member.assignment))
         if member.is_actor:
             # The worker may have noticed a broken link before we have.
-            for old in list(self._collection.actors.values()):
+            for old in list(self._collection.actors.values()) if join.previous_stream else ():
                 if old.assignment.stream == join.previous_stream:
                     old.peer.refuse("it has connected again.")
                     self.leave(old.peer)
@@ -65,12 +65,13 @@ class Admission:
     def ready(self, newest: Member, ready: m.Ready, now: float) -> list[Member]:
         """Returns those who are accepted now: others may have been waiting for the run's spaces."""
         validation.check_envs(ready.envs, least=1)
+        candidates = [newest] if self.spaces else list(self._roster.members.values())
         if self.spaces is None and newest.is_actor and not newest.join.own_env:
             self._check_network(ready)
             self.spaces = ready.spaces
         newest.ready, newest.sent = ready, np.zeros(ready.envs, np.int64)
         accepted = []
-        for member in self._roster.members.values():
+        for member in candidates:
             if self.spaces is None or member.ready is None or member.accepted:
                 continue
             if difference := member.ready.spaces.difference(self.spaces):

@@ -16,6 +16,7 @@ from greenroom_core.spaces.kinds import Spaces
 from greenroom_learner.algorithms.algorithm import Algorithm
 from greenroom_learner.experience import validation
 from greenroom_learner.experience.credit import BatchPlan, Credit
+from greenroom_learner.experience.crowding import Crowding, Effort
 from greenroom_learner.experience.intake import Arrival, Intake, Tally
 from greenroom_learner.experience.stream_credit import StreamCredit, StreamPlan
 from greenroom_learner.experience.validation import CheckedFragment
@@ -27,6 +28,7 @@ from greenroom_learner.server.snapshot import Books, CollectionState
 _LASTING_FRAGMENTS = 200
 _WARN_SECONDS = 30.0
 _MEASURE_SECONDS = 1.5
+_WEIGHTS_PER_SECOND = 200  # To all actors of an algorithm that takes steps as they come.
 
 log = logging.getLogger("greenroom")
 
@@ -47,9 +49,10 @@ class Collection:
         plan, self._steadier = algorithm.usual_batches, algorithm.remedies.steadier
         kind = StreamCredit if isinstance(plan, StreamPlan) else Credit
         self._credit, self._replays = kind(plan.batch_steps, plan.max_lag, budget), algorithm.replays
-        self._intake = Intake()
+        self._intake, self._crowding, self._collecting_seconds = Intake(), Crowding(), 0.0
         self.actors: dict[int, Member] = {}
         self._version: int | None = None  # The newest published.
+        self._published_at = -math.inf
         self._state_size = 0  # Of the policy's memory.
         # Where minibatches are drawn from stored steps, it is those that keep the shares.
         self._shares = {each.name: each.min_share for each in sources if each.min_share and not self._replays}
@@ -93,8 +96,14 @@ class Collection:
     def wants(self, actor: Member) -> bool:
         return self._credit.wants(actor.number)
 
-    def published(self, version: int, state_size: int) -> None:
-        self._version, self._state_size = version, state_size
+    def published(self, version: int, state_size: int, now: float) -> None:
+        self._version, self._state_size, self._published_at = version, state_size, now
+
+    def wants_weights(self, now: float) -> bool:
+        """Those of an update's end. Stored steps may come from older ones, so then many actors skip some."""
+        if not isinstance(self._credit, StreamCredit) or len(self.actors) <= _WEIGHTS_PER_SECOND:
+            return True
+        return (now - self._published_at) * _WEIGHTS_PER_SECOND >= len(self.actors)
 
     def grow(self, actor: Member, envs: int) -> None:
         validation.check_envs(envs)
@@ -122,6 +131,7 @@ class Collection:
         actor.sent[fragment.run_env] = fragment.run_start + fragment.run_length
         actor.received, actor.running_length = actor.received + fragment.steps, fragment.running_length
         actor.rate.add(fragment.steps, now)
+        self._collecting_seconds += fragment.seconds
         self._surplus[source] += fragment.surplus_steps
         self._missed[source] += fragment.missed_deadlines
         self._credit.spent(
@@ -183,8 +193,13 @@ class Collection:
     def abandon_queue(self) -> list[Arrival]:
         return self._intake.abandon()
 
-    def update_progressed(self, done: float, now: float) -> bool:
-        return self._credit.progressed(done, now)
+    def update_progressed(self, done: float, now: float, *, policy_final: bool) -> bool:
+        return self._credit.progressed(done, now, policy_final=policy_final)
+
+    def watch_crowding(self, learner: Effort, actors_starved: Callable[[], float], now: float) -> None:
+        if now >= self._crowding.due:
+            actors = Effort(self._collecting_seconds, actors_starved())
+            self._credit.crowded = self._crowding.observe(learner, actors, now)
 
     def end_update(self, now: float) -> None:
         self._credit.end_update(now)

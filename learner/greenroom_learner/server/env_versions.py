@@ -22,7 +22,7 @@ class EnvVersions:
         if files:
             self._newest[name] = checksums(files)
             self.trained = checksums(files) if trains else self.trained
-        for other in others:  # The one that has run this env for longest.
+        for other in others if files else ():  # The one that has run this env for longest.
             if other.accepted and other.assignment.env.name == name and other.ready and other.ready.sources:
                 if changed := changed_modules(files, checksums(other.ready.sources)):
                     return (

@@ -18,12 +18,17 @@ from greenroom_learner.ending import Ending
 from greenroom_learner.evaluation.results import EvaluationResults
 from greenroom_learner.evaluation.schedule import EvaluationSchedule
 from greenroom_learner.experience import validation
+from greenroom_learner.experience.credit import FEW_ACTORS
 from greenroom_learner.server.admission import Admission
 from greenroom_learner.server.collection import Collection, LastingBadData
 from greenroom_learner.server.lock import Lock
 from greenroom_learner.server.publisher import Publisher
 from greenroom_learner.server.roster import Member, Roster
 from greenroom_learner.server.worker_failures import WorkerFailures
+
+# Sharing out credit takes a few microseconds for each actor. So it is done once for all the messages that
+# arrive together, and with more than a few actors only after a pause of this long for each of them.
+_CREDIT_PAUSE = 80e-6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,14 +67,11 @@ class Handler:
         self._status, self._on_roster_change = status, on_roster_change
         self._newcomers: dict[Peer, m.Join] = {}
         self._newcomers_from = newcomers_from
-        self._settling = False
+        self._settling, self._next_credit = False, 0.0
 
     def received(self, peer: Peer, message: Any) -> None:
         with self._background("intake"):
-            # Sharing out credit takes time for each actor, so it is done once for all that arrives together.
-            if not self._settling:
-                self._settling = True
-                peer.afterwards(self._settle)
+            self._settle_soon(peer)
             match message:
                 case m.Fragment():
                     self._take_fragment(peer, message)
@@ -82,9 +84,14 @@ class Handler:
                     with self._lock:
                         self._handle(peer, self._roster.members.get(peer), message)
 
+    def _settle_soon(self, peer: Peer) -> None:
+        if not self._settling:
+            self._settling = True
+            peer.afterwards(self._settle, self._next_credit - time.monotonic())
+
     def _settle(self) -> None:
-        self._settling = False
         with self._background("intake"), self._lock:
+            self._settling, self._next_credit = False, 0.0
             self.send_due()
             self._lock.notify_all()
 
@@ -93,8 +100,7 @@ class Handler:
             self._newcomers.pop(peer, None)
             if self._admission.leave(peer, quietly=bool(self._ending.outcome)):
                 self._on_roster_change()
-            self.send_due()
-            self._lock.notify_all()
+        self._settle_soon(peer)
 
     def _sender(self, peer: Peer, role: str, message: object) -> Member:
         member = self._roster.members.get(peer)
@@ -187,7 +193,12 @@ class Handler:
                 peer.refuse(str(error))
         if self._ending.outcome:
             return
-        self._collection.grant(now)
+        actors = self._collection.actors
+        if now >= self._next_credit:
+            self._collection.grant(now)
+            self._next_credit = now + _CREDIT_PAUSE * len(actors) * (len(actors) > FEW_ACTORS)
+        elif actors:
+            self._settle_soon(next(iter(actors.values())).peer)
         if assigned := self._evaluations.assign(now):
             self._send_task(self._roster.accepted(m.EVALUATOR)[assigned[0]], assigned[1])
 

@@ -24,6 +24,7 @@ from greenroom_learner.evaluation.results import EvaluationResults
 from greenroom_learner.evaluation.schedule import EvaluationSchedule
 from greenroom_learner.evaluation.target_pace import TargetPace
 from greenroom_learner.experience.credit import BatchPlan
+from greenroom_learner.experience.crowding import Effort
 from greenroom_learner.experience.intake import Arrival, Tally
 from greenroom_learner.server.admission import Admission
 from greenroom_learner.server.collection import Collection
@@ -152,10 +153,15 @@ class Hub:
 
         return self._wait_for(taken)[0]
 
-    def update_progressed(self, done: float) -> bool:
+    def update_progressed(self, done: float, *, policy_final: bool) -> bool:
         """True at the moment when credit that was held back falls due. `publish` or `send_due` sends it."""
         with self._lock:
-            return self._collection.update_progressed(done, time.monotonic())
+            return self._collection.update_progressed(done, time.monotonic(), policy_final=policy_final)
+
+    def watch_crowding(self, learner: Effort) -> None:
+        """Takes the training thread's time in updates so far."""
+        with self._lock:
+            self._collection.watch_crowding(learner, self._roster.starved_seconds, time.monotonic())
 
     def send_due(self) -> None:
         with self._lock:
@@ -168,9 +174,10 @@ class Hub:
             self._collection.end_update(time.monotonic())
 
     def end_update(self, state: Checkpoint, next_batches: BatchPlan) -> None:
-        """Publishes the state's policy, and offers it to the evaluators."""
+        """Publishes the state's policy, if the actors need it, and offers it to the evaluators."""
         with self._changing():
-            self._publish(state.version, state.architecture, state.tensors)
+            if self._collection.wants_weights(time.monotonic()):
+                self._publish(state.version, state.architecture, state.tensors)
             self._collection.follow(next_batches)
             self._collection.end_update(time.monotonic())
             self._evaluations.offer(state)
@@ -273,6 +280,7 @@ class Hub:
                 evaluator_timers=roster.timers(EVALUATOR),
                 cpu_seconds=roster.cpu_seconds(),
                 starved_seconds=roster.starved_seconds(),
+                busy_seconds=roster.busy_seconds(),
                 last_failure=self._failures.last_failure,
                 serious_remarks=tuple(self._failures.serious),
                 last_errors=roster.history.last_errors,
@@ -296,7 +304,7 @@ class Hub:
         if architecture.critic_only:
             self._admission.hide_keys()
         self._publisher.publish(self._roster.key(), version, architecture, tensors)
-        self._collection.published(version, architecture.state_size)
+        self._collection.published(version, architecture.state_size, time.monotonic())
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

@@ -1,5 +1,7 @@
 """Steps a second, lately."""
 
+import bisect
+import math
 from collections import deque
 
 _WINDOW_SECONDS = 10.0
@@ -17,6 +19,6 @@ class Rate:
             self._marks.append((now, self._total))
 
     def at(self, now: float) -> float:
-        older = [mark for mark in self._marks if mark[0] <= now - _WINDOW_SECONDS]
-        since, before = older[-1] if older else self._marks[0]
+        older = bisect.bisect(self._marks, (now - _WINDOW_SECONDS, math.inf))
+        since, before = self._marks[max(0, older - 1)]
         return (self._total - before) / max(now - since, _MARK_SECONDS)

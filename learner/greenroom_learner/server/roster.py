@@ -59,6 +59,7 @@ class Member:
     timers: tuple[Timer, ...] = ()
     cpu_seconds: float = 0.0
     starved_seconds: float = 0.0
+    busy_seconds: float = 0.0  # Of its machine's cores.
     built: int = 0  # Envs or worlds. 0 while an actor is still finding out how many.
     simulators: tuple[SimulatorState, ...] = ()
     code_differs: bool = False
@@ -133,7 +134,7 @@ class Roster:
         self._numbers = itertools.count()
         self._joined: Counter[str] = Counter()
         self._departed: dict[tuple[str, str], tuple[Timer, ...]] = {}  # By role and source.
-        self._cpu_of_departed = self._starved_of_departed = 0.0
+        self._cpu_of_departed = self._starved_of_departed = self._busy_of_departed = 0.0
         self._eval_steps_of_departed = 0
         self.simulator_time, self.history = SimulatorTime(), History()
         self._past_actors: deque[dict[str, Any]] = deque(maxlen=_ACTORS_REMEMBERED)
@@ -228,6 +229,8 @@ class Roster:
         sources = {source.name: source for source in self.settings.all_sources}
         if join.source and join.source not in sources:
             raise Refused(f"this run has no source {join.source[:60]!r}. It has: {', '.join(sources)}.")
+        if join.source or len(sources) == 1:
+            return sources.get(join.source) or self.settings.all_sources[0]
         present = Counter(member.assignment.source for member in self.members.values())
 
         def need(source: Source) -> tuple[bool, int]:
@@ -235,7 +238,7 @@ class Roster:
             lack = source.actors - present[source.name]
             return lack > 0 or not is_handle(source.env), lack
 
-        return sources.get(join.source) or max(sources.values(), key=need)
+        return max(sources.values(), key=need)
 
     def release_indices(self, member: Member) -> None:
         """It has gone for good."""
@@ -256,6 +259,7 @@ class Roster:
             self._cpu_of_departed += member.cpu_seconds
             self._eval_steps_of_departed += member.eval_steps
             self._starved_of_departed += member.starved_seconds * member.is_actor
+            self._busy_of_departed += member.busy_seconds * member.is_actor
             self._past_actors.extend([member.record()] * member.is_actor)
         return member
 
@@ -266,10 +270,11 @@ class Roster:
         """Summed over all that have had that role."""
         present = [((role, each.assignment.source), each.timers) for each in self.accepted(role).values()]
         return add_up(
-            timer
-            for (its_role, its_source), timers in [*self._departed.items(), *present]
-            for timer in timers
-            if its_role == role and source in (None, its_source)
+            itertools.chain.from_iterable(
+                timers
+                for (its_role, its_source), timers in [*self._departed.items(), *present]
+                if its_role == role and source in (None, its_source)
+            )
         )
 
     def reported(self, member: Member, report: Report) -> None:
@@ -277,7 +282,7 @@ class Roster:
             self.simulator_time.reported(report.simulators, member.simulators)
         member.timers, member.simulators = report.timers, report.simulators
         member.cpu_seconds, member.starved_seconds = report.cpu_seconds, report.starved_seconds
-        member.reported_steps = report.eval_steps
+        member.reported_steps, member.busy_seconds = report.eval_steps, report.busy_seconds
 
     def eval_steps(self) -> int:
         return self._eval_steps_of_departed + sum(
@@ -290,6 +295,10 @@ class Roster:
     def starved_seconds(self) -> float:
         """That actors have waited for a core."""
         return self._starved_of_departed + sum(each.starved_seconds for each in self.accepted(ACTOR).values())
+
+    def busy_seconds(self) -> float:
+        """Of each actor's machine, added up over the actors."""
+        return self._busy_of_departed + sum(each.busy_seconds for each in self.accepted(ACTOR).values())
 
     def actor_records(self) -> list[dict[str, Any]]:
         return [*self._past_actors, *(actor.record() for actor in self.accepted(ACTOR).values())]

@@ -59,6 +59,7 @@ class Snapshot:
     evaluator_timers: tuple[Timer, ...]
     cpu_seconds: float
     starved_seconds: float  # That actors have waited for a core.
+    busy_seconds: float  # Of each actor's machine, added up over the actors.
     last_failure: str
     eval_steps: int
     simulator_busy: float | None  # The share of their time that the hosts' instances have spent in calls.

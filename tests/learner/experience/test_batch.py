@@ -129,3 +129,13 @@ def test_a_bad_number_is_named_and_costs_only_the_steps_beside_it(column, name, 
     assert found == f"{name} is {value:g} in env 4"
     steps = 3 if column == "observations" else 4
     assert (sound.steps, sound.final_observations.tolist()) == (steps, [[2], [steps]])
+
+
+@pytest.mark.parametrize("shape", [(), (3,), (2, 3), (40, 64)], ids=str)
+def test_rows_of_any_size_land_in_their_places(shape):
+    seen = np.random.default_rng(0).random((9, *shape), np.float32)
+    parts = [
+        fragment(3, start, observations=seen[start : start + 3], final_observations=seen[:1])
+        for start in (6, 0, 3)
+    ]
+    assert (assemble([Arrival(0, part) for part in parts]).observations == seen).all()

@@ -34,6 +34,7 @@ class Actor:
     unsent_seconds: float = 0.0
     worked: float = 0.0
     limit: int = 0
+    fragment_seconds: float = 0.25
 
 
 class World:
@@ -47,7 +48,8 @@ class World:
         )
         self.now, self.events, self.order = 0.0, [], itertools.count()
         self.trained = self.training = self.version = 0
-        self.batches, self.lags, self.most_ahead = [], [], 0
+        self.batches, self.lags, self.most_ahead, self.fragments = [], [], 0, []
+        self.credit_pause = self.credit_due = 0.0  # The hub shares credit out less often among many actors.
 
     def after(self, seconds, action, *arguments):
         heapq.heappush(self.events, (self.now + seconds, next(self.order), action, arguments))
@@ -95,7 +97,11 @@ class World:
             self.lags.append(len(self.batches) - sum(versions) / steps / TICKS)
             self.batches.append(steps)
             self.after(self.update_seconds / TICKS, self.progress)
+        if self.now < self.credit_due:
+            return
+        self.credit_due = self.now + self.credit_pause
         for number, grant in self.credit.grants(self.intake.queued, self.version, self.now):
+            self.actors[number].fragment_seconds = max(0.25, grant.fragment_seconds)
             assert grant.limit > self.actors[number].limit
             self.actors[number].limit = grant.limit
             self.after(self.latency, self.granted, number, grant.limit)
@@ -104,7 +110,8 @@ class World:
     def progress(self):
         self.version += 1
         if self.version % TICKS:
-            self.credit.progressed(self.version % TICKS / TICKS, self.now)
+            done = self.version % TICKS / TICKS
+            self.credit.progressed(done, self.now, policy_final=done >= 0.5)
             self.after(self.update_seconds / TICKS, self.progress)
         else:
             self.credit.end_update(self.now)
@@ -131,7 +138,7 @@ class World:
         actor.busy, actor.collected, actor.unsent = False, actor.collected + steps, actor.unsent + steps
         actor.unsent_seconds += actor.step_seconds
         actor.worked += actor.step_seconds
-        if actor.collected >= actor.limits[0] or actor.unsent_seconds > 0.25:
+        if actor.collected >= actor.limits[0] or actor.unsent_seconds > actor.fragment_seconds:
             self.after(self.latency, self.arrived, number, actor.unsent, actor.unsent_seconds, version)
             actor.unsent, actor.unsent_seconds = 0, 0.0
         self.act(number)
@@ -145,6 +152,7 @@ class World:
             actor.received += steps
             self.credit.spent(number, steps, seconds, self.now)
             self.intake.add(number, sent)
+            self.fragments.append(self.now)
             self.dispatch()
 
 
@@ -163,15 +171,21 @@ passing = st.builds(
     st.integers(0, 3),
     st.sampled_from([1e-3, 0.1, 5]),
     st.sampled_from([1e-4, 0.05]),
+    st.lists(st.floats(0, 10), max_size=3),
 )
-def test_no_deadlock_bounded_lead_and_balanced_books(one, others, batch, max_lag, update_seconds, latency):
+def test_no_deadlock_bounded_lead_and_balanced_books(
+    one, others, batch, max_lag, update_seconds, latency, flips
+):
     actors = [one, *others]
-    world = World(actors, batch, max_lag, update_seconds, 6, latency).run()
-    intake = world.intake
+    world = World(actors, batch, max_lag, update_seconds, 6, latency)
+    for seconds in flips:
+        world.after(seconds, lambda: setattr(world.credit, "crowded", not world.credit.crowded))
+    intake = world.run().intake
     in_transit = sum(actor.collected - actor.received for actor in actors if actor.connected)
     assert intake.collected == world.trained + world.training + intake.queued + intake.lost.total()
     assert intake.collected == sum(actor.collected for actor in actors) - in_transit
     assert min(world.batches) >= batch
+    assert world.credit.holders == sum(each.connected and each.limit > each.received for each in actors)
     # Beyond the limit there are only overdrafts, and grants that were written off and spent after all.
     assert world.most_ahead <= (max_lag + 2.25) * batch + 3 * sum(actor.envs for actor in actors)
 
@@ -202,6 +216,34 @@ def test_a_batch_of_any_size_costs_a_far_actor_one_round_trip(batch):
 def test_slow_actors_never_pause(count):
     world = World([Actor(1, 0.05) for _ in range(count)], 256, 1, update_seconds=0.2, updates=12).run()
     assert min(actor.worked for actor in world.actors) > 0.93 * (world.now - 0.2)
+
+
+def with_many(count, batch, updates):
+    world = World([Actor(1, 0.1, joins=n / count) for n in range(count)], batch, 1, 0.5, updates)
+    world.credit_pause = 0.04
+    return world.run()
+
+
+def test_many_actors_send_few_fragments_and_hardly_pause():
+    world = with_many(500, 16_000, 3)
+    assert sum(4 < at < 8 for at in world.fragments) < 4 * 450
+    assert min(actor.worked + actor.joins for actor in world.actors) > 0.85 * (world.now - 0.5)
+    assert max(world.lags) < 0.5
+
+
+def test_many_actors_with_a_small_batch_do_not_get_longer_grants():
+    """Or a few of them would collect each batch, and slowly."""
+    assert with_many(500, 1000, 10).now < 1 + 10 * 0.6
+
+
+@pytest.mark.parametrize("step_seconds", [1e-4, 1e-3, 1e-2])
+def test_on_crowded_cores_actors_collect_as_soon_as_the_policy_is_final_and_no_sooner(step_seconds):
+    world, versions = World([Actor(16, step_seconds), Actor(16, step_seconds)], 2048, 1, 0.1, 20), set()
+    world.credit.crowded, stepped = True, world.stepped
+    world.stepped = lambda number, version: (versions.add(version % TICKS), stepped(number, version))
+    world.run()
+    assert not versions & {1, 2, 3, 4}
+    assert world.now < 1.15 * 20 * (0.05 + max(0.05, 64 * step_seconds))
 
 
 def test_an_update_begins_with_the_step_that_completes_its_batch():

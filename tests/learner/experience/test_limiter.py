@@ -132,6 +132,19 @@ def test_a_slow_learner_holds_back_all_but_a_real_time_env():
     assert realtime.waited < fast.waited / 10 and realtime.sent > 1.5 * fast.sent
 
 
+@pytest.mark.parametrize(("taken", "steps"), [(20_000, 50), (1000, 2)])
+def test_the_grants_of_many_actors_grow_with_the_steps_that_are_taken(taken, steps):
+    """So they send few messages if the learner keeps up, and are not far ahead of one that does not."""
+    credit = StreamCredit(64, 1, 10**9)
+    credit.follow(StreamPlan(64, 1, 64))
+    for number in range(1000):
+        credit.join(number, 1)
+    for turn in range(1000):
+        credit.spent(turn, taken // 50, taken / 1000, turn / 50)
+    first = next(grant for number, grant in credit.grants(0, 0, 20) if number == 0)
+    assert first.limit - taken // 50 == pytest.approx(steps, rel=0.03)
+
+
 def test_a_frozen_actor_holds_nobody_up():
     actors = frozen, other = Actor(4, 0.01, freezes=0.3), Actor(1, 0.01)
     simulate(actors, 1, 8, 0.001, 500)

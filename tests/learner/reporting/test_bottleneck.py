@@ -30,6 +30,9 @@ IDLE = Facts(0.1, 0.09, 0, 0, 0, 0.01, 0.01, 2, 8, 8, 0, 0, None, 0.05, 2048, 1,
         ),
         ({"env": 0.98, "load": 0.3}, "env", {"actors": 6, "envs_per_actor": 8}, 3, "up to 6"),
         ({"env": 0.98, "load": 0.95}, "env", None, 10, "On another machine, 18 more actors"),
+        ({"env": 0.98, "machines_busy": 0.5}, "env", {"actors": 20, "envs_per_actor": 8}, 10, "are free"),
+        ({"env": 0.98, "machines_busy": 0.85}, "env", None, 10, "cores are full. On another machine"),
+        ({"env": 0.98, "actors_starved": 0.3}, "env", None, 10, "cores are full. On another machine"),
         ({"env": 0.98, "batch_steps": 64}, "env", None, None, "larger ppo.batch_steps"),
         ({"env": 0.98, "updating": 0.95}, "env", None, None, "nearly as busy"),
         (
@@ -112,6 +115,18 @@ def test_each_bottleneck_gets_its_own_advice(facts, bottleneck, change, gain, wo
         gain and pytest.approx(gain, 0.01),
     )
     assert words in str(found)
+
+
+@pytest.mark.parametrize(
+    ("facts", "words"),
+    [
+        ({"env": 0.98}, "up to 6: `greenroom scale 6` gives"),
+        ({"env": 0.98, "processes": 4}, "up to 6: `greenroom scale 2` gives"),
+        ({"inference": 0.98, "instances": 6, "envs": 3}, "`greenroom scale 6` with --envs-per-actor 1 gives"),
+    ],
+)
+def test_in_a_cluster_it_names_the_command_that_adds_containers(facts, words):
+    assert words in find_verdict(replace(IDLE, load=0.3, scale_command="greenroom scale N", **facts)).advice
 
 
 def under_sac(env_steps=0, **sac):

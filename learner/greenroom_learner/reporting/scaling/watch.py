@@ -7,7 +7,7 @@ import statistics
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from greenroom_core.base.timers import Timers
@@ -74,8 +74,8 @@ class ScalingWatch:
         members = [each for each in now.workers if each.join.role == ACTOR]
         working = [each for each in now.actors if _works(each)]
         numbers = {each.number for each in working}
-        if commands := Counter(_command(each) for each in now.actors):
-            self._processes = min(statistics.multimode(commands.values()))
+        if now.actors:
+            self._processes = usual_processes(now.actors)
         update = next((each for each in self._timers.read() if each.name == "update"), None)
         self._add_times(now, working, update.seconds if update else 0)
         simulators = {state.handle: state for actor in working for state in actor.simulators}.values()
@@ -139,6 +139,11 @@ def _works(actor: Worker) -> bool:
     """An env's first reset can take long, and one that waits for its turn may send nothing for long."""
     seconds = _seconds(actor)
     return bool(actor.built and (actor.env_steps or seconds["credit"] + seconds["lease"] > _WAITED_SECONDS))
+
+
+def usual_processes(actors: Iterable[Worker]) -> int:
+    """As many as most `greenroom actor` commands, and so most containers, have."""
+    return min(statistics.multimode(Counter(map(_command, actors)).values()))
 
 
 def _command(actor: Worker) -> str:
