@@ -57,7 +57,7 @@ PARTS = {
     "torch": Part(
         ("tests", *(f"--ignore={path}" for path in (*EXPORTS, MINARI, TRACKERS))),
         EXTRAS,
-        tools=("build", "ipykernel", "nbclient", "optuna", "pip", "tensorboard"),
+        tools=("auditwheel", "build", "ipykernel", "nbclient", "optuna", "pip", "tensorboard"),
     ),
     "onnx": Part(EXPORTS, (*EXTRAS, "onnx")),  # This extra needs a later torch.
     "minari": Part((MINARI,), ("minari",), without=("torch",)),  # And this one a later NumPy.
@@ -119,7 +119,7 @@ def main(names, *options):
         # Beside .venv, so that uv can link its files and need not copy them.
         with tempfile.TemporaryDirectory(prefix="lowest-", dir=sys.prefix) as folder:
             install(PARTS[name], Path(folder))
-            pytest = [Path(folder, "bin", "python"), "-m", "pytest", "--numprocesses=2", "--dist=worksteal"]
+            pytest = [Path(folder, "bin", "python"), "-m", "pytest", "--numprocesses=3", "--dist=worksteal"]
             pytest += [f"--deselect={each}" for each in LEFT_OUT]
             if status := subprocess.run([*pytest, *PARTS[name].tests, *options], cwd=ROOT).returncode:
                 return status

@@ -46,7 +46,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return importlib.import_module("importlib.metadata").version("greenroom")
+        package = importlib.import_module("greenroom_core.base.installed").package()
+        return importlib.import_module("importlib.metadata").version(package)
     if name not in _HOMES:
         raise AttributeError(f"module 'greenroom' has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)

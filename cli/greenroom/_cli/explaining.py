@@ -1,5 +1,6 @@
 """The commands that say what is going on."""
 
+import gc
 import json
 import textwrap
 from typing import Annotated
@@ -35,12 +36,16 @@ def status(
     ] = False,
 ) -> None:
     """Show who is connected, their rates, where the time goes, and what would help."""
+    command_process.limit_numpy_threads()
+    if not watch:
+        gc.disable()  # Its time goes to imports, which leave no garbage.
     from greenroom._commands.status import fetch, text, watching
 
     if watch:
         raise typer.Exit(watching.watch(where, project, as_json=as_json))
     found = fetch.fetch(where, project)
-    print(json.dumps(found) if as_json else text.describe(found))
+    print(json.dumps(found) if as_json else text.describe(found), flush=True)
+    command_process.leave(0)
 
 
 def report(

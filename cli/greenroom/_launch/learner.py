@@ -90,6 +90,8 @@ def _train(
             with sending(settings.trackers, folder):  # Whatever they still lack.
                 pass
         return Result(folder.path, summary=folder.read_summary())
+    earlier = resumed or prepared.origin.policy
+    table.choose(settings).check_torch(earlier.architecture if earlier else None)
     path = host_paths.of_run(folder.path)
     counters = prepared.origin.counters
     where = f"{path}, resumed at step {counters.env_steps:,}" if counters else path

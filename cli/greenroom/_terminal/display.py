@@ -9,11 +9,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from greenroom_core.base.text import PrintableFormatter, count
 from greenroom_core.runs.checkpoint import Counters
-from greenroom_learner.metrics import Progress
+
+if TYPE_CHECKING:  # It would double the time that `greenroom status` takes to start.
+    from greenroom_learner.metrics import Progress
 
 _LINE_SECONDS = 5.0
 _POLL_SECONDS = 0.25
@@ -66,7 +68,7 @@ def log_to(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def progress(read: Callable[[], Progress]) -> Iterator[None]:
+def progress(read: Callable[[], "Progress"]) -> Iterator[None]:
     live = sys.stdout.isatty() and log.handlers[0].level <= logging.INFO
     with _live(read) if live else _in_background(lambda over: _print_lines(read, over)):
         yield
@@ -84,7 +86,7 @@ def _in_background(work: Callable[[threading.Event], None]) -> Iterator[None]:
         thread.join()
 
 
-def _print_lines(read: Callable[[], Progress], over: threading.Event) -> None:
+def _print_lines(read: Callable[[], "Progress"], over: threading.Event) -> None:
     """The first steps and update are shown at once, and a line that says nothing new only now and then."""
     printed, last, first, started = time.monotonic(), "", read().updates, False
     while not over.wait(_POLL_SECONDS):
@@ -99,7 +101,7 @@ def _print_lines(read: Callable[[], Progress], over: threading.Event) -> None:
 
 
 @contextlib.contextmanager
-def _live(read: Callable[[], Progress]) -> Iterator[None]:
+def _live(read: Callable[[], "Progress"]) -> Iterator[None]:
     from rich.columns import Columns
     from rich.console import Group
     from rich.progress_bar import ProgressBar
@@ -124,7 +126,7 @@ def _live(read: Callable[[], Progress]) -> Iterator[None]:
         yield
 
 
-def _figures(now: Progress) -> list[tuple[str, str]]:
+def _figures(now: "Progress") -> list[tuple[str, str]]:
     figures = [("steps", f"{now.env_steps:,}/{now.budget:,}")]
     if now.steps_per_second is None:
         figures += [] if now.waiting_for else [("collected", f"{now.collected:,}")]

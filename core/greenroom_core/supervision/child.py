@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from greenroom_core.base.errors import GreenroomError
+from greenroom_core.base.installed import blaming_missing_torch
 from greenroom_core.supervision.activity import Activity
 
 # Exit statuses. 0 cannot mean "done": an env may call exit(0), which is a crash like any other.
@@ -77,7 +78,8 @@ def run(work: Callable[[dict[str, Any], Activity], int]) -> NoReturn:
     with contextlib.suppress(OSError):  # Both ends have it mapped, and now no kill can leave it behind.
         path.unlink()
     try:
-        status = work(job, activity)
+        with blaming_missing_torch("Your code"):
+            status = work(job, activity)
     except KeyboardInterrupt:
         status = START_AFRESH
     except GreenroomError as error:

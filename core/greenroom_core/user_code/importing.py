@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from greenroom_core.base.errors import UsageError
+from greenroom_core.base.installed import blaming_missing_torch
 from greenroom_core.user_code import script_guard
 
 FORMS = (
@@ -23,7 +24,8 @@ _files: dict[Path, ModuleType] = {}  # An env and its wrappers may share a file,
 def load_module(where: str, folders: Sequence[str]) -> ModuleType:
     """Files and modules are looked for in `folders`, in order."""
     sys.path += [folder for folder in folders if folder not in sys.path]
-    module = _import_file(where, folders) if where.endswith(".py") else _import_module(where, folders)
+    with blaming_missing_torch(where):
+        module = _import_file(where, folders) if where.endswith(".py") else _import_module(where, folders)
     script_guard.check(module)
     return module
 
@@ -48,14 +50,6 @@ def load_callable(name: str, folders: Sequence[str]) -> Callable[..., Any]:
     if found := find(module := load_module(where, folders), what):
         return found
     raise missing(module, where, what)
-
-
-def need_torch(module: str) -> None:
-    if importlib.util.find_spec("torch") is None:
-        raise UsageError(
-            f"The policy's module, {module}, needs torch, which is not installed here. In a Compose cluster, "
-            "set GREENROOM_WORKER_IMAGE=cpu."
-        )
 
 
 def _import_module(name: str, folders: Sequence[str]) -> ModuleType:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 from greenroom_core.base.arrays import Array
+from greenroom_core.base.installed import need_torch
 from greenroom_core.base.timers import Timers
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.settings.schema import Settings
@@ -22,6 +23,7 @@ from greenroom_learner.experience.replay import Replay
 Tensors = Mapping[str, Array]
 
 _STEPS_FOR_AN_UPDATE = 1000
+_FOR_A_CNN = "Training a CNN on the env's images"
 
 
 class OnProgress(Protocol):
@@ -204,15 +206,29 @@ class Algorithm(ABC):
         return env_steps / _STEPS_FOR_AN_UPDATE if self.replays else updates
 
     @property
-    def needs_torch(self) -> bool:
-        """As far as can be told before the env's spaces are known."""
+    def torch_is_for(self) -> str:
+        """What needs torch, if anything, as far as can be told before the env's spaces are known."""
         model, settings = self.settings.model, self.settings
-        return bool(
-            model.module
-            or model.memory != "none"
-            or settings.atari_frames
-            or settings.precision == "bfloat16"
-        )
+        uses = {
+            f"The policy's module, {model.module},": model.module,
+            "Training a memory": model.memory != "none",
+            _FOR_A_CNN: settings.atari_frames,
+            "Training in bfloat16": settings.precision == "bfloat16",
+        }
+        return next((what for what, used in uses.items() if used), "")
+
+    @property
+    def needs_torch(self) -> bool:
+        return bool(self.torch_is_for)
+
+    def check_torch(self, architecture: Architecture | None = None) -> None:
+        """Raises if the run needs torch and lacks it."""
+        if self.needs_torch:
+            need_torch(self.torch_is_for)
+        if self.settings.device not in ("auto", "cpu"):
+            need_torch(f"Training on {self.settings.device}")
+        if architecture and not architecture.plain:
+            need_torch(_FOR_A_CNN if architecture.images else "Training this network")
 
     def worth_a_gpu(self, architecture: Architecture) -> bool:
         return self.needs_torch or not architecture.plain

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from greenroom_core.base.errors import UsageError
+from greenroom_core.base.installed import has_torch
 from greenroom_learner.devices.ranks import Ranks
 from greenroom_learner.devices.torch_import import load_torch
 
@@ -24,6 +25,8 @@ def choose(wanted: str, ranks: Ranks | None = None, *, worth_a_gpu: bool = True)
         return Choice("cpu", "no cuda: there is no GPU driver")
     if wanted == "auto" and not worth_a_gpu:
         return Choice("cpu", "this network is too small to gain from a GPU")
+    if wanted == "auto" and not has_torch():
+        return Choice("cpu", "a GPU needs torch: pip install torch")
     torch = load_torch()
     name = wanted if wanted != "auto" else "mps" if torch.backends.mps.is_built() else "cuda"
     if ranks and name != "cuda":

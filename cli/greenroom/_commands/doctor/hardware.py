@@ -3,7 +3,6 @@
 import contextlib
 import os
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -74,8 +73,6 @@ def describe(found: Hardware) -> list[Finding]:
 
 
 def check_gpu() -> Finding:
-    if device.has_gpu_driver() and not find_spec("torch"):
-        return Finding("note", "GPU", "There is a driver, but no torch to use it.")
     try:
         choice = device.choose("auto")
     except Exception as error:  # A damaged torch fails with many types.

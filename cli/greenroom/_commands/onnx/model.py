@@ -10,12 +10,12 @@ from greenroom._commands.onnx.graph import Graph, single, whole
 from greenroom._commands.onnx.ports import Port, Ports
 from greenroom._terminal.extras import need_extra
 from greenroom_core.base.errors import UsageError
+from greenroom_core.base.installed import need_torch
 from greenroom_core.network.architecture import Architecture
 from greenroom_core.network.description import Cnn, Memory, Mlp, describe_stored
 from greenroom_core.network.policy import ACTING, Tensors
 from greenroom_core.network.scaling import Scaling
 from greenroom_core.spaces.kinds import Box, Discrete, MultiBinary, MultiDiscrete, leaves
-from greenroom_core.user_code.importing import need_torch
 
 OUTPUTS = "/outputs"  # The policy MLP's, before they become actions.
 _LARGEST_FILE = 2**31 - 2**20  # Protobuf's limit, less some room for the graph.
@@ -67,7 +67,7 @@ def _encode(
         else:
             values.append(_normalised(graph, port, leaf, scaling.part(columns)))
     if architecture.module:
-        need_torch(architecture.module)
+        need_torch(f"Exporting {architecture.module}")
         need_extra("onnx", f"Exporting {architecture.module}", "onnxscript")
         from greenroom._commands.onnx.user_module import add_module
 

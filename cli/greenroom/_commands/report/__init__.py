@@ -1,13 +1,12 @@
 """`greenroom report`: one self-contained HTML page about one run or several."""
 
-import importlib.util
 import sys
 from pathlib import Path
 
 from greenroom._commands.report import destination
 from greenroom._commands.report.reading.folders import find_runs, locate
 from greenroom._commands.report.reading.run import read_runs
-from greenroom_core.base.errors import UsageError
+from greenroom._terminal.extras import need_extra
 from greenroom_core.base.text import printable
 
 
@@ -18,10 +17,7 @@ def write_report(runs: list[str], out: str | None) -> Path:
     """
     folders = find_runs(runs)
     path = destination.choose(folders, locate(runs[0]), out)
-    if importlib.util.find_spec("matplotlib") is None:
-        raise UsageError(
-            "A report needs matplotlib, which comes with the extra `report`: pip install 'greenroom[report]'"
-        )
+    need_extra("report", "A report", "matplotlib")
     from greenroom._commands.report import page
     from greenroom._commands.report.comparing.conclusion import conclude
     from greenroom._commands.report.comparing.groups import group_runs

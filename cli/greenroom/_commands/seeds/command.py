@@ -82,6 +82,7 @@ def _check(record: Record, request: Request, seeds: list[int]) -> Prepared:
         raise refusals[0]
     if refusal := table.choose(prepared.settings).early_refusal(ranks=False):
         raise UsageError(refusal)
+    table.choose(prepared.settings).check_torch()
     return prepared
 
 

@@ -9,6 +9,7 @@ from greenroom._commands.doctor import hardware
 from greenroom._commands.seeds.room import Use
 from greenroom._commands.seeds.seed_process import SeedProcess
 from greenroom_core.base.errors import UsageError
+from greenroom_core.base.installed import has_torch
 from greenroom_core.settings.schema import Settings
 from greenroom_learner.algorithms import table
 from greenroom_learner.devices.device import has_gpu_driver
@@ -30,7 +31,7 @@ def measure(run: SeedProcess, settings: Settings) -> Use | None:
     machine, algorithm = hardware.measure(), table.choose(settings)
     idle = min(machine.allowed - busy, machine.cores - learner - sum(workers))  # The second is a quota's.
     on_gpu = False
-    if settings.device == "auto" and has_gpu_driver():
+    if settings.device == "auto" and has_gpu_driver() and has_torch():
         try:
             on_gpu = algorithm.worth_a_gpu(run.folder.newest().checkpoint.architecture)
         except UsageError:

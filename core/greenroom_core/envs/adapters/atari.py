@@ -16,6 +16,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
 from greenroom_core.base.errors import UsageError
+from greenroom_core.base.installed import how_to_add
 from greenroom_core.envs import registry
 from greenroom_core.envs.adapters.adapter import Adapter, Builder
 from greenroom_core.envs.arguments import Position
@@ -54,7 +55,9 @@ def _register_games(name: str) -> None:
             importlib.import_module("ale_py")
         except ModuleNotFoundError:
             if surely:
-                raise UsageError(f"{name} needs ale-py. Install it, or Greenroom's extra `atari`.") from None
+                raise UsageError(
+                    f"{name} needs ale-py. Install Greenroom's extra `atari`: {how_to_add('atari')}"
+                ) from None
 
 
 class _GameBuilder(Builder):

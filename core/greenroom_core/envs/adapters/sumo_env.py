@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from greenroom_core.base.errors import UsageError
+from greenroom_core.base.installed import how_to_add
 from greenroom_core.envs import arguments
 from greenroom_core.envs.adapters.adapter import Adapter, Builder
 from greenroom_core.envs.arguments import Position
@@ -38,8 +39,7 @@ def import_sumo_rl() -> ModuleType:
     has_libsumo = importlib.util.find_spec("libsumo")
     if not (importlib.util.find_spec("sumo_rl") and (has_libsumo or "SUMO_HOME" in os.environ)):
         raise UsageError(
-            "SUMO needs sumo-rl and libsumo. Install Greenroom's extra `sumo`: pip install -e '.[sumo]' in "
-            "its folder."
+            f"SUMO needs sumo-rl and libsumo. Install Greenroom's extra `sumo`: {how_to_add('sumo')}"
         )
     if has_libsumo:
         _load_libsumo()

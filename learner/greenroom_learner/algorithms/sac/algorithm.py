@@ -115,11 +115,12 @@ class SacAlgorithm(Algorithm):
         return why_not_squashed(architecture)
 
     @property
-    def needs_torch(self) -> bool:
-        return super().needs_torch or library.load() is None
+    def torch_is_for(self) -> str:
+        return super().torch_is_for or "Without Greenroom's C code, SAC" * (library.load() is None)
 
     def worth_a_gpu(self, architecture: Architecture) -> bool:
-        return super().needs_torch or not architecture.plain or self._work(architecture) >= _WORK_FOR_A_GPU
+        large = self._work(architecture) >= _WORK_FOR_A_GPU
+        return bool(super().torch_is_for) or not architecture.plain or large
 
     def _work(self, architecture: Architecture) -> int:
         return self.settings.sac.minibatch_steps * _work_per_row(architecture)

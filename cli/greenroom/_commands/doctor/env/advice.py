@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from greenroom._commands.doctor.install.speed import Speed
 from greenroom._commands.doctor.printout import roughly
 from greenroom_actor.jobs.check_env.findings import Cost, EnvFacts
-from greenroom_actor.pools.list_pool import WORTH_A_THREAD
+from greenroom_actor.pools.waits import WORTH_A_THREAD
 
 # An actor's own work, in NumPy calls: choosing actions for a round, and handling one env or one thread.
 _ROUND_CALLS, _ENV_CALLS, _THREAD_CALLS = 150, 15, 150

@@ -126,9 +126,19 @@ def _recommend(
         usual_rate *= min(1, usual_envs / (envs_alone.actors * (envs_alone.envs or 1)))
     hint = other_algorithm.for_slow_env(settings, settings.architecture(spaces), usual_rate)
     return [
+        *_about_torch(settings, spaces),
         *[Finding("note", "Algorithm", hint)] * bool(hint),
         _advice(target, given, settings, facts, found, timed=rate is not None),
     ]
+
+
+def _about_torch(settings: Settings, spaces: Spaces) -> list[Finding]:
+    """Only a warning, since the learner may run on another machine."""
+    try:
+        table.choose(settings).check_torch(settings.architecture(spaces))
+    except UsageError as error:
+        return [Finding("warn", "Learner", str(error))]
+    return []
 
 
 def _advice(

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 import greenroom
 from greenroom_actor.jobs.check_env.findings import Finding
+from greenroom_core.base import installed
 from greenroom_core.network.native import library
 
 _SHOWN = ("numpy", "gymnasium", "torch", "grpcio", "protobuf")
@@ -51,14 +52,18 @@ def check() -> list[Finding]:
     findings = [
         Finding("ok", "Versions", f"{', '.join(versions)}, on {platform.system()} {platform.machine()}.")
     ]
-    declared = (metadata.requires("greenroom") or []) if version("greenroom") else _SHOWN
+    package = installed.package()
+    declared = (metadata.requires(package) or []) if version(package) else _SHOWN
     for name in (re.split(r"[^\w.-]", each)[0] for each in declared if ";" not in each):
         if not version(name):
             need = f", and {_DISPENSABLE[name]} needs it" if name in _DISPENSABLE else ""
             text = f"{name} is missing{need}: pip install {name}"
             findings.append(Finding("warn" if need else "FAIL", "Packages", text))
+    if package == installed.LIGHT and not installed.has_torch():
+        text = f"This light install has no torch. For {_DISPENSABLE['torch']}:\npip install torch"
+        findings.append(Finding("note", "Packages", text))
     if missing := [extra for extra, modules in _EXTRAS.items() if not all(map(find_spec, modules))]:
-        text = f"Not installed: {', '.join(missing)}. To add one, in Greenroom's folder:"
-        text += f"\npip install -e '.[{missing[0]}]'"
+        text = f"Not installed: {', '.join(missing)}. To add {missing[0]}:\n"
+        text += installed.how_to_add(missing[0])
         return [*findings, Finding("note", "Extras", text)]
     return [*findings, Finding("ok", "Extras", "All are installed.")]

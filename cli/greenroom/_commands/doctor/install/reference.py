@@ -15,9 +15,9 @@ class Reference:
 
 REFERENCE = Reference(
     name="two shared AMD EPYC cores",
-    gflops=89,
-    calls_per_second=1_465_000,
-    steps_per_second=23_400,
-    one_core_steps_per_second=13_900,
-    startup_seconds=0.94,
+    gflops=97,
+    calls_per_second=1_400_000,
+    steps_per_second=28_900,
+    one_core_steps_per_second=18_800,
+    startup_seconds=1.15,
 )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from greenroom_core.base.errors import UsageError
+from greenroom_core.base.installed import how_to_add
 from greenroom_core.envs.adapters.adapter import Adapter, Builder
 from greenroom_core.protocol.messages import EnvRecipe
 from greenroom_core.user_code import importing
@@ -28,8 +29,8 @@ def open_model(name: str, folders: Sequence[str]) -> "Model":
     path = importing.find_file(name, folders)
     if importlib.util.find_spec("fmpy") is None:
         raise UsageError(
-            f"{name} needs FMPy. Install Greenroom's extra `fmu`: pip install -e '.[fmu]' in its folder. In "
-            "a Compose cluster, add fmpy to your project's requirements.txt."
+            f"{name} needs FMPy. Install Greenroom's extra `fmu`: {how_to_add('fmu')} "
+            "(in a Compose cluster, add fmpy to your project's requirements.txt)."
         )
     from greenroom_core.envs.adapters.fmu.model import Model
 

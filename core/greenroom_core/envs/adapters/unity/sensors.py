@@ -9,6 +9,7 @@ import numpy as np
 
 from greenroom_core.base.arrays import Array
 from greenroom_core.base.errors import BrokenContract, UsageError
+from greenroom_core.base.installed import how_to_add
 from greenroom_core.protocol.unity_messages import Sensor
 from greenroom_core.spaces import packing
 from greenroom_core.spaces.kinds import Box, DictSpace, Space
@@ -28,8 +29,8 @@ class Sensors:
             raise UsageError("The Unity agent has no sensors. Give it observations in Unity.")
         if any(isinstance(each.data, bytes) for each in like) and not importlib.util.find_spec("PIL"):
             raise UsageError(
-                "The Unity agent's pictures need Pillow. Install Greenroom's extra `unity`: pip install -e "
-                "'.[unity]' in its folder. In a Compose cluster, add pillow to requirements.txt."
+                "The Unity agent's pictures need Pillow. Install Greenroom's extra `unity`: "
+                f"{how_to_add('unity')} (in a Compose cluster, add pillow to requirements.txt)."
             )
         self._forms, self._channels_last = [_form(each) for each in like], channels_last
         self._boxes = [self._box(each) for each in like]
