@@ -67,6 +67,7 @@ services:
       # As the host names them: for messages, and so that `greenroom eval` there finds the env.
       GREENROOM_HOST_RUNS: ${GREENROOM_RUNS:-./runs}
       GREENROOM_HOST_PROJECT: ${GREENROOM_PROJECT:-.}
+      GREENROOM_HOST_SCALE: greenroom scale N
       # For the setting `trackers`.
       WANDB_API_KEY:
       WANDB_BASE_URL:

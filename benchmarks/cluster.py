@@ -40,6 +40,26 @@ def missing_steps(cluster: Cluster) -> int:
     return taken - status["env_steps"] - status["queued"]
 
 
+def growth(rounds: int) -> None:
+    """The time from typing `greenroom scale 6` until the learner has had steps from all four new actors."""
+    returned, sending = [], []
+    with new_cluster() as cluster:
+        cluster.set(target="slow.toml")
+        cluster.compose("up", "-d")
+        for _ in range(rounds):
+            cluster.greenroom("scale", 2)
+            cluster.wait_for_actors(2)
+            started = time.time()
+            cluster.greenroom("scale", 6)
+            returned.append(time.time() - started)
+            sending.append(cluster.wait_for_actors(6)["time"] - started)
+    print(
+        f"`greenroom scale 6` returned after {spread(returned, '.1f')} s; "
+        f"all six had sent steps after {spread(sending, '.1f')} s",
+        flush=True,
+    )
+
+
 def scaling() -> None:
     with new_cluster() as cluster:
         cluster.set(target="slow.toml")
@@ -71,7 +91,14 @@ def recovery(rounds: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="how often to inflict each fault")
-    rounds = parser.parse_args().rounds
-    scaling()
-    recovery(rounds)
+    parser.add_argument(
+        "--rounds", type=int, default=3, help="how often to add actors, and to inflict each fault"
+    )
+    parser.add_argument("--only", choices=("growth", "scaling", "recovery"), help="measure only this")
+    options = parser.parse_args()
+    if options.only in (None, "growth"):
+        growth(options.rounds)
+    if options.only in (None, "scaling"):
+        scaling()
+    if options.only in (None, "recovery"):
+        recovery(options.rounds)

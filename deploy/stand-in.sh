@@ -19,10 +19,14 @@ fi
 root=$($sudo mktemp -d /var/tmp/greenroom-base-XXXXXX)
 trap '$sudo rm -rf --one-file-system "$root"' EXIT
 echo "Making the base image with debootstrap. That takes a minute or two."
+# As in Debian's own images, dpkg does not wait for the disk after each file.
+$sudo mkdir -p "$root/etc/dpkg/dpkg.cfg.d"
+echo force-unsafe-io | $sudo tee "$root/etc/dpkg/dpkg.cfg.d/no-sync" >/dev/null
 $sudo debootstrap --variant=minbase --include=python3-venv,ca-certificates,redis-server \
     bookworm "$root" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"} >/dev/null
 $sudo chmod 755 "$root"
 $sudo sh -c 'cd "$1" && rm -rf var/cache/apt/* var/lib/apt/lists/* usr/share/info usr/share/locale usr/share/man' - "$root"
+$sudo find "$root/usr" -name __pycache__ -prune -exec rm -r {} +  # Python's own images have none either.
 
 certificates=/etc/ssl/certs/ca-certificates.crt
 trusted=${SSL_CERT_FILE:-$certificates}

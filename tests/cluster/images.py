@@ -76,11 +76,11 @@ def _keep(names):
 
 
 @contextlib.contextmanager
-def built():
+def built(project=""):
     with Path("/tmp", f"greenroom-images-{os.getuid()}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Two checkouts would borrow each other's images.
-        with borrowed(OURS):
-            plain = dict.fromkeys(("GREENROOM_PROJECT", "GREENROOM_WORKER_IMAGE"), "")
+        with borrowed([*OURS, "greenroom-project:light"]):
+            plain = {"GREENROOM_PROJECT": str(project), "GREENROOM_WORKER_IMAGE": ""}
             subprocess.run(["make", "offline-images"], cwd=ROOT, env=os.environ | plain, check=True)
             yield
 

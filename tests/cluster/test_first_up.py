@@ -13,6 +13,8 @@ from greenroom_core.runs.run_folder import runs_in
 from support.checkout import clone
 from support.processes import ROOT, Command, Results, wait_until
 
+pytestmark = pytest.mark.usefixtures("alone")
+
 BUILT = [
     "greenroom-redis:latest",
     "greenroom-learner:cpu",

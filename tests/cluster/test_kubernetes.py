@@ -1,11 +1,10 @@
-"""A real API server and its controllers. There is no node, so a pod runs only if it is given to Docker."""
+"""A real API server and its controllers, with no node. A pod runs only if it is given to Docker."""
 
 import contextlib
 import json
 import os
 import re
 import secrets
-import shutil
 import subprocess
 
 import docker
@@ -14,11 +13,10 @@ import yaml
 
 import external_metrics
 from compose import TOOLS
+from kubernetes_guide import MANIFESTS, PAGE, documented, overlay
 from support.processes import ROOT, certificate, free_port, wait_until
 
-MANIFESTS = ROOT / "deploy" / "kubernetes"
 COMPONENTS = ("redis", "learner", "actor", "evaluator", "simulator")
-PAGE = (ROOT / "docs" / "guides" / "kubernetes.md").read_text()
 
 
 @pytest.fixture
@@ -94,18 +92,6 @@ def report(kubectl, pod, **status):
     kubectl(
         "patch", "pod", pod["metadata"]["name"], "--subresource=status", "-p", json.dumps({"status": status})
     )
-
-
-def documented(heading, language="sh"):
-    return re.search(rf"## {heading}\n.*?```{language}\n(.*?) *```", PAGE, re.DOTALL)[1]
-
-
-def overlay(shell, text):
-    """In a copy of the manifests, where the page has it."""
-    folder = shutil.copytree(MANIFESTS, shell.cwd / "deploy" / "kubernetes") / "mine"
-    folder.mkdir()
-    (folder / "kustomization.yaml").write_text(text)
-    return folder
 
 
 def typed(shell, commands):

@@ -6,9 +6,11 @@ import signal
 import pytest
 
 from compose import CURRENT, INSTALLED, host_of
+from greenroom._cluster.scale import _JOINED as JOINED
 from support.processes import read_json
 
 
+@pytest.mark.usefixtures("alone")  # `scale auto` adds no actor while the cores are full.
 @pytest.mark.parametrize("program", [INSTALLED, CURRENT], ids=["installed", "current"])
 def test_actors_come_and_go_by_either_command_and_no_step_is_lost(clusters, shell, program):
     cluster = clusters(program)
@@ -22,6 +24,8 @@ def test_actors_come_and_go_by_either_command_and_no_step_is_lost(clusters, shel
     # A published port needs no token from somebody who may use Docker.
     assert len(read_json(shell.run("status", cluster.address, "--json"))["actors"]) == 6
     cluster.wait_for_actors(6)
+    assert cluster.logs("actor").count(JOINED.decode()) == 6
+    assert len(cluster.compose("ps", "-q", "actor").split()) == 6
     cluster.compose("up", "-d", "--scale", "actor=3", "actor")
     cluster.wait_for_actors(3)
     cluster.greenroom("scale", 2)
@@ -44,6 +48,7 @@ def _scale_automatically(cluster):
     assert [each.status for each in cluster.containers("actor")] == ["running"] * 3
 
 
+@pytest.mark.usefixtures("alone")
 def test_a_frozen_actor_is_evicted_while_64_more_join(cluster):
     """The first actor starts before the learner."""
     cluster.set(target="slow.toml", actors=1, args="--envs-per-actor 1 --set env_args.delay=0.5")

@@ -3,8 +3,10 @@
 import os
 import re
 import shutil
+import subprocess
 import urllib.request
 import zipfile
+from pathlib import Path
 
 import pytest
 import yaml
@@ -281,6 +283,16 @@ def test_the_light_image_is_small_has_no_torch_and_is_not_root(cluster):
         cluster.engine.containers.run("greenroom-actor:light", ["python", "-c", script], remove=True)
         == b"None 1000\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("image", "module"),
+    [("greenroom-actor:light", "greenroom_actor.roles.worker"), ("greenroom-learner:cpu", "torch")],
+)
+def test_a_container_compiles_nothing_at_its_start(image, module):
+    command = ["docker", "run", "--rm", "--entrypoint", "python", image, "-v", "-c", f"import {module}"]
+    said = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    assert {Path(name).suffix for name in re.findall(r"# code object from '?([^'\n]+)", said)} == {".pyc"}
 
 
 def test_the_doctor_names_the_engines_version():

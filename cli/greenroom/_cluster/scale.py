@@ -19,7 +19,8 @@ from greenroom._cluster.follower import host_of
 from greenroom_core.base.errors import GreenroomError, UsageError
 from greenroom_core.base.text import count
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _QUIET_SECONDS = 0.1, 3.0
+_JOINED = b"Joined the learner"  # What an actor prints.
 
 log = logging.getLogger("greenroom")
 
@@ -50,13 +51,13 @@ def resize(client: docker.DockerClient, actors: list[Container], wanted: int) ->
         list(threads.map(lambda actor: actor.stop(), surplus))  # Each sends what it has.
         # With none left, one stays as the pattern for the next.
         list(threads.map(lambda actor: actor.remove(v=True), surplus[not wanted :]))
-        highest = max((int(actor.labels[NUMBER]) for actor in kept), default=0)
-        kept += [_copy(client, kept[0], highest + 1 + i) for i in range(wanted - len(kept))]
-        list(threads.map(lambda actor: actor.start(), [each for each in kept if each.status != "paused"]))
-    return kept
+        list(threads.map(Container.start, [each for each in kept if each.status != "paused"]))
+        first = 1 + max((int(actor.labels[NUMBER]) for actor in kept), default=0)
+        numbers = range(first, first + wanted - len(kept))
+        return kept + list(threads.map(lambda number: _start_copy(client, kept[0], number), numbers))
 
 
-def _copy(client: docker.DockerClient, actor: Container, number: int) -> Container:
+def _start_copy(client: docker.DockerClient, actor: Container, number: int) -> Container:
     config: dict[str, Any] = actor.attrs["Config"]
     labels = {key: value for key, value in config["Labels"].items() if key != "com.docker.compose.replace"}
     endpoints = {name: {"Aliases": ["actor"]} for name in actor.attrs["NetworkSettings"]["Networks"]}
@@ -76,6 +77,7 @@ def _copy(client: docker.DockerClient, actor: Container, number: int) -> Contain
     made = client.containers.get(api.create_container_from_config(copy, name)["Id"])
     for network in list(endpoints)[1:]:
         client.networks.get(network).connect(made, aliases=["actor"])
+    made.start()
     return made
 
 
@@ -85,10 +87,12 @@ def _await_joining(
     """False if there is no run to join."""
     deadline = time.monotonic() + timeout
     restarts = {actor.id: actor.attrs["RestartCount"] for actor in actors}
+    absent = [actor for actor in actors if actor.status != "running"]  # As they were before their start.
     while True:
         cluster = compose.find(client, project)
         if run_is_over(cluster):
             return False
+        _await_their_word(absent, min(deadline, time.monotonic() + _QUIET_SECONDS))
         try:
             status, trouble = cluster.status(), ""
         except GreenroomError as error:
@@ -106,7 +110,14 @@ def _await_joining(
                 f"After {timeout:g} s, {len(absent)} of the actors have not joined. They keep "
                 f"trying.{trouble} {absent[0].name} says:\n{last_lines(absent[0])}"
             )
-        time.sleep(_POLL_SECONDS)
+        time.sleep(5 * _POLL_SECONDS)
+
+
+def _await_their_word(actors: list[Container], deadline: float) -> None:
+    """To ask the learner starts Python in a container, which takes a core from them. Their logs do not."""
+    for actor in actors:
+        while time.monotonic() < deadline and _JOINED not in actor.logs(tail=100):
+            time.sleep(_POLL_SECONDS)
 
 
 def run_is_over(cluster: Cluster) -> bool:

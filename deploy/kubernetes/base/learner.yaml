@@ -24,6 +24,7 @@ spec:
             - {name: GREENROOM_TOKEN, valueFrom: {secretKeyRef: {name: greenroom, key: token}}}
             - {name: REDIS_PASSWORD, valueFrom: {secretKeyRef: {name: greenroom, key: redis-password}}}
             - {name: GREENROOM_REDIS, value: "redis://:$(REDIS_PASSWORD)@redis:6379"}
+            - {name: GREENROOM_HOST_SCALE, value: kubectl -n greenroom scale deployment actor --replicas=N}
           ports: [{containerPort: 7000}]
           volumeMounts: [{name: runs, mountPath: /runs}]
           readinessProbe: {tcpSocket: {port: 7000}, periodSeconds: 1}
