@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+NATIVE := core/greenroom_core/network/native
+INSTALLED_FROM := pyproject.toml constraints.txt $(wildcard $(NATIVE)/*.[ch])
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
 .PHONY: demo campaign soak fuzz test test-cluster images offline-images lint results proto docs tools redis
@@ -8,9 +10,11 @@ SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 .PHONY: bench bench-advice bench-growth bench-scale bench-simulators bench-slow-simulator bench-cluster bench-serve
 .PHONY: test-simulators test-fmu test-jsbsim test-unity results-simulators
 .PHONY: test-batched bench-batched test-trackers results-curriculum bench-autoscale
+.PHONY: wheels bench-first-run gpu-check test-kubernetes
 
-demo: .venv/base
-	$(BIN)/greenroom train CartPole-v1 --target-return 475
+# The demo needs no torch, so it makes do with the light install unless the full one is there.
+demo: $(or $(wildcard .venv/base),.venv/light)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/greenroom train CartPole-v1 --target-return 475
 
 campaign: .venv/dev tools
 	PYTHONPATH=tests $(BIN)/python -m campaign $(ARGS)
@@ -26,14 +30,22 @@ fuzz: .venv/dev
 test: .venv/dev tools
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal $(ARGS)
 
+# Many tests wait for containers, so two run at a time.
 test-cluster: .venv/dev .tools/installed
-	$(BIN)/python -m pytest tests/cluster $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal tests/cluster $(ARGS)
+
+# It starts a real node, which needs root.
+test-kubernetes: .venv/dev .tools/node/installed tools
+	$(BIN)/python -m pytest tests/cluster/on_a_node.py $(ARGS)
 
 test-trackers: .venv/dev tools
 	$(BIN)/python -m pytest tests/trackers $(ARGS)
 
 test-gpu: .venv/dev
 	$(BIN)/python -m pytest --numprocesses 2 -m gpu tests/gpu $(ARGS)
+
+gpu-check: .venv/dev
+	$(BIN)/python benchmarks/gpu_check.py --device $(or $(DEVICE),cuda) $(ARGS)
 
 test-sumo: .venv/dev
 	$(INSTALL) '.[sumo]'
@@ -64,6 +76,11 @@ test-lowest: .venv/dev $(BIN)/uv tools
 test-lowest-all: .venv/dev $(BIN)/uv tools
 	$(BIN)/python tests/lowest.py torch,onnx,minari,trackers $(ARGS)
 
+wheels: | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt build
+	$(BIN)/python -m build --outdir dist .
+	$(BIN)/python -m build --outdir dist --wheel light
+
 images:
 	deploy/images.sh $(FLAVOURS)
 
@@ -86,6 +103,9 @@ bench: .venv/bench
 
 bench-advice: .venv/base
 	$(BIN)/python benchmarks/advice.py $(ARGS)
+
+bench-first-run:
+	$(PYTHON) benchmarks/first_run.py $(ARGS)
 
 bench-growth: .venv/dev
 	$(BIN)/python benchmarks/growth.py $(ARGS)
@@ -172,6 +192,10 @@ tools:
 	$(BIN)/python deploy/conda_env.py .tools docker-compose etcd kubernetes-client kubernetes-server
 	@touch $@
 
+.tools/node/installed: | .tools/installed
+	$(BIN)/python deploy/conda_env.py .tools/node cni-plugins coredns kubernetes-node
+	@touch $@
+
 # mjlab pins another MuJoCo. So it gets an environment of its own, which sees the packages of .venv after its own.
 .mjlab/installed: | .venv/dev
 	$(BIN)/python -m venv --clear --without-pip .mjlab
@@ -190,15 +214,24 @@ tools:
 	.mlagents/bin/python -m pip install --quiet mlagents==1.1.0
 	@touch $@
 
+# The C code is compiled meanwhile, on another core. The install then finds it.
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Greenroom needs Python 3.11 or later. Try: make PYTHON=python3.12 ...")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -c 'import runpy; runpy.run_path("$(NATIVE)/library.py")["build"]()' & $(PYTHON) -m venv .venv && wait
 
 $(BIN)/uv: | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
 
-.venv/base: pyproject.toml constraints.txt $(wildcard core/greenroom_core/network/native/*.[ch]) | $(BIN)/pip
+# Compiling every module would double pip's time. The demo keeps the bytecode of those that it imports.
+.venv/light: $(INSTALLED_FROM) | $(BIN)/pip
+	@echo "Installing into .venv, without torch."
+	$(INSTALL) ./light --no-compile
+	@touch $@
+
+# The light install goes first, since both own the command `greenroom`.
+.venv/base: $(INSTALLED_FROM) | $(BIN)/pip
 	@echo "Installing into .venv. The first time, torch is a download of several GB."
+	@if [ -e .venv/light ]; then rm .venv/light; $(BIN)/python -m pip uninstall --quiet --yes greenroom-light; fi
 	$(INSTALL) .
 	@touch $@
 

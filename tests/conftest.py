@@ -10,6 +10,8 @@ from hypothesis import HealthCheck, settings
 with patch.dict(os.environ, OPENBLAS_NUM_THREADS="1"):
     import numpy  # noqa: F401
 
+from greenroom_core.network.native import library
+from support.compiled import require_c
 from support.processes import Shell, free_port, wait_until
 
 settings.register_profile(
@@ -18,12 +20,26 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--gpu-device", choices=["cuda", "cpu"], default="cuda", help="cpu rehearses the tests of tests/gpu"
+    )
+
+
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu"):
+    if item.get_closest_marker("gpu") and item.config.getoption("gpu_device") == "cuda":
         import torch
 
         if not torch.cuda.is_available():
             pytest.skip("no CUDA device")
+
+
+@pytest.fixture(params=["C", "no C"])
+def either_way(request, monkeypatch):
+    if request.param == "C":
+        require_c()
+    else:
+        monkeypatch.setattr(library, "load", lambda: None)
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ A graph fixes every shape and address. So minibatches are padded to a few sizes,
 where the last one was.
 """
 
+import gc
+import logging
 from collections.abc import Callable, Sequence
 
 import torch
@@ -15,17 +17,22 @@ Record = Callable[[Callable[[], None]], Callable[[], None]]
 
 _TOLERANCE = 0.05  # Some of cuDNN's kernels add in no fixed order.
 
+log = logging.getLogger("greenroom")
+
 
 def record_on_cuda(work: Callable[[], None]) -> Callable[[], None]:
+    gc.collect()  # An old graph that was freed during the capture would spoil it.
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()  # type: ignore[no-untyped-call]
     stream.wait_stream(torch.cuda.current_stream())
-    # The outer context also puts the stream back if the capture fails.
-    with torch.cuda.stream(stream):
-        for _ in range(2):  # Libraries set themselves up on first use, which cannot be captured.
-            work()
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-            work()
-    torch.cuda.current_stream().wait_stream(stream)
+    try:
+        # The outer context also puts the stream back if the capture fails.
+        with torch.cuda.stream(stream):
+            for _ in range(2):  # Libraries set themselves up on first use, which cannot be captured.
+                work()
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+                work()
+    finally:  # Or a trial step that is still queued would overwrite the weights that are put back.
+        torch.cuda.current_stream().wait_stream(stream)
     return graph.replay
 
 
@@ -41,6 +48,7 @@ class Graphs:
         self._changed, self._record, self.working = changed, record, True
         self._held: list[Tensor | None] = []
         self._constants: object = None
+        self._announced = False
         self._replays: dict[int, tuple[Callable[[], None], list[Tensor]]] = {}
 
     def hold(self, columns: Sequence[Tensor | None], constants: object) -> list[Tensor | None]:
@@ -95,6 +103,9 @@ class Graphs:
         self._put(after)
         if not self.working:
             self._replays, self._held = {}, []
+        elif not self._announced:
+            self._announced = True
+            log.info("Each gradient step runs as one CUDA graph.")
 
     def _copy(self) -> list[Tensor]:
         return [each.clone() for each in self._changed]

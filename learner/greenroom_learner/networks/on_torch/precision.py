@@ -16,16 +16,24 @@ _AMPERE = (8, 0)  # Older cards accept the switch for TF32, and go on in float32
 log = logging.getLogger("greenroom")
 
 
+def has_tf32(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= _AMPERE
+
+
+def allow_tf32(device: torch.device, *, allowed: bool) -> None:
+    """The switches are the whole process's. cuDNN's starts out on, and an earlier run may have left both."""
+    if device.type == "cuda":
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
+
+
 def choose(wanted: str, networks: Networks, write_gradient: Callable[[], object]) -> None:
     """Leaves on the cheapest that the setting `precision` allows, and whose gradient is float32's."""
-    cuda = networks.state.device.type == "cuda"
-    has_tf32 = cuda and torch.cuda.get_device_capability(networks.state.device) >= _AMPERE
-    allowed = {"bfloat16": wanted == "bfloat16", "TF32": has_tf32 and wanted != "float32"}
+    device = networks.state.device
+    allowed = {"bfloat16": wanted == "bfloat16", "TF32": has_tf32(device) and wanted != "float32"}
 
     def use(name: str) -> None:
         networks.bfloat16 = name == "bfloat16"
-        if cuda:
-            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = name != "float32"
+        allow_tf32(device, allowed=name != "float32")
 
     def gradient() -> list[Tensor]:
         """Each matrix alone: at first the last layers, which stay float32, have nearly all of the whole."""

@@ -1,6 +1,7 @@
 """What the policy and the critic share, where there is any: encoders, and then memory."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from greenroom_core.network.user_encoder import UserEncoder
 
 _CELLS: dict[str, type[nn.GRU | nn.LSTM]] = {"gru": nn.GRU, "lstm": nn.LSTM}
+
+# The flat buffer is not in cuDNN's own order. Its copy for each call costs little beside the recurrence.
+warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
 
 
 class DeviceSequences(NamedTuple):

@@ -1,7 +1,6 @@
 """The batch goes to the device once, and no gradient step reads anything back from it."""
 
 import functools
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -31,10 +30,8 @@ from greenroom_learner.networks.on_torch.staging import Staging
 from greenroom_learner.networks.on_torch.trunk import DeviceSequences
 
 # Rows per pass of the critic, without images and with: on a CPU, so that activations stay in the cache.
-_VALUE_ROWS, _VALUE_ROWS_ON_A_GPU = (4096, 128), (65536, 1024)
-
-# The flat buffer is not in cuDNN's own order. Its copy for each call costs little beside the recurrence.
-warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
+# Some CUDA kernels, such as attention's, refuse more than 65,535.
+_VALUE_ROWS, _VALUE_ROWS_ON_A_GPU = (4096, 128), (32768, 1024)
 
 
 @dataclass(frozen=True)
@@ -58,6 +55,7 @@ class TorchEngine:
         folders: Sequence[str] = (),
     ) -> None:
         self._inputs, self._timers, self._options = architecture.inputs, timers, options
+        precision.allow_tf32(options.device, allowed=False)  # The first values come before it is tried.
         self._choices = int(counts(architecture.spaces.action).sum())
         self._networks = networks = Networks(architecture, seed, options.device, folders)
         self.layout = networks.layout

@@ -17,6 +17,7 @@ from greenroom_learner.algorithms.sac.engine import TINY, Minibatch, Noise, Step
 from greenroom_learner.algorithms.sac.networks import SacNetworks
 from greenroom_learner.algorithms.sac.on_torch import loss
 from greenroom_learner.algorithms.sac.on_torch.networks import TorchMlp, TorchTrunk, as_array
+from greenroom_learner.networks.on_torch import precision
 from greenroom_learner.networks.on_torch.trunk import Trunk
 
 _TRUNK_RATE = 0.1  # Of the critics' step size. Nothing holds an encoder's weights to one length.
@@ -41,8 +42,7 @@ class TorchEngine:
         bfloat16: bool = False,
     ) -> None:
         self._device, self._threads_now, self._bfloat16 = device, threads_now, bfloat16
-        if device.type == "cuda":  # torch would use TF32 in convolutions, whatever `precision` says.
-            torch.backends.cudnn.allow_tf32 = False
+        precision.allow_tf32(device, allowed=False)
         trunk = Trunk(architecture, seed, folders)
         self.networks = networks = SacNetworks.of(trunk.network)
         self._trunk = TorchTrunk(trunk, architecture.inputs.images, device)

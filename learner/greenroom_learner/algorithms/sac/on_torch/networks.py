@@ -69,7 +69,7 @@ class TorchMlp(Trained):
                 x = functional.linear(x, weight)
             else:
                 dense, one_hot = torch.split(weight, [x.shape[1], self._one_hot], 1)
-                x = functional.linear(x, dense) + functional.embedding(ones, one_hot.T).sum(1)
+                x = functional.linear(x, dense) + _rows(one_hot.T, ones).sum(1)
             if momentum is None:
                 x = functional.batch_norm(x, mean, variance, gain, bias, eps=NORM_EPSILON)
             else:
@@ -117,6 +117,11 @@ class TorchTrunk(Trained):
     def __call__(self, features: Tensor, images: Iterable[Tensor], shifts: Tensor) -> Tensor:
         moved = [_shifted(*each) for each in zip(self._images, images, shifts, strict=True)]
         return self._trunk(self.named, features, self._trunk.arrange(moved), None)[0].float()
+
+
+def _rows(table: Tensor, rows: Tensor) -> Tensor:
+    """Each device has one way whose gradient adds in a fixed order, without which no run would repeat."""
+    return functional.embedding(rows, table) if table.device.type == "cpu" else table[rows]
 
 
 def _shifted(image: Image, batch: Tensor, shifts: Tensor) -> Tensor:
