@@ -146,14 +146,14 @@ def test_a_resume_refits_the_minibatch_only_if_the_user_never_gave_it(shell):
 
 
 def test_scoring_goes_on_after_the_whole_machine_was_frozen_in_a_score(shell):
-    scoring = sets(eval__env_args__delay=0.1, eval__episodes=1, eval__share=0.02)
+    scoring = sets(eval__env_args__delay=0.1, eval__episodes=1, eval__share=0.05)
     train, run = (
         shell.start("train", *fussy("Guess"), *QUICK, *ENDLESS, *scoring, "--out", "run"),
         shell.results(),
     )
     wait_until(lambda: any(each["state"] == "scoring" for each in run.read_status().get("evaluators", ())))
     everybody = [train.process, *train.descendants()]
-    for number, seconds in ((signal.SIGSTOP, 4), (signal.SIGCONT, 0)):  # It would take 200 s to pay for.
+    for number, seconds in ((signal.SIGSTOP, 8), (signal.SIGCONT, 0)):  # It would take 160 s to pay for.
         for process in everybody:
             process.send_signal(number)
         time.sleep(seconds)
