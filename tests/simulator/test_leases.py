@@ -26,6 +26,7 @@ class Client:
     calling: bool = False
     limit: int = 0
     collected: int = 0
+    ahead: int = 0  # The limit that counts from its next lease on.
     asked: float | None = None
     seconds: float = 0.0
 
@@ -92,7 +93,8 @@ class World:
     def ask(self, client):
         if client.alive:
             client.lease, client.calling, client.asked, client.limit = None, False, self.now, client.collected
-            self.credit.demand(id(client), wanted=False)
+            grant = self.credit.demand(id(client), wanted=False)
+            client.ahead = grant.limit if grant else 0
             self.leases.request(client, client.share, self.now)
 
     def dispatch(self):
@@ -161,6 +163,7 @@ class World:
             client.calling, client.lease, client.steps = False, lease.number, lease.steps
             if not (steps or client.share):
                 self.credit.demand(id(client), wanted=True)
+                client.limit = max(client.limit, client.ahead)
 
 
 moments = st.floats(0, 20)

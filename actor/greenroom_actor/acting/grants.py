@@ -4,7 +4,8 @@
 - A fragment goes out when its grant is spent, or when it has grown too old or too large. The newest grant may
   let it grow older.
 - An actor that has had no env to act in for a while, as when it waits for a lease, gives its credit back. It
-  asks again once it has one. Each such demand voids the grants from before it.
+  asks again once it has one. Each such demand voids the grants from before it, except one that the learner
+  has sent ahead for that very demand.
 - An env that runs in real time cannot wait, so its actor acts on without credit and records nothing. It never
   gives credit back, or each episode's first step would come before the new grant.
 
@@ -44,6 +45,7 @@ class Grants:
         self.wanted = True  # What the learner was last told, or assumes at first.
         self._envs, self._fragment, self._realtime, self._demands = envs, fragment, realtime, demands
         self._grants: deque[Grant] = deque()
+        self._ahead: Grant | None = None  # It counts from the next demand on.
         self._collected = 0  # A grant's limit counts the stream's steps from its start.
         self._must_send = False
         self._fragment_seconds = FRAGMENT_SECONDS
@@ -54,7 +56,10 @@ class Grants:
         return bool(self._grants)
 
     def add(self, grant: Grant) -> None:
-        self._grants.append(grant)
+        if grant.demands > self._demands:
+            self._ahead = grant
+        else:
+            self._grants.append(grant)
         self._fragment_seconds = max(FRAGMENT_SECONDS, grant.fragment_seconds)
 
     def room(self, version: int) -> int:
@@ -85,6 +90,7 @@ class Grants:
         wanted = self._realtime or idle_seconds < IDLE_SECONDS or not self._envs.busy
         if wanted != self.wanted:
             self.wanted, self._demands, self._must_send = wanted, self._demands + 1, False
+            self._grants, self._ahead = deque([self._ahead] if self._ahead else []), None
             return True
         grants, fragment = self._grants, self._fragment
         spent = not grants or self._collected >= grants[0].limit

@@ -19,7 +19,7 @@ from greenroom_core.protocol.messages import Assignment
 from greenroom_core.supervision.activity import Activity
 
 _LEAVE_SECONDS = 2.0  # For the steps in progress.
-_WAIT_SECONDS, _WAIT_FOR_BOTH_SECONDS = 0.05, 0.002
+_WAIT_SECONDS, _WAIT_FOR_BOTH_SECONDS, _WAIT_FOR_GRANT_SECONDS = 0.05, 0.002, 0.01
 
 
 class Actor:
@@ -113,6 +113,8 @@ class Actor:
             wait = min(wait, IDLE_SECONDS)
         # With an env that lacks only credit, the learner's stream must be looked at soon.
         wait = _WAIT_FOR_BOTH_SECONDS if any_ready and not choices else wait
+        if room == 1:  # Likewise, so that the next grant is known before this step ends.
+            wait = min(wait, _WAIT_FOR_GRANT_SECONDS)
         outcome = pool.step(ready if choices else NO_ENVS, for_env, wait)
         stepped = switch("encode", 0)
         self._runner.saw(outcome)

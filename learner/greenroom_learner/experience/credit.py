@@ -9,7 +9,8 @@ Actors collect only against credit, so the steps in training, queued and granted
 - Turns. Every grant takes about the same time to spend, and whoever has waited longest is served first.
 - Nobody is waited for. Credit that is overdue stops counting, and so does all credit of a trickle: an actor
   whose single step takes longer than another's whole grant. Their steps are welcome whenever they come.
-  An actor that waits for a lease holds no credit, so it can never keep the lease's holder from acting.
+  An actor that waits for a lease holds no credit, so it can never keep the lease's holder from acting. It is
+  only promised the first step of its next lease, so that the simulator does not idle while it asks again.
 - Few messages. Beyond a few actors, grants grow with their number, so that all of them together send a
   bounded number of fragments and reports in a second. But each actor still gets two grants in a batch.
 """
@@ -50,6 +51,7 @@ class _Account:
     wanting: bool = True
     limit: int = 0
     highest_limit: int = 0
+    version: int = 0  # That its last grant named.
     received: int = 0
     unfinished: bool = False  # Steps have started that are not here yet, even if its credit is spent.
     turn: int = 0
@@ -104,12 +106,20 @@ class Credit:
     def grow(self, actor: int, envs: int) -> None:
         self._accounts[actor].envs = envs
 
-    def demand(self, actor: int, *, wanted: bool) -> None:
-        """Either way, its credit so far is void."""
+    def demand(self, actor: int, *, wanted: bool) -> Grant | None:
+        """Either way, its credit so far is void. Returns a grant that counts from its next demand on, if any.
+
+        That is one step of the credit that it gives back, so an actor cannot go on collecting by such grants
+        alone. Without lag there is none, since that step could fall into an update.
+        """
         account = self._accounts[actor]
+        keeps_a_step = not wanted and account.outstanding and account.rate and self._max_lag
         account.demands, account.wanting, account.limit = account.demands + 1, wanted, account.received
         account.unfinished = False
         self._holders.discard(actor)
+        return (
+            self._message(account.limit + 1, account.version, account.demands + 1) if keeps_a_step else None
+        )
 
     def wants(self, actor: int) -> bool:
         return self._accounts[actor].wanting
@@ -257,12 +267,15 @@ class Credit:
         first = max(account.limit, account.received)
         account.limit, account.timed_grant = first + size, account.timed_grant or (first, now)
         account.highest_limit = max(account.highest_limit, account.limit)
-        account.turn = next(self._turns)
+        account.turn, account.version = next(self._turns), version
         self._holders.add(actor)
         account.expect(now)
+        return actor, self._message(account.limit, version, account.demands)
+
+    def _message(self, limit: int, version: int, demands: int) -> Grant:
         # A grant that takes longer than it was expected to should still fit in one fragment.
         pauses = 2 * self._message_seconds, len(self._accounts) / _REPORTS_PER_SECOND
-        return actor, Grant(account.limit, version, account.demands, *pauses)
+        return Grant(limit, version, demands, *pauses)
 
     @property
     def _message_seconds(self) -> float:

@@ -91,7 +91,8 @@ class Collection:
         self._intake.settle_stream(stream, collected)
 
     def demand(self, actor: Member, *, wanted: bool) -> None:
-        self._credit.demand(actor.number, wanted=wanted)
+        if grant := self._credit.demand(actor.number, wanted=wanted):
+            actor.peer.send(grant)
 
     def wants(self, actor: Member) -> bool:
         return self._credit.wants(actor.number)

@@ -114,6 +114,21 @@ def test_credit_goes_back_during_a_wait_for_a_lease_and_only_a_later_grant_count
     assert rig.move(1) is Move.ACT
 
 
+@pytest.mark.parametrize("late", [False, True])
+def test_a_grant_that_was_sent_ahead_counts_from_the_next_lease_on(late):
+    rig, ahead = Rig(Grant(100, 0), busy=True), Grant(1, 0, demands=2)
+    rig.move(idle=60)
+    if not late:
+        rig.grants.add(ahead)
+    assert rig.move(idle=60) is Move.FINISH_STEPS
+    rig.envs.busy = False
+    rig.move()
+    assert rig.demanded
+    if late:
+        rig.grants.add(ahead)
+    assert [rig.move(1), rig.move(), rig.move()] == [Move.ACT, Move.SEND, Move.WAIT]
+
+
 def test_a_fragment_is_sent_once_when_credit_goes_back_just_then():
     rig = Rig(Grant(1, 0), busy=True)
     assert [rig.move(1), rig.move(idle=60), rig.move(idle=60)] == [Move.ACT, Move.SEND, Move.FINISH_STEPS]

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from greenroom_core.protocol.messages import Grant
 from greenroom_learner.experience.credit import Credit
 from greenroom_learner.experience.intake import Intake
 from support.makers import fragment
@@ -291,6 +292,22 @@ def test_without_lag_an_update_waits_for_steps_that_have_started(end):
     if end == "the actor gives up":
         credit.demand(0, wanted=False)
     assert credit.batch_size(21, 9.0 if end == "they are overdue" else 0.5) == 21
+
+
+@pytest.mark.parametrize("max_lag", [0, 1])
+def test_credit_that_is_given_back_leaves_one_step_for_the_next_lease_and_no_more(max_lag):
+    credit = Credit(20, max_lag, 100)
+    credit.join(0, 1)
+    credit.grants(0, 3, 0.0)
+    credit.spent(0, 1, 0.05, 0.05)
+    credit.grants(1, 3, 0.05)
+    ahead = credit.demand(0, wanted=False)
+    assert ahead == (Grant(2, min_version=3, demands=2, report_seconds=0.01) if max_lag else None)
+    assert credit.holders == 0 and credit.grants(1, 3, 0.1) == []
+    assert credit.demand(0, wanted=True) is None
+    assert credit.covers(0, 1)
+    credit.spent(0, 1, 0.05, 9.0)
+    assert credit.demand(0, wanted=False) is None
 
 
 def test_nothing_is_collected_beyond_the_budget():
