@@ -27,7 +27,8 @@ from greenroom_core.protocol import messages as m
 from greenroom_core.spaces.kinds import Box, Discrete, Spaces
 from greenroom_core.wire import greeting
 from greenroom_core.wire.client import retry_pause
-from greenroom_core.wire.services import CLIENT_OPTIONS, LEARNER
+from greenroom_core.wire.endpoints import CLIENT_OPTIONS
+from greenroom_core.wire.services import LEARNER
 
 _SPACES = Spaces(Box((4,), np.array(-5, np.float32), np.array(5, np.float32)), Discrete(2))
 _TIMERS = ("start", "inference", "encode", "messages", "weights", "wait/weights", "env", "wait/credit")

@@ -39,9 +39,11 @@ def status(
     command_process.limit_numpy_threads()
     if not watch:
         gc.disable()  # Its time goes to imports, which leave no garbage.
-    from greenroom._commands.status import fetch, text, watching
+    from greenroom._commands.status import fetch, text
 
     if watch:
+        from greenroom._commands.status import watching
+
         raise typer.Exit(watching.watch(where, project, as_json=as_json))
     found = fetch.fetch(where, project)
     print(json.dumps(found) if as_json else text.describe(found), flush=True)

@@ -19,10 +19,10 @@ def trouble() -> str | None:
         return "a process is suspended"
     for line, _ in ours:
         if "--listen" in line[:-1]:
-            from greenroom_core.wire import health, services
+            from greenroom_core.wire import endpoints, health
 
             address = Address.parse(line[line.index("--listen") + 1]).from_here()
-            return health.check(services.SIMULATOR if "simulator" in line else services.LEARNER, address)
+            return health.check(endpoints.SIMULATOR if "simulator" in line else endpoints.LEARNER, address)
         if "--learner" in line and not any("greenroom_actor.roles.worker" in each for each, _ in ours):
             return "no worker is running"
     return None

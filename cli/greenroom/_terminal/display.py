@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from greenroom_core.base.text import PrintableFormatter, count
-from greenroom_core.runs.checkpoint import Counters
 
-if TYPE_CHECKING:  # It would double the time that `greenroom status` takes to start.
+if TYPE_CHECKING:  # They would double the time that `greenroom status` takes to start.
+    from greenroom_core.runs.checkpoint import Counters
     from greenroom_learner.metrics import Progress
 
 _LINE_SECONDS = 5.0
@@ -153,7 +153,7 @@ def _figures(now: "Progress") -> list[tuple[str, str]]:
     return figures + ([("waiting for", now.waiting_for)] if now.waiting_for else [])
 
 
-def show_summary(summary: dict[str, Any], path: str, to_continue: str, resumed: Counters | None) -> None:
+def show_summary(summary: dict[str, Any], path: str, to_continue: str, resumed: "Counters | None") -> None:
     status = summary["status"]
     pace = f", at {number(summary['steps_per_second'])} steps/s" if summary["updates"] else ""
     steps = f"{summary['env_steps']:,} steps in {duration(summary['wall_seconds'])}{pace}"

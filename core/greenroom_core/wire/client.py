@@ -16,7 +16,7 @@ from greenroom_core.base.address import Address
 from greenroom_core.base.errors import GreenroomError, ProtocolError, Refused
 from greenroom_core.protocol.inquiry import Inquiry, Status
 from greenroom_core.wire import greeting, tls
-from greenroom_core.wire.services import Service
+from greenroom_core.wire.endpoints import Service
 
 _SILENT = "it does not answer (timed out)"
 _FINAL = {

@@ -6,7 +6,7 @@ import grpc
 
 from greenroom_core.base.address import Address
 from greenroom_core.wire import tls
-from greenroom_core.wire.services import Service
+from greenroom_core.wire.endpoints import Service
 
 _SECONDS = 5.0
 

@@ -17,7 +17,7 @@ from greenroom_core.base import descriptors, limits
 from greenroom_core.base.address import Address, bind
 from greenroom_core.base.errors import ProtocolError, Refused, UsageError
 from greenroom_core.wire import greeting, health, tls
-from greenroom_core.wire.services import Service, server_options
+from greenroom_core.wire.endpoints import Service, server_options
 
 _SPARE_CONNECTIONS = 16  # For health checks, and to tell callers that the server is full.
 # gRPC drops a status whose trailers pass 8 KB, and takes three bytes there for each that is not ASCII.

@@ -8,7 +8,7 @@ import grpc
 
 from greenroom_core.base.address import Address
 from greenroom_core.base.errors import UsageError
-from greenroom_core.wire.services import CLIENT_OPTIONS, Service
+from greenroom_core.wire.endpoints import CLIENT_OPTIONS, Service
 
 
 def folder(service: Service) -> Path | None:

@@ -17,7 +17,7 @@ from greenroom_core.base.errors import GreenroomError, Refused
 from greenroom_core.protocol import messages as m
 from greenroom_core.protocol.inquiry import Inquiry, Status
 from greenroom_core.spaces.kinds import Discrete, MultiBinary, MultiDiscrete, Spaces, TupleSpace
-from greenroom_core.wire import greeting, learner_pb2, services
+from greenroom_core.wire import endpoints, greeting, learner_pb2
 from greenroom_core.wire.client import Disconnected, Link, inquire
 from greenroom_core.wire.server import Server
 from greenroom_core.wire.services import LEARNER
@@ -68,7 +68,7 @@ def status_of_bare_call(address, messages, **options):
 def test_grpc_knows_every_option():
     """It ignores a misspelt one in silence."""
     library = Path(grpc._cython.cygrpc.__file__).read_bytes()
-    names = {name for name, _ in [*services.CLIENT_OPTIONS, *services.server_options(1)]}
+    names = {name for name, _ in [*endpoints.CLIENT_OPTIONS, *endpoints.server_options(1)]}
     assert [name for name in names if name.encode() + b"\0" not in library] == []
 
 
@@ -83,7 +83,7 @@ def test_a_message_over_the_limit_is_refused_at_either_end(serve, monkeypatch):
 
 
 def test_a_reply_over_the_limit_is_final(serve, monkeypatch):
-    lowered = dict(services.CLIENT_OPTIONS) | {"grpc.max_receive_message_length": 1000}
+    lowered = dict(endpoints.CLIENT_OPTIONS) | {"grpc.max_receive_message_length": 1000}
     monkeypatch.setattr("greenroom_core.wire.tls.CLIENT_OPTIONS", list(lowered.items()))
     address, _ = serve(lambda peer, _: peer.send(m.Weights(1, b"", bytes(2000))))
     with pytest.raises(Refused, match=r"over the limit.*vs\. 1000"):

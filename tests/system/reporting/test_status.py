@@ -8,7 +8,7 @@ import types
 import numpy as np
 import pytest
 
-from greenroom._commands.status import fetch, text
+from greenroom._commands.status import fetch, local_runs, text
 from greenroom_core.runs import checkpoint
 from greenroom_core.runs.checkpoint import Checkpoint, Counters
 from support import untrained
@@ -50,6 +50,8 @@ def test_status_lists_every_worker_and_simulator_by_address_and_by_folder(shell)
     wait_until(lambda: "would use them all" in shell.run("status"))
     assert shell.output.count("actor@") == 3
     assert len(status(host.handle)["instances"]) == 1
+    imports = shell.run("status", address, env=token | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert " grpc\n" in imports and "numpy" not in imports  # On full cores, that would cost half a second.
     assert "LEASED TO" in shell.run("status", host.handle, env=token)
     assert "wrong token" in shell.run("status", address, status=2, env={"GREENROOM_TOKEN": "guess"})
 
@@ -126,7 +128,7 @@ def test_a_killed_runs_status_names_the_checkpoint_that_it_would_resume_from(she
 def test_a_status_that_is_overdue_gives_its_age(tmp_path, monkeypatch, age, notes):
     (run := Results(tmp_path)).checkpoints.mkdir()
     run.status.write_text(json.dumps({"status": "running", "time": 1000, "notes": []}))
-    monkeypatch.setattr(fetch, "time", types.SimpleNamespace(time=lambda: 1000 + age))
+    monkeypatch.setattr(local_runs, "time", types.SimpleNamespace(time=lambda: 1000 + age))
     assert fetch.fetch(str(tmp_path), None)["notes"] == notes
 
 
