@@ -82,12 +82,21 @@ LOOP void OWN(deactivate)(int is_tanh, const float *x, float *gradient, count ro
         }
 }
 
+/* Each addition waits for the one before, so `n` vectors are summed side by side. */
+INLINE count OWN(add_columns)(int n, const float *x, count rows, count down, float *sums) {
+    Floats sum[SIDE_BY_SIDE];
+    EACH(v, n) sum[v] = OP(load_ps)(sums + LANES * v);
+    for (count i = 0; i < rows; i++) EACH(v, n) sum[v] += OP(load_ps)(x + i * down + LANES * v);
+    EACH(v, n) OP(store_ps)(sums + LANES * v, sum[v]);
+    return LANES * n;
+}
+
 LOOP void OWN(add_rows)(const float *x, count rows, count width, float *sums) {
-    for (count j = 0, down = pitch(width); j < width; j += LANES) {
-        Floats sum = OP(load_ps)(sums + j);
-        for (count i = 0; i < rows; i++) sum += OP(load_ps)(x + i * down + j);
-        OP(store_ps)(sums + j, sum);
-    }
+    for (count j = 0, down = pitch(width); j < width;)
+        if (width - j > LANES * (SIDE_BY_SIDE - 1))
+            j += OWN(add_columns)(SIDE_BY_SIDE, x + j, rows, down, sums + j);
+        else
+            j += OWN(add_columns)(1, x + j, rows, down, sums + j);
 }
 
 static const Loops OWN(loops) = {OWN(product), OWN(activate), OWN(deactivate), OWN(add_rows)};

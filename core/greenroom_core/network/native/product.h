@@ -13,7 +13,7 @@
 #define EACH(index, end) _Pragma("GCC unroll 6") for (int index = 0; index < (end); index++)
 
 typedef int64_t count;
-enum { TILE_ROWS = 6, CACHE_LINE = 16 };
+enum { TILE_ROWS = 6, CACHE_LINE = 16, SIDE_BY_SIDE = 4 };
 
 /* Element (i, j) is at[i * down + j * across]. */
 typedef struct {
