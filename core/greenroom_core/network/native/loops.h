@@ -50,16 +50,14 @@ LOOP void OWN(product)(Product p) {
             j += OWN(strip)(1, j, p);
 }
 
-/* 1 - 2 / (2^t + 1) for t = 2x / ln 2, with Taylor's series for the fraction of t. NaN stays NaN. */
+/* A ratio of polynomials, fitted for the least relative error up to 7.9, where tanh is 1 - 3e-7. It is within
+ * 4e-7 everywhere, and takes two thirds of the operations of a way through e^x. NaN stays NaN. */
 INLINE Floats OWN(tanh)(Floats x) {
-    const float ln2 = 0.69314718f;
-    Floats t = OP(max_ps)(OP(set1_ps)(-60), OP(min_ps)(OP(set1_ps)(60), x * (2 / ln2)));
-    Wholes whole = OP(cvtps_epi32)(t);
-    Floats y = (t - OP(cvtepi32_ps)(whole)) * ln2, y2 = y * y;
-    Floats series =
-        (1 + y) + y2 * ((1.f / 2 + y * (1.f / 6)) + y2 * (1.f / 24 + y * (1.f / 120) + y2 * (1.f / 720)));
-    Wholes power = OP(slli_epi32)(OP(add_epi32)(whole, OP(set1_epi32)(127)), 23);
-    return 1 - 2 / (series * (Floats)power + 1);
+    x = OP(max_ps)(OP(set1_ps)(-7.9f), OP(min_ps)(OP(set1_ps)(7.9f), x));
+    Floats s = x * x;
+    Floats above = 1 + s * (0.134528592f + s * (0.0035816431f + s * (2.20669408e-5f + s * 1.54896327e-8f)));
+    Floats below = 1 + s * (0.467861891f + s * (0.0262023378f + s * (3.42798419e-4f + s * 8.62371849e-7f)));
+    return x * above / below;
 }
 
 LOOP void OWN(activate)(int is_tanh, float *x, count rows, count width) {
