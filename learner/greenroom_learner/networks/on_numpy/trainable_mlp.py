@@ -20,6 +20,7 @@ class ThreadGradient:
         self.gradient: Array = np.zeros(size, np.float32)
         self.log_std, self.layers = self.gradient[:log_stds] if log_stds else None, self.gradient[log_stds:]
         self.sums = np.zeros(4)  # For the metrics.
+        self.sums_wanted = True  # Otherwise they will not be read.
 
 
 class TrainableMlp:

@@ -128,9 +128,10 @@ class NumpyEngine:
         network.begin(pieces)
         share = plan.policy_share if network is self._policy else 1
         scalars = iter((plan.adam * [share, 1]).tolist())
-        for minibatches in plan.epochs:
+        for epoch, minibatches in enumerate(plan.epochs, 1):
             for piece in network.pieces:  # The metrics are those of the last epoch.
                 piece.sums.fill(0)
+                piece.sums_wanted = epoch == len(plan.epochs)
             for minibatch in minibatches:
                 weight = 1 / len(minibatch.rows)
                 gradient = network.gradient(
@@ -168,7 +169,8 @@ class NumpyEngine:
         samples = Samples(columns[:_LOG_PROB].T, columns[_LOG_PROB], columns[_ADVANTAGE], banned)
         if plan.cloning:
             return self._gradient.of_cloning(outputs, samples, weight, piece.log_std, piece.sums)
-        return self._gradient(outputs, samples, plan.settings, weight, piece.log_std, piece.sums)
+        sums = piece.sums if piece.sums_wanted else None
+        return self._gradient(outputs, samples, plan.settings, weight, piece.log_std, sums)
 
     def _write_critic(self, targets: Array, rows: Array, piece: ThreadGradient, weight: float) -> None:
         def slopes(errors: Array) -> Array:

@@ -92,7 +92,7 @@ class PolicyGradient:
         settings: PpoSettings,
         weight: float,
         log_std_gradient: Array | None,
-        sums: Array,
+        sums: Array | None,
     ) -> Array:
         """d loss / d outputs, where each row has `weight` in the loss. It uses `outputs` up.
 
@@ -103,10 +103,11 @@ class PolicyGradient:
         sane = log_ratio <= LARGEST_LOG_RATIO
         ratio = np.exp(np.minimum(log_ratio, LARGEST_LOG_RATIO, out=log_ratio))
         change, gain = ratio - 1, ratio * samples.advantages
-        clipped = np.clip(ratio, 1 - settings.clip, 1 + settings.clip)
-        loss, entropy = -np.minimum(gain, clipped * samples.advantages).sum(), sum(p.entropy() for p in parts)
-        kl = (np.expm1(log_ratio) - log_ratio).sum()
-        sums += weight * np.array([loss, entropy, kl, (clipped != ratio).sum()])
+        if sums is not None:
+            clipped = np.clip(ratio, 1 - settings.clip, 1 + settings.clip)
+            loss = -np.minimum(gain, clipped * samples.advantages).sum()
+            entropy, kl = sum(part.entropy() for part in parts), (np.expm1(log_ratio) - log_ratio).sum()
+            sums += weight * np.array([loss, entropy, kl, (clipped != ratio).sum()])
 
         # d loss / d log p = -r * A, or 0 where r has already moved `clip` in the direction of A.
         slope = gain * (sane & (change * np.sign(samples.advantages) <= settings.clip))
