@@ -83,13 +83,15 @@ class Trainer:
     def _update(self) -> None:
         with self._timers("wait/data"):
             arrivals = self._hub.begin_update()
-        self._began, starved = time.monotonic(), starved_seconds()
         with self._timers("update"):
             with self._timers("update/assemble"):
+                self._began, starved = time.monotonic(), starved_seconds()
                 batch = assemble(arrivals, self._memory)
-            self._record(batch, arrivals, self._updater.update(batch, self._run_fraction, self._progressed))
+            figures = self._updater.update(batch, self._run_fraction, self._progressed)
+            # Reading that lets go of the GIL, so it comes before the record wakes other threads.
             self._effort = self._effort.plus(time.monotonic() - self._began, starved_seconds() - starved)
             self._hub.watch_crowding(self._effort)
+            self._record(batch, arrivals, figures)
 
     @property
     def _run_fraction(self) -> float:
