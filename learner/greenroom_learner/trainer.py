@@ -88,7 +88,7 @@ class Trainer:
                 self._began, starved = time.monotonic(), starved_seconds()
                 batch = assemble(arrivals, self._memory)
             figures = self._updater.update(batch, self._run_fraction, self._progressed)
-            # Reading that lets go of the GIL, so it comes before the record wakes other threads.
+            # `starved_seconds` lets go of the GIL, so it comes before `_record` wakes other threads.
             self._effort = self._effort.plus(time.monotonic() - self._began, starved_seconds() - starved)
             self._hub.watch_crowding(self._effort)
             self._record(batch, arrivals, figures)

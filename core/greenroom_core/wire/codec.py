@@ -5,7 +5,6 @@ NumPy loads only once a message has an array. `greenroom status` meets none, and
 
 import dataclasses
 import functools
-import operator
 import types
 import typing
 from collections.abc import Callable
@@ -23,12 +22,12 @@ _SCALARS = (int, float, str, bytes)
 class Codec:
     """For one direction of a stream: `envelope` is its protobuf type, and `kinds` the dataclasses."""
 
-    def __init__(self, envelope: type[Message], kinds: Any) -> None:
+    def __init__(self, envelope: type[Message], *kinds: type) -> None:
         self._envelope = envelope
-        self._kinds = typing.get_args(kinds)
+        self._kinds = kinds
 
-    def plus(self, kinds: Any) -> "Codec":
-        return Codec(self._envelope, functools.reduce(operator.or_, self._kinds, kinds))
+    def plus(self, union: Any) -> "Codec":
+        return Codec(self._envelope, *self._kinds, *typing.get_args(union))
 
     def encode(self, message: object) -> bytes:
         envelope = self._envelope()

@@ -70,8 +70,8 @@ LEARNER = Service(
     "GREENROOM_TLS",
     "greenroom.v1.Learner",
     "Work",
-    Codec(learner_pb2.ToLearner, Hello | Proof | Inquiry),
-    Codec(learner_pb2.FromLearner, Challenge | Proof | Status),
+    Codec(learner_pb2.ToLearner, Hello, Proof, Inquiry),
+    Codec(learner_pb2.FromLearner, Challenge, Proof, Status),
 )
 SIMULATOR = Service(
     "simulator host",
@@ -79,6 +79,6 @@ SIMULATOR = Service(
     "GREENROOM_SIM_TLS",
     "greenroom.v1.Simulator",
     "Use",
-    Codec(simulator_pb2.ToSimulator, Hello | Proof | Inquiry),
-    Codec(simulator_pb2.FromSimulator, Challenge | Proof | Status),
+    Codec(simulator_pb2.ToSimulator, Hello, Proof, Inquiry),
+    Codec(simulator_pb2.FromSimulator, Challenge, Proof, Status),
 )
